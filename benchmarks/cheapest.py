@@ -13,14 +13,14 @@ from pathlib import Path
 
 import aiohttp
 
-from router.emulator.demo_tasks import demo_tasks
+from router.emulator.answers.demo_tasks import demo_tasks
 from router.emulator.faults import set_faults
 from router.emulator.launch import emulated
 from router.experiments.open_loop import run_open_loop
 from tests.support.configs import settings_from
 from tests.support.experiments import MODEL
-from tests.support.router import Router, chat_body
-from tests.support.traces import read_trace
+from tests.support.servers.router import Router, chat_body
+from tests.support.servers.traces import read_trace
 
 GOOD_TAG, BAD_TAG = "invoice", "logs"
 ROUTES = """SELECT tags[1] AS tag, route_reason AS reason, epoch(started_at) AS at_s FROM tasks

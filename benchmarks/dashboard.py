@@ -24,10 +24,10 @@ from textual.widgets import TabbedContent, TabPane
 
 from benchmarks.synthetic_ledger import DAYS, START_S, write_ledger
 from router.ledger.journal import Journal, open_journal
-from router.ledger.rows import AttemptRow, GradingRow, TaskRow
+from router.ledger.schema.rows import AttemptRow, GradingRow, TaskRow
 from router.settings.load import load_settings
 from tui.dashboard.app import PAGES, Dashboard
-from tui.dashboard.reading import Reading, Subject, read
+from tui.dashboard.data import DashboardData, DashboardScope, read
 
 KEYS = 60
 REFRESHES = 10
@@ -76,7 +76,7 @@ def add_traffic(journal: Journal) -> None:
     journal.flush()
 
 
-def refresh_times_s(journal: Journal, subject: Subject, previous: Reading | None) -> list[float]:
+def refresh_times_s(journal: Journal, subject: DashboardScope, previous: DashboardData | None) -> list[float]:
     times_s = []
     for _ in range(REFRESHES):
         add_traffic(journal)
@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=1_000_000)
     with tempfile.TemporaryDirectory() as folder:
         config = write_ledger(Path(folder), parser.parse_args().tasks, 0.1)
-        subject = Subject(config, "support")
+        subject = DashboardScope(config, "support")
         with open_journal(load_settings(config), "benchmark") as journal:
             add_traffic(journal)
             standing = replace(read(subject), decide_again_at=math.inf)

@@ -14,18 +14,20 @@ import aiohttp
 import psutil
 
 from models.catalogue.catalogue import load_catalogue
-from models.serving.mix import Mix
-from models.serving.replica import resolve
-from models.serving.scheduler import Request
-from models.serving.simulation import Latency, poisson_arrivals, simulate
+from models.serving.capacity.simulation import Latency, poisson_arrivals, simulate
+from models.serving.engine.replica import resolve
+from models.serving.engine.scheduler import ScheduledRequest
+from models.serving.lengths import RequestLengths
 from router.emulator.launch import emulated
 from router.settings.load import load_settings
 
-MIX = Mix(((1000, 100),))
+MIX = RequestLengths(((1000, 100),))
 ENDPOINT, RATE, TIMED, SENT = "nvswitch", 12, 150, 220
 
 
-async def ask(session: aiohttp.ClientSession, url: str, number: int, due: float, lengths: Request) -> Latency:
+async def ask(
+    session: aiohttp.ClientSession, url: str, number: int, due: float, lengths: ScheduledRequest
+) -> Latency:
     body = {"prompt": [number] * lengths.input_tokens, "max_tokens": lengths.output_tokens, "stream": True}
     await asyncio.sleep(due - time.monotonic())
     async with session.post(f"{url}/completions", json=body, raise_for_status=True) as response:

@@ -17,7 +17,7 @@ from synthetic_ledger import write_ledger
 
 from router.ledger.journal import open_journal
 from router.ledger.reader import open_ledger
-from router.ledger.rows import AttemptRow
+from router.ledger.schema.rows import AttemptRow
 from router.settings.load import load_settings
 from router.settings.settings import Settings
 

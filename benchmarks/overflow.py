@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.traces import play_trace, read_trace
+from tests.support.servers.traces import play_trace, read_trace
 
 CASES = {
     "code": {"tp": 4, "slo": {"ttft_ms": 2000, "tpot_ms": 100, "attainment": 0.99}},

@@ -7,9 +7,9 @@ import math
 import statistics
 import sys
 
-from models.serving.capacity import capacity
-from models.serving.mix import Mix
-from models.serving.replica import Replica
+from models.serving.capacity.search import capacity
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from tests.support.replicas import LLAMA_8B, QWEN_MOE, replica
 from tests.support.virtual_sweep import holds_in_the_long_run, lognormal_mix, virtual_sweep
@@ -24,7 +24,7 @@ CASES = {
 }
 
 
-def long_run_rate(served: Replica, mix: Mix, slo: Slo) -> float:
+def long_run_rate(served: Replica, mix: RequestLengths, slo: Slo) -> float:
     modelled = capacity(served, mix, slo).requests_per_s
     low, high = modelled / 2, modelled * 1.3
     while high > low * 1.01:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import tomli_w
 
-from router.ledger.columns import columns_of
-from router.ledger.location import locate
-from router.ledger.segments import write_segment
-from router.ledger.workspace import open_workspace
+from router.ledger.schema.columns import columns_of
+from router.ledger.storage.location import locate
+from router.ledger.storage.segments import write_segment
+from router.ledger.storage.workspace import open_workspace
 from router.settings.load import load_settings
 
 DAYS = 14

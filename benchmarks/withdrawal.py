@@ -5,7 +5,7 @@ Run: python -m benchmarks.withdrawal
 
 from statistics import median
 
-from models.decision.standing import falls
+from models.statistics.standing import falls
 from tests.support.pairs import drawn
 
 MARGIN, ALPHA, RUNS, GOOD_PAIRS = 0.02, 0.05, 100, 5000

@@ -1,0 +1,1 @@
+"""Data that ships with Breakeven: the catalogue, fitted constants and example configs."""

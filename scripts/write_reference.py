@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from router.ledger.columns import ROW_TYPES, columns_of
+from router.ledger.schema.columns import ROW_TYPES, columns_of
 from router.settings.explain import models_in
 from router.settings.settings import Settings
 from tui.main import main

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 
 VERSION = Decision.model_fields["schema_version"].default
 SCHEMA = Path(__file__).resolve().parents[1] / "docs" / f"decision-{VERSION}.schema.json"

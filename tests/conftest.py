@@ -23,7 +23,7 @@ def own_environment(monkeypatch):
 @pytest.fixture
 def no_sealing(monkeypatch):
     """Commands run in this process leave their rows in journals, which saves each a child process."""
-    monkeypatch.setattr("router.ledger.upkeep_process.UpkeepProcess._start", lambda *_: None)
+    monkeypatch.setattr("router.ledger.upkeep.process.UpkeepProcess._start", lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True)

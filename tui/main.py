@@ -7,7 +7,7 @@ import click
 
 from models.errors import BreakevenError
 from models.text import printable
-from tui.lazy_group import LazyGroup
+from tui.commands.common.lazy_group import LazyGroup
 
 # Summaries stand here so that `--help` imports no command.
 COMMANDS = {

@@ -1,0 +1,1 @@
+"""The GPUs, systems, networks and model architectures that can be deployed."""

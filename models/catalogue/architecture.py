@@ -3,11 +3,24 @@
 Counts leave out norms, biases, vision towers and draft layers, which are under 1% of the weights read.
 """
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from models.catalogue.hardware import Sourced
+
+_TUNES = {"instruct", "chat", "it", "base", "hf", "meta"}
+_PRECISIONS = re.compile(
+    r"bf16|fp16|(nv|mx)?fp[48]|int[48]|[48]bit|w[48]a\d+|awq|gptq|bnb|quantized|dynamic|block|kv"
+)
+
+
+def family_of(name: str) -> tuple[str, ...]:
+    """The name without its publisher, tune and precision. Sizes and versions stay: they change the shape."""
+    words = re.split(r"[-_ ]|\.(?=[a-z])", name.lower().rpartition("/")[2])
+    return tuple(word for word in words if word not in _TUNES and not _PRECISIONS.fullmatch(word))
+
 
 Size = Annotated[int, Field(ge=1, le=10_000_000)]
 SizeOrNone = Annotated[int, Field(ge=0, le=10_000_000)]

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from models.catalogue.architecture import Architecture
+from models.catalogue.architecture import Architecture, family_of
 from models.catalogue.hardware import Fabric, Gpu, Network, System
 from models.catalogue.overrides import CatalogueOverrides
 from models.catalogue.shipped import shipped_entries
-from models.catalogue.siblings import family_of
 from models.errors import InputError, suggest
 
 Entry = TypeVar("Entry")

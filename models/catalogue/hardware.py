@@ -1,11 +1,43 @@
 """GPUs, the fabrics and networks that join them, and the systems that are sold."""
 
-from typing import Literal
+import re
+from functools import lru_cache
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from models.catalogue.bandwidth import Bandwidth, gbyte_s
 from models.frozen import Frozen
+
+_QUOTE = re.compile(r"\s*(\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?)\s*([MGT])(b|bit|B|byte)(?:/s|ps)\s*(.*?)\s*")
+_GIGA = {"M": 1e-3, "G": 1.0, "T": 1e3}
+_DIRECTIONS = {"per direction": 1, "one way": 1, "each way": 1, "unidirectional": 1}
+_DIRECTIONS |= {"bidirectional": 2, "both ways": 2}
+_REMEDY = 'Write "450 GB/s per direction", "900 GB/s bidirectional" or "400 Gb/s".'
+
+
+@lru_cache(maxsize=256)
+def gbyte_s(quote: str) -> float:
+    """Bit rates are one direction by convention. Byte rates are quoted both ways, so they must say which."""
+    found = _QUOTE.fullmatch(quote[:100])
+    if not found:
+        raise ValueError(f"{quote[:100]!r} is not a bandwidth with a unit. {_REMEDY}")
+    number, prefix, unit, words = found.groups()
+    in_bits = unit in ("b", "bit")
+    directions = _DIRECTIONS.get(words.lower().replace("-", " ")) if words or not in_bits else 1
+    if directions is None:
+        raise ValueError(f"{quote!r} does not say whether it adds both directions. {_REMEDY}")
+    value = float(number.replace(",", "")) * _GIGA[prefix] / (8 if in_bits else 1) / directions
+    if not 1e-3 <= value <= 1e6:
+        raise ValueError(f"{quote!r} is outside 1 MB/s to 1,000 TB/s. Check the number and the unit.")
+    return value
+
+
+def _per_direction(quote: object) -> str:
+    return f"{gbyte_s(str(quote)):.6f}".rstrip("0").rstrip(".") + " GB/s per direction"
+
+
+Bandwidth = Annotated[str, BeforeValidator(_per_direction)]
+
 
 Family = Literal["ampere", "ada", "hopper", "hopper-hbm3e", "blackwell", "blackwell-rtx", "cdna3", "cdna4"]
 FabricKind = Literal["pcie", "bridged", "mesh", "switched"]
@@ -20,7 +52,7 @@ class Sourced(Frozen):
     """When they held, such as "2026-05"."""
 
 
-class Quote(Sourced):
+class DefaultFigure(Sourced):
     """A default figure for costing. A bare number is short for `{ value = ... }`."""
 
     value: NonNegativeFloat
@@ -97,7 +129,7 @@ class Network(Sourced):
     """Whether the same NIC of every node shares a leaf switch, which keeps rings off the spine."""
     oversubscription: float = Field(default=1, ge=1)
     """Leaf downlink over uplink bandwidth."""
-    usd_per_port: Quote | None = None
+    usd_per_port: DefaultFigure | None = None
     """One port with its share of switches, cables and optics."""
     preliminary: bool = False
     """Announced, with figures that may change."""
@@ -120,11 +152,11 @@ class System(Sourced):
     """The host's bus, which carries what the fabric does not reach."""
     network: str = "ethernet-100g"
     """The scale-out network."""
-    purchase_usd: Quote | None = None
+    purchase_usd: DefaultFigure | None = None
     """Price of one node. Unknown if absent."""
-    rent_usd_per_gpu_hour: Quote | None = None
+    rent_usd_per_gpu_hour: DefaultFigure | None = None
     """On-demand rent. Unknown if absent."""
-    power_kw: Quote | None = None
+    power_kw: DefaultFigure | None = None
     """Rated power of one node. Unknown if absent."""
     preliminary: bool = False
     """Announced, with figures that may change."""

@@ -1,0 +1,1 @@
+"""Turn an experiment's evidence and scenario into a Decision. Start at `decide.py`."""

@@ -3,60 +3,61 @@
 import datetime
 from collections import Counter
 
-from models.decision.answer import nothing_to_own, owning_answer
-from models.decision.arms import describe_arms
-from models.decision.capacities import size_deployments
-from models.decision.cautions import cautions
-from models.decision.contenders import list_contenders
-from models.decision.decision import Decision
-from models.decision.evidence import Evidence
-from models.decision.fabric_worth import fabric_worth
-from models.decision.figures import demand_figures, deployment_figures, progress_of
-from models.decision.finance import break_even_of, finance_of
-from models.decision.headline import best_owned, rivals_of
-from models.decision.inputs import list_inputs
-from models.decision.invoice import reconcile
-from models.decision.judge import check_judge
-from models.decision.options import API_ID, best_ruling, ranked_options
-from models.decision.proofs import fabric_proofs
-from models.decision.reversals import reversals_of
-from models.decision.routing import canary_arms, realised_saving
-from models.decision.rules import Rules
-from models.decision.ruling import rule_on
-from models.decision.scenario import Scenario
-from models.decision.sensitivity import sensitivity_of
-from models.decision.study import Study
-from models.decision.tags import tag_verdicts
-from models.decision.what_ifs import standard_scenarios
+from models.decision.fabrics.proof import fabric_proofs
+from models.decision.fabrics.worth import fabric_worth
+from models.decision.figures.arms import describe_arms
+from models.decision.figures.cautions import cautions
+from models.decision.figures.finance import break_even_of, finance_of
+from models.decision.figures.inputs import list_inputs
+from models.decision.figures.invoice import reconcile
+from models.decision.figures.options import API_ID, best_verdict, ranked_options
+from models.decision.figures.overview import demand_figures, deployment_figures, progress_of
+from models.decision.figures.routing import canary_arms, realised_saving
+from models.decision.options.capacities import size_deployments
+from models.decision.options.costed import list_costed_options
+from models.decision.options.workload import Workload
+from models.decision.results.decision import Decision
+from models.decision.sensitivity.flip_points import sensitivity_of
+from models.decision.sensitivity.reversals import reversals_of
+from models.decision.sensitivity.what_ifs import standard_scenarios
+from models.decision.verdict.headline import nothing_to_own, owning_answer
+from models.decision.verdict.option_verdict import rule_on
+from models.decision.verdict.rivals import best_owned, rivals_of
+from models.decision.verdict.tags import tag_verdicts
+from models.evidence.experiment import Evidence
+from models.evidence.judge import check_judge
+from models.evidence.rules import Rules
+from models.evidence.scenario import Scenario
 
 
 def decide(evidence: Evidence, scenario: Scenario) -> Decision:
     """Raises InputError where a deployment cannot run, or a quote names no system of the catalogue."""
-    study, rules = Study(evidence, scenario), scenario.rules
+    workload, rules = Workload(evidence, scenario), scenario.rules
     judges = {
-        arm: check_judge(each, rules.quality_margin, study.alpha) for arm, each in evidence.candidates.items()
+        arm: check_judge(each, rules.quality_margin, workload.alpha)
+        for arm, each in evidence.candidates.items()
     }
-    deployments = size_deployments(study)
-    contenders = list(list_contenders(study, deployments))
-    rulings = [rule_on(contender, judges.get(contender.arm)) for contender in contenders]
+    deployments = size_deployments(workload)
+    costed_options = list(list_costed_options(workload, deployments))
+    option_verdicts = [rule_on(costed, judges.get(costed.arm)) for costed in costed_options]
     headline, best, proven = (
-        best_owned(rulings),
-        best_ruling(study, rulings),
-        best_ruling(study, rulings, proven=True),
+        best_owned(option_verdicts),
+        best_verdict(workload, option_verdicts),
+        best_verdict(workload, option_verdicts, proven=True),
     )
-    own = headline.contender if headline else None
-    pairs, judge = (own.pairs, judges.get(own.arm)) if own else (study.fullest_comparison, None)
+    own = headline.costed if headline else None
+    pairs, judge = (own.pairs, judges.get(own.arm)) if own else (workload.fullest_comparison, None)
     judged = bool(pairs.judged) and not (judge and judge.state == "agrees")
     break_even = break_even_of(own) if own else None
-    rivals = rivals_of(rulings)
+    rivals = rivals_of(option_verdicts)
     sensitivity = sensitivity_of(own, rivals) if own else ()
-    tags = tag_verdicts(study, rulings, judges)
+    tags = tag_verdicts(workload, option_verdicts, judges)
     if headline:
         answer = owning_answer(headline, best, break_even, tags, judged=judged)
     else:
-        answer = nothing_to_own(study, best, deployed=bool(deployments))
-    worths = tuple(fabric_worth(study, deployments, contenders))
-    inputs = list_inputs(study, deployments)
+        answer = nothing_to_own(workload, best, deployed=bool(deployments))
+    worths = tuple(fabric_worth(workload, deployments, costed_options))
+    inputs = list_inputs(workload, deployments)
     return Decision(
         experiment=scenario.experiment,
         **answer._asdict(),
@@ -64,27 +65,29 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         if_judge_is_right=judged,
         emulated=any(each.basis == "emulated" for each in inputs),
         headline_option=own.id if own else None,
-        best_option=best.contender.id if best else API_ID,
-        proven_option=proven.contender.id if proven else None if rules.api_excluded else API_ID,
-        progress=progress_of(study, pairs.sums.clusters, answer.reasons),
+        best_option=best.costed.id if best else API_ID,
+        proven_option=proven.costed.id if proven else None if rules.api_excluded else API_ID,
+        progress=progress_of(workload, pairs.sums.clusters, answer.reasons),
         baseline=scenario.baseline,
-        arms=describe_arms(study, contenders, judges),
-        options=ranked_options(study, rulings),
+        arms=describe_arms(workload, costed_options, judges),
+        options=ranked_options(workload, option_verdicts),
         tags=tags,
-        demand=demand_figures(study),
+        demand=demand_figures(workload),
         break_even=break_even,
         finance=finance_of(own) if own else None,
         sensitivity=sensitivity,
         scenarios=standard_scenarios(own) if own else (),
         deployments=tuple(map(deployment_figures, deployments)),
         fabric_worth=worths,
-        fabrics=fabric_proofs(study, deployments, api_first=answer.verdict == "not_justified" and not best),
+        fabrics=fabric_proofs(
+            workload, deployments, api_first=answer.verdict == "not_justified" and not best
+        ),
         drills=evidence.drills,
         spend=evidence.spend,
-        reconciliation=reconcile(study),
-        realised=realised_saving(study, deployments),
-        canary=canary_arms(study),
-        warnings=cautions(study, deployments, judges, worths),
+        reconciliation=reconcile(workload),
+        realised=realised_saving(workload, deployments),
+        canary=canary_arms(workload),
+        warnings=cautions(workload, deployments, judges, worths),
         inputs=inputs,
         provenance=Counter(each.basis for each in inputs if each.value is not None),
         rules=Rules(**{key: getattr(rules, key) for key in Rules.model_fields}),

@@ -1,0 +1,1 @@
+"""API prices, demand, fleet sizes, costs and cash flows."""

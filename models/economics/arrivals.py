@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.serving.admission import OUTPUT_TOKEN_WORK
+from models.serving.capacity.admission import OUTPUT_TOKEN_WORK
 
 Floats = NDArray[np.float64]
 

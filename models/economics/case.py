@@ -8,13 +8,13 @@ from models.economics.costs import Costs
 from models.economics.offers import Offer
 from models.economics.ownership import HOURS_PER_MONTH
 from models.economics.shape import LoadShape
-from models.serving.replica import Replica
+from models.serving.engine.replica import Replica
 
 MONTH_S = HOURS_PER_MONTH * 3600
 
 
 @dataclass(frozen=True, kw_only=True)
-class Workload:
+class CostedDemand:
     requests_per_s: float
     """Today's mean, of the requests that can move."""
     shape: LoadShape
@@ -62,7 +62,7 @@ def supply_of(replica: Replica, requests_per_s: float) -> Supply:
 
 @dataclass(frozen=True, kw_only=True)
 class FleetCase:
-    workload: Workload
+    workload: CostedDemand
     supply: Supply
     offer: Offer
     overflow: bool = False
@@ -79,7 +79,7 @@ class FleetCase:
 class HostedCase:
     """Another managed API."""
 
-    workload: Workload
+    workload: CostedDemand
     usd_per_task: float
     costs: Costs
 

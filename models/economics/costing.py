@@ -97,7 +97,7 @@ class Costing:
         return self.years[0].fleet
 
 
-class _Ahead(NamedTuple):
+class _UncostedYear(NamedTuple):
     """A year before it is costed."""
 
     year: Year
@@ -146,13 +146,13 @@ def _spans(term_years: float, discount_rate: float) -> tuple[tuple[int, int, flo
     return tuple((*span, weight / sum(weights)) for span, weight in zip(spans, weights, strict=True))
 
 
-def _ahead(case: Case, start_month: int, months: int, weight: float) -> _Ahead:
+def _ahead(case: Case, start_month: int, months: int, weight: float) -> _UncostedYear:
     workload, costs = case.workload, case.costs
     middle = (costs.lead_time_months + start_month + months / 2) / 12
     tasks = workload.requests_per_s * MONTH_S * (1 + workload.growth_per_year) ** middle
     prices = (1 + costs.api_price_change_per_year) ** middle
     year = Year(months, weight, tasks, tasks * workload.api_usd_per_task * prices, {}, 0, 0, None)
-    return _Ahead(year, start_month, middle, prices, _owed(case, year, start_month, prices))
+    return _UncostedYear(year, start_month, middle, prices, _owed(case, year, start_month, prices))
 
 
 def _signed_month(case: FleetCase, start_month: int) -> int:
@@ -163,7 +163,7 @@ def _signed_month(case: FleetCase, start_month: int) -> int:
     return start_month // term_months * term_months
 
 
-def _at_later_rent(case: FleetCase, now: _Ahead) -> FleetCase:
+def _at_later_rent(case: FleetCase, now: _UncostedYear) -> FleetCase:
     offer, costs = case.offer, case.costs
     if offer.tenure == "owned" or not costs.rent_change_per_year:
         return case
@@ -182,7 +182,7 @@ def _nodes_held(case: FleetCase, start_month: int, earlier: list[Year]) -> int:
     return 0 if renewed else earlier[-1].fleet.nodes
 
 
-def _with_fleet(case: FleetCase, ahead: list[_Ahead], earlier: list[Year]) -> Year:
+def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]) -> Year:
     """Costs the first of `ahead`."""
     workload, now, year = case.workload, ahead[0], ahead[0].year
     growth, signed = 1 + workload.growth_per_year, _signed_month(case, now.start_month)
@@ -203,7 +203,7 @@ def _with_fleet(case: FleetCase, ahead: list[_Ahead], earlier: list[Year]) -> Ye
     )
 
 
-def _outlook(case: FleetCase, ahead: _Ahead) -> Outlook:
+def _outlook(case: FleetCase, ahead: _UncostedYear) -> Outlook:
     year, owed, share = ahead.year, ahead.owed, case.workload.fleet_share
     likely_lead = (
         case.costs.lead_time_months if case.offer.tenure == "owned" and not case.offer.sunk_nodes else 0

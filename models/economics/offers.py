@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from models.catalogue.catalogue import Catalogue, look_up
-from models.catalogue.hardware import MAX_SERVER_GPUS, System
-from models.catalogue.hardware import Quote as Figure
+from models.catalogue.hardware import MAX_SERVER_GPUS, DefaultFigure, System
 from models.economics.costs import Costs, Quote, Tenure
-from models.serving.replica import Replica
+from models.serving.engine.replica import Replica
 
 _QUOTED_TERMS = (
     "reserved_years",
@@ -77,7 +76,7 @@ def _spelled(system: str, catalogue: Catalogue, place: str) -> str:
 
 
 def _listed(blank: Offer, system: System) -> Iterator[Offer]:
-    def priced(tenure: Tenure, figure: Figure) -> Offer:
+    def priced(tenure: Tenure, figure: DefaultFigure) -> Offer:
         return replace(blank, tenure=tenure, price_usd=figure.value, source=figure.source, date=figure.date)
 
     if system.purchase_usd:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from models.economics.arrivals import Arrivals, Floats
-from models.serving.admission import OUTPUT_TOKEN_WORK
+from models.serving.capacity.admission import OUTPUT_TOKEN_WORK
 
 HOUR_S = 3600
 BURST_S = 10

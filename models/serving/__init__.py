@@ -1,0 +1,1 @@
+"""The serving model, which predicts the speed and capacity of a model on given hardware."""

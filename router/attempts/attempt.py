@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from models.economics.price import Price
 from router.attempts.task import Task, new_id
-from router.ledger.rows import AttemptRow, GradingRow, Outcome, Role
-from router.wire.documents import write_json
-from router.wire.headers import Headers
-from router.wire.reply import Reply
-from router.wire.tokens import estimate_tokens
-from router.wire.usage import Usage
+from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
+from router.protocols.documents import write_json
+from router.protocols.headers import Headers
+from router.protocols.reply import Reply
+from router.protocols.usage import Usage, estimate_tokens
 
 NO_REPLY = Reply()
 

@@ -11,16 +11,16 @@ import httpx
 from models.economics.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.body import Taker
-from router.attempts.connection import Caller, Connection
+from router.attempts.connection import ClientContext, Connection
 from router.attempts.reply_limits import FULL_READ_BYTES, ReplyLimits, ReplyTooLargeError
 from router.attempts.task import Task
 from router.attempts.transport import NETWORK_ERRORS, describe, last_body, never_connected, still_connecting
-from router.ledger.rows import Role
-from router.wire.documents import MalformedError, object_in, read_json
-from router.wire.headers import EMULATED, USAGE, towards_client
-from router.wire.outgoing import adds_usage, body_for
-from router.wire.reply import Reply, error_in, read_reply
-from router.wire.stream import StreamReader
+from router.ledger.schema.rows import Role
+from router.protocols.documents import MalformedError, object_in, read_json
+from router.protocols.headers import EMULATED, USAGE, towards_client
+from router.protocols.outgoing import adds_usage, body_for
+from router.protocols.reply import Reply, error_in, read_reply
+from router.protocols.stream import StreamReader
 
 Read = Callable[[Taker | None], Awaitable[bytes]]
 
@@ -43,7 +43,7 @@ class Delivery:
     """For a call that a client is waiting on."""
 
     sink: Sink
-    caller: Caller | None = None
+    caller: ClientContext | None = None
     has_fallback: bool = False
     patience_s: float | None = None
     """Give up if by then there is no first token or, unstreamed, no reply."""

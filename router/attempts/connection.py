@@ -9,16 +9,16 @@ import httpx
 
 from models.errors import InputError
 from router.attempts.transport import Transport
+from router.protocols.access import Access
+from router.protocols.headers import CREDENTIALS, Headers, towards_endpoint
+from router.protocols.request import PATHS, Api
 from router.settings.settings import Settings
-from router.wire.access import Access
-from router.wire.headers import CREDENTIALS, Headers, towards_endpoint
-from router.wire.request import PATHS, Api
 
 _JSON = {b"content-type": b"application/json"}
 _AZURE_DEPLOYMENT = re.compile(r"/deployments/[^/]+$")
 
 
-class Caller(NamedTuple):
+class ClientContext(NamedTuple):
     """What a client sent besides its body. Only the baseline that serves it sees any of this."""
 
     headers: Headers
@@ -45,7 +45,7 @@ class Connection:
                 f"{place}: its base_url or its proxy is not an HTTP address. Correct it."
             ) from None
 
-    async def post(self, api: Api, body: bytes, caller: Caller | None = None) -> httpx.Response:
+    async def post(self, api: Api, body: bytes, caller: ClientContext | None = None) -> httpx.Response:
         url = (
             self._url(self.base_url + PATHS[api], caller.query)
             if caller and caller.query
@@ -54,7 +54,7 @@ class Connection:
         return await self._send("POST", url, self._headers_for(caller) | _JSON, httpx.ByteStream(body))
 
     async def pass_on(
-        self, method: str, path: str, caller: Caller, body: AsyncIterable[bytes] | bytes = b""
+        self, method: str, path: str, caller: ClientContext, body: AsyncIterable[bytes] | bytes = b""
     ) -> httpx.Response:
         """Any other route. `path` is below the base address, and already percent-encoded."""
         url = self._url(_AZURE_DEPLOYMENT.sub("", self.base_url) + path, caller.query)
@@ -65,7 +65,7 @@ class Connection:
         request = httpx.Request(method, url, headers=headers, content=body, extensions=self._timeouts)
         return await self._transport.send(request)
 
-    def scrub(self, message: str, caller: Caller | None = None) -> str:
+    def scrub(self, message: str, caller: ClientContext | None = None) -> str:
         presented = (value for name, value in (caller.headers if caller else []) if name in CREDENTIALS)
         return self._access.scrub(message, (value.decode("latin-1") for value in presented))
 
@@ -80,7 +80,7 @@ class Connection:
         request.read()
         return await self._transport.send(request)
 
-    def _headers_for(self, caller: Caller | None) -> dict[bytes, bytes]:
+    def _headers_for(self, caller: ClientContext | None) -> dict[bytes, bytes]:
         if caller is None:
             return self._headers
         headers: dict[bytes, bytes] = {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from router.attempts.attempt import Attempt
 from router.attempts.runner import Runner
 from router.attempts.task import Task, new_id
-from router.wire.reply import Reply
+from router.protocols.reply import Reply
 
 Answerer = Callable[[str], Awaitable[Attempt]]
 

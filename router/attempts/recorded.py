@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from models.economics.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
-from router.wire.reply import Reply
+from router.protocols.reply import Reply
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedReply:
     reply: Reply
     latency_ms: float | None = None
     ttft_ms: float | None = None

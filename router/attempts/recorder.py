@@ -5,9 +5,9 @@ from collections.abc import Callable
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.ledger.journal import Journal
-from router.ledger.rows import AttemptRow, TaskRow, TextRow
-from router.wire.documents import write_json
-from router.wire.reply import tool_calls_json
+from router.ledger.schema.rows import AttemptRow, TaskRow, TextRow
+from router.protocols.documents import write_json
+from router.protocols.reply import tool_calls_json
 
 MAX_ERROR_CHARACTERS = 400
 MAX_NAME_CHARACTERS = 200

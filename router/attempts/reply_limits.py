@@ -13,7 +13,7 @@ class ReplyTooLargeError(Exception):
     pass
 
 
-class Pacer:
+class ShadowThrottle:
     """Shared by all shadow streams, so that however many flood, clients keep most of the event loop."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class ReplyLimits:
     key: str
     """The setting, for the message."""
     held_bytes: float
-    pacer: Pacer | None = None
+    pacer: ShadowThrottle | None = None
 
     def check(self, held_bytes: int) -> None:
         if held_bytes > self.held_bytes:

@@ -11,18 +11,18 @@ from router.attempts.attempt import Attempt
 from router.attempts.call import Call, Delivery
 from router.attempts.connection import Connection
 from router.attempts.prices import resolve_price
-from router.attempts.recorded import Recorded
+from router.attempts.recorded import RecordedReply
 from router.attempts.recorder import Recorder
-from router.attempts.reply_limits import Pacer, ReplyLimits
+from router.attempts.reply_limits import ReplyLimits, ShadowThrottle
 from router.attempts.retries import pause_before_retry_s
 from router.attempts.task import Task
 from router.checks.grader import Grader
 from router.ledger.journal import Journal
 from router.ledger.redaction import redact_request
-from router.ledger.rows import Excuse, Role
+from router.ledger.schema.rows import Excuse, Role
+from router.protocols.access import scrub_keys
+from router.protocols.request import Request
 from router.settings.settings import Settings
-from router.wire.access import scrub_keys
-from router.wire.request import Request
 
 
 class Runner:
@@ -37,7 +37,7 @@ class Runner:
         self._graders: dict[str, Grader] = {}
         self._limits = ReplyLimits("max_reply_mib", settings.server.max_reply_mib * 2**20)
         self._shadow_limits = ReplyLimits(
-            "shadow_reply_mib", settings.server.shadow_reply_mib * 2**20, Pacer()
+            "shadow_reply_mib", settings.server.shadow_reply_mib * 2**20, ShadowThrottle()
         )
 
     def prepare(self, experiment: str, *, call_baseline: bool = True) -> None:
@@ -139,7 +139,7 @@ class Runner:
         self.recorder.attempt(task, attempt)
         return attempt
 
-    def take_recorded(self, task: Task, endpoint: str, recorded: Recorded) -> Attempt:
+    def take_recorded(self, task: Task, endpoint: str, recorded: RecordedReply) -> Attempt:
         """Record a reply that somebody else got, and its task. The endpoint's key is not needed."""
         attempt = recorded.attempt(task, endpoint, self.price_for(task, endpoint))
         attempt.row.error = attempt.row.error and scrub_keys(attempt.row.error)

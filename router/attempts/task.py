@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
-from router.ledger.rows import Origin
-from router.wire.request import Request
+from router.ledger.schema.rows import Origin
+from router.protocols.request import Request
 
 _chance = random.Random()
 """Seeded by the system once, which spares each request two system calls."""

@@ -13,7 +13,7 @@ from aiohttp.client_proto import ResponseHandler
 from httpx_aiohttp import AiohttpTransport
 
 from router.attempts.body import Body, Handler
-from router.wire.access import Access
+from router.protocols.access import Access
 
 NETWORK_ERRORS = (
     httpx.HTTPError,

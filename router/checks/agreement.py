@@ -8,15 +8,15 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
-from router.checks.case import Case, Finding, found, quoted
+from router.checks.check_input import CheckFinding, CheckInput, found, quoted
 from router.checks.choice import picked_letter
 from router.checks.number import last_number
 from router.checks.structured import parse_json, same_json
 from router.checks.text import normalised
+from router.protocols.reply import Reply
 from router.settings.checks import SameAnswer, SameToolCall
-from router.wire.reply import Reply
 
-NO_REFERENCE = Finding("unavailable", "the baseline gave no second answer to compare with")
+NO_REFERENCE = CheckFinding("unavailable", "the baseline gave no second answer to compare with")
 
 
 def _value(text: str) -> Any:
@@ -33,12 +33,12 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def same_answer(check: SameAnswer, case: Case) -> Finding:
+def same_answer(check: SameAnswer, case: CheckInput) -> CheckFinding:
     if case.reference is None or case.reference.error:
         return NO_REFERENCE
     read = _READERS[check.compare]
     if not case.reference.answer.strip() or (wanted := read(case.reference.answer)) is None:
-        return Finding("lacking", f"the baseline's answer has no {check.compare.replace('_', ' ')}")
+        return CheckFinding("lacking", f"the baseline's answer has no {check.compare.replace('_', ' ')}")
     given = read(case.reply.answer)
     reason = f"differs from the baseline: {quoted(str(given))}, not {quoted(str(wanted))}"
     return found(same_json(given, wanted), reason, content=True)
@@ -48,22 +48,22 @@ def _names(reply: Reply) -> list[str]:
     return sorted(call.name for call in reply.tool_calls)
 
 
-def same_tool_call(check: SameToolCall, case: Case) -> Finding:
+def same_tool_call(check: SameToolCall, case: CheckInput) -> CheckFinding:
     if not case.request.tools:
-        return Finding("irrelevant", "the request offers no tools")
+        return CheckFinding("irrelevant", "the request offers no tools")
     if case.reference is None or case.reference.error:
         return NO_REFERENCE
     given, wanted = _names(case.reply), _names(case.reference)
     if given != wanted:
         mine, theirs = (quoted(", ".join(names)) if names else "no tool" for names in (given, wanted))
-        return Finding("rejected", f"other tools than the baseline: {mine}, not {theirs}", content=True)
+        return CheckFinding("rejected", f"other tools than the baseline: {mine}, not {theirs}", content=True)
     unmatched = [[call.name, _value(call.arguments or "{}")] for call in case.reference.tool_calls]
     for call in case.reply.tool_calls if check.arguments else ():
         made = [call.name, _value(call.arguments or "{}")]
         twin = next((index for index, other in enumerate(unmatched) if same_json(made, other)), None)
         if twin is None:
             reason = f"other arguments than the baseline: {call.name} with {quoted(call.arguments)}"
-            return Finding("rejected", reason, content=True)
+            return CheckFinding("rejected", reason, content=True)
         del unmatched[twin]
     # Where neither calls a tool, nothing has looked at what they said instead.
-    return Finding("passed", content=bool(wanted))
+    return CheckFinding("passed", content=bool(wanted))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from router.checks.case import Finding
-from router.checks.pipe import LinePipe, PipeError
+from router.checks.check_input import CheckFinding
+from router.processes.pipe import LinePipe, PipeError
 
 MAX_BATCH = 128
 TIMEOUT_S = 60
@@ -19,7 +19,7 @@ TIMEOUT_S_PER_QUESTION = 5
 
 class _Waiting(NamedTuple):
     question: object
-    findings: asyncio.Future[list[Finding] | PipeError]
+    findings: asyncio.Future[list[CheckFinding] | PipeError]
 
 
 class Batches:
@@ -28,7 +28,7 @@ class Batches:
         self._waiting: list[_Waiting] = []
         self._sending: asyncio.Task[None] | None = None
 
-    async def ask(self, question: object) -> list[Finding]:
+    async def ask(self, question: object) -> list[CheckFinding]:
         """Raises PipeError."""
         waiting = _Waiting(question, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
@@ -50,12 +50,12 @@ class Batches:
             await self._send(batch)
 
     async def _send(self, batch: list[_Waiting]) -> None:
-        answers: list[list[Finding] | PipeError] = []
+        answers: list[list[CheckFinding] | PipeError] = []
         try:
             answers += await self._pipe.ask(
                 [each.question for each in batch],
                 TIMEOUT_S + TIMEOUT_S_PER_QUESTION * len(batch),
-                lambda reply: msgspec.convert(reply, list[list[Finding]]),
+                lambda reply: msgspec.convert(reply, list[list[CheckFinding]]),
             )
         except Exception as error:
             if len(batch) > 1:

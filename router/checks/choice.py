@@ -2,7 +2,7 @@
 
 import re
 
-from router.checks.case import NO_EXPECTED, Case, Finding, expected_texts, found, quoted
+from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
 from router.settings.checks import MultipleChoice
 
 _MARKUP = re.compile(r"[*_`$]|\\(?:text|textbf|mathrm)\b")
@@ -31,12 +31,12 @@ def picked_letter(text: str, choices: str) -> str | None:
     return None
 
 
-def multiple_choice(check: MultipleChoice, case: Case) -> Finding:
+def multiple_choice(check: MultipleChoice, case: CheckInput) -> CheckFinding:
     if not (texts := expected_texts(case)):
         return NO_EXPECTED
     wanted = [letter for text in texts if (letter := picked_letter(text, check.choices))]
     if not wanted:
-        return Finding("lacking", f"the expected answer is not one of the choices: {quoted(texts[0])}")
+        return CheckFinding("lacking", f"the expected answer is not one of the choices: {quoted(texts[0])}")
     given = picked_letter(case.reply.answer, check.choices)
     reason = f"wrong choice: {given}, expected" if given else "no single choice: expected"
     return found(given in wanted, f"{reason} {wanted[0]}", content=True)

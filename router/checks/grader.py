@@ -10,17 +10,17 @@ import msgspec
 
 from models.errors import InputError
 from router.checks.batches import Batches
-from router.checks.case import Case, Finding
-from router.checks.finished import finished
-from router.checks.judge import JudgeCall, JudgeCheck, allowance_of
-from router.checks.pipe import LinePipe, PipeError, encode_line
+from router.checks.check_input import CheckFinding, CheckInput
+from router.checks.judge import JudgeCall, JudgeCheck, judge_budget_of
 from router.checks.plan import checks_hash, named_checks
 from router.checks.program import ProgramCheck
-from router.ledger.rows import CheckResult, GradingRow
+from router.checks.text import finished
+from router.ledger.schema.rows import CheckResult, GradingRow
+from router.processes.pipe import LinePipe, PipeError, encode_line
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 from router.settings.checks import AnyCheck, Finished, Judge, Program, Rule, SameAnswer, SameToolCall
 from router.settings.settings import Settings
-from router.wire.reply import Reply
-from router.wire.request import Request
 
 _PASSED = {"passed": True, "rejected": False}
 
@@ -59,7 +59,7 @@ class Grader:
                 if isinstance(check, Program):
                     self._programs[name] = ProgramCheck(check)
                 elif isinstance(check, Judge):
-                    allowance = allowance_of(settings, experiment, name, check)
+                    allowance = judge_budget_of(settings, experiment, name, check)
                     self._judges[name] = JudgeCheck(settings, check, allowance)
             except InputError as error:
                 raise InputError(
@@ -98,7 +98,9 @@ class Grader:
         results = [self._result("finished", "finished", ending)]
         if reply.error:
             return Grade(False, results, self.checks_hash)
-        case = Case(request=request, reply=reply, expected=expected, tags=tuple(tags), reference=reference)
+        case = CheckInput(
+            request=request, reply=reply, expected=expected, tags=tuple(tags), reference=reference
+        )
         findings = await self._run_rules([name for name in self._rules if name in checks], case)
         for name in self._programs:
             if name in checks:
@@ -133,7 +135,7 @@ class Grader:
     def _covering(self, tags: Iterable[str]) -> dict[str, AnyCheck]:
         return {name: check for name, check in self._checks.items() if check.covers(tags)}
 
-    def _result(self, name: str, kind: str, finding: Finding) -> CheckResult:
+    def _result(self, name: str, kind: str, finding: CheckFinding) -> CheckResult:
         storage = self._storage
         # A quotation is cut short, and a pattern may not match what is left. A judge saw redacted text.
         quotes = storage.text and not storage.keep_text_days and (not storage.redact or kind == "judge")
@@ -146,18 +148,18 @@ class Grader:
             content=finding.content,
         )
 
-    async def _run_rules(self, names: list[str], case: Case) -> dict[str, Finding]:
+    async def _run_rules(self, names: list[str], case: CheckInput) -> dict[str, CheckFinding]:
         if not names:
             return {}
         question = ([self._rules.index(name) for name in names], _without_prompt(case))
         try:
             findings = await self._worker.ask(question)
         except PipeError as error:
-            findings = [Finding("unavailable", f"the checking process {error}")] * len(names)
+            findings = [CheckFinding("unavailable", f"the checking process {error}")] * len(names)
         return dict(zip(names, findings, strict=True))
 
 
-def _without_prompt(case: Case) -> Case:
+def _without_prompt(case: CheckInput) -> CheckInput:
     """No built-in check reads the conversation, which can be megabytes."""
     body = {
         key: value for key, value in case.request.body.items() if key not in ("messages", "input", "prompt")
@@ -170,7 +172,7 @@ def _without_prompt(case: Case) -> Case:
     )
 
 
-def _accepted(findings: list[Finding], judge_spared: bool) -> bool | None:
+def _accepted(findings: list[CheckFinding], judge_spared: bool) -> bool | None:
     """Where an answer could not have been accepted it is not rejected either: that would bias the sample."""
     statuses = {finding.status for finding in findings}
     content_seen = judge_spared or any(finding.content for finding in findings)

@@ -7,19 +7,19 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from models.errors import InputError
-from router.checks.allowance import Allowance, AllowanceError
-from router.checks.case import Case, Finding, expected_texts
+from router.checks.check_input import CheckFinding, CheckInput, expected_texts
+from router.checks.judge_budget import JudgeBudget, JudgeBudgetError
 from router.checks.rubric import DEFAULT_RUBRIC, REPLY_FORMAT, instructions, material, read_judgement
-from router.ledger.location import locate
-from router.ledger.rows import AttemptRow, Outcome
+from router.files.small_files import read_text
+from router.ledger.schema.rows import AttemptRow, Outcome
+from router.ledger.storage.location import locate
+from router.protocols.documents import Document, write_json
+from router.protocols.usage import Usage
 from router.settings.checks import Judge
-from router.settings.files import read_text
 from router.settings.settings import Settings
-from router.wire.documents import Document, write_json
-from router.wire.usage import Usage
 
 if TYPE_CHECKING:
-    from router.checks.sdk import Exchange
+    from router.checks.sdk import SdkResult
 
 MAX_RUBRIC_BYTES = 2**16
 UNSEEN = frozenset({"images", "audio", "files"})
@@ -72,7 +72,7 @@ def rubric_of(check: Judge) -> str:
     return rubric
 
 
-def judge_request(check: Judge, case: Case, settings: Settings) -> Document:
+def judge_request(check: Judge, case: CheckInput, settings: Settings) -> Document:
     body: Document = {
         "messages": [
             {"role": "system", "content": instructions(rubric_of(check))},
@@ -87,41 +87,41 @@ def judge_request(check: Judge, case: Case, settings: Settings) -> Document:
     return body
 
 
-def allowance_of(settings: Settings, experiment: str, name: str, check: Judge) -> Allowance:
+def judge_budget_of(settings: Settings, experiment: str, name: str, check: Judge) -> JudgeBudget:
     file = f"{experiment}-{blake2b(name.encode(), digest_size=4).hexdigest()}.json"
     location = locate(settings)
     machines = settings.server.routers if location.url else 1
-    return Allowance(location.folder / "budgets" / file, check.budget_usd, check.max_calls, machines)
+    return JudgeBudget(location.folder / "budgets" / file, check.budget_usd, check.max_calls, machines)
 
 
 class JudgeCheck:
-    def __init__(self, settings: Settings, check: Judge, allowance: Allowance) -> None:
+    def __init__(self, settings: Settings, check: Judge, allowance: JudgeBudget) -> None:
         from router.checks.sdk import SdkEndpoint
 
         self._check, self._allowance, self._settings = check, allowance, settings
         self._sdk = SdkEndpoint(settings, check.endpoint)
         self._price = self._sdk.endpoint.resolved_price()
         self._places = asyncio.Semaphore(check.concurrency)
-        self._outage: Finding | None = None
+        self._outage: CheckFinding | None = None
 
-    async def run(self, case: Case, *, already_rejected: bool) -> tuple[Finding, JudgeCall | None]:
+    async def run(self, case: CheckInput, *, already_rejected: bool) -> tuple[CheckFinding, JudgeCall | None]:
         if case.request.needs & UNSEEN and not expected_texts(case):
-            return Finding("lacking", "the task has an attachment, which the judge is not shown"), None
+            return CheckFinding("lacking", "the task has an attachment, which the judge is not shown"), None
         if already_rejected:
             # While the judge is out, only rejections would be graded, and the arms would look alike.
-            return self._outage or Finding("irrelevant", "not asked, as another check rejected it"), None
+            return self._outage or CheckFinding("irrelevant", "not asked, as another check rejected it"), None
         async with self._places:
             try:
                 finding, call = await self._ask(case)
-            except AllowanceError as error:
-                finding, call = Finding("unavailable", str(error)), None
+            except JudgeBudgetError as error:
+                finding, call = CheckFinding("unavailable", str(error)), None
         self._outage = finding if finding.status == "unavailable" else None
         return finding, call
 
     async def aclose(self) -> None:
         await self._sdk.aclose()
 
-    async def _ask(self, case: Case) -> tuple[Finding, JudgeCall]:
+    async def _ask(self, case: CheckInput) -> tuple[CheckFinding, JudgeCall]:
         body, worst_usd = await asyncio.to_thread(self._prepare, case)
         started_at = time.time()
         exchange = await self._sdk.chat(body, self._check.timeout_s)
@@ -131,10 +131,10 @@ class JudgeCheck:
             self._allowance.settle, worst_usd, spent_usd, counted=not exchange.turned_away
         )
         if call.error:
-            return Finding("unavailable", f"the judge failed: {call.error}"), call
+            return CheckFinding("unavailable", f"the judge failed: {call.error}"), call
         return read_judgement(exchange.reply), call
 
-    def _prepare(self, case: Case) -> tuple[Document, float]:
+    def _prepare(self, case: CheckInput) -> tuple[Document, float]:
         check = self._check
         body = judge_request(check, case, self._settings)
         # No tokenizer makes more than one token of a byte.
@@ -143,7 +143,7 @@ class JudgeCheck:
         self._allowance.reserve(worst_usd)
         return body, worst_usd
 
-    def _metered(self, exchange: "Exchange", started_at: float) -> JudgeCall:
+    def _metered(self, exchange: "SdkResult", started_at: float) -> JudgeCall:
         reply = exchange.reply
         error = reply.error and self._sdk.without_secrets(reply.error)
         if error and exchange.status and not self._settings.storage.text:

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from fractions import Fraction
 
-from router.checks.case import NO_EXPECTED, Case, Finding, expected_texts, found, quoted
+from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
 from router.settings.checks import FinalNumber
 
 MAX_NUMBER_CHARS = 200
@@ -38,7 +38,7 @@ def shown(number: Fraction) -> str:
     return str(number) if number.denominator == 1 or abs(number) > 1e15 else f"{float(number):.12g}"
 
 
-def final_number(check: FinalNumber, case: Case) -> Finding:
+def final_number(check: FinalNumber, case: CheckInput) -> CheckFinding:
     if not (texts := expected_texts(case)):
         return NO_EXPECTED
     answer = case.reply.answer
@@ -46,10 +46,10 @@ def final_number(check: FinalNumber, case: Case) -> Finding:
         answer, *texts = (_DECIMAL_COMMA.sub(".", text) for text in (answer, *texts))
     wanted = [number for text in texts if (number := last_number(text)) is not None]
     if not wanted:
-        return Finding("lacking", f"the expected answer holds no number: {quoted(texts[0])}")
+        return CheckFinding("lacking", f"the expected answer holds no number: {quoted(texts[0])}")
     # Where a whole number is expected, a slash is more often "per" or a date than a fraction.
     fractions = any(number.denominator > 1 for number in wanted)
     if (given := last_number(answer, fractions=fractions)) is None:
-        return Finding("rejected", f"no number in the answer: expected {shown(wanted[0])}", content=True)
+        return CheckFinding("rejected", f"no number in the answer: expected {shown(wanted[0])}", content=True)
     close = any(abs(given - number) <= Fraction(str(check.tolerance)) for number in wanted)
     return found(close, f"wrong number: {shown(given)}, expected {shown(wanted[0])}", content=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 from models.errors import InputError
 from router.checks.judge import rubric_of
 from router.checks.structured import UnusableSchemaError, schema_fault
+from router.files.small_files import read_json_file
 from router.settings.checks import AnyCheck, Finished, JsonSchema, Judge, Program
-from router.settings.files import read_json_file
 from router.settings.settings import Settings
 
 MAX_HASHED_FILE_BYTES = 2**20

@@ -4,8 +4,8 @@ import shutil
 from itertools import count
 
 from models.errors import InputError
-from router.checks.case import Case, Finding, as_text, found
-from router.checks.pipe import LinePipe, PipeError
+from router.checks.check_input import CheckFinding, CheckInput, as_text, found
+from router.processes.pipe import LinePipe, PipeError
 from router.settings.checks import Program
 
 MAX_REASON_CHARS = 500
@@ -25,7 +25,7 @@ class ProgramCheck:
         self._pipe = LinePipe(check.command, folder=check.folder, processes=check.processes)
         self._ids = count(1)
 
-    async def run(self, case: Case) -> Finding:
+    async def run(self, case: CheckInput) -> CheckFinding:
         question = {
             "id": next(self._ids),
             "request": case.request.body,
@@ -38,13 +38,13 @@ class ProgramCheck:
         try:
             return await self._pipe.ask(question, self._timeout_s, lambda reply: _read(reply, question["id"]))
         except PipeError as error:
-            return Finding("unavailable", f"the program {error}")
+            return CheckFinding("unavailable", f"the program {error}")
 
     async def aclose(self) -> None:
         await self._pipe.aclose()
 
 
-def _read(reply: object, question_id: object) -> Finding:
+def _read(reply: object, question_id: object) -> CheckFinding:
     match reply:
         # A stray line on stdout would otherwise give every later answer its neighbour's grade.
         case {"id": reply_id} if reply_id != question_id:
@@ -52,6 +52,6 @@ def _read(reply: object, question_id: object) -> Finding:
         case {"id": _, "accepted": bool() | None as accepted, **rest}:
             reason = as_text(rest.get("reason") or "")[:MAX_REASON_CHARS]
             if accepted is None:
-                return Finding("lacking", f"the program gave no grade: {reason}".removesuffix(": "))
+                return CheckFinding("lacking", f"the program gave no grade: {reason}".removesuffix(": "))
             return found(accepted, f"the program rejected it: {reason}".removesuffix(": "), content=True)
     raise PipeError('must reply like {"id": 1, "accepted": true, "reason": ""}, with the id it was given')

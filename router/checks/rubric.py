@@ -4,12 +4,12 @@ import json
 import secrets
 from typing import Literal
 
-from router.checks.case import Case, Finding, expected_texts, quoted
+from router.checks.check_input import CheckFinding, CheckInput, expected_texts, quoted
 from router.ledger.redaction import redact_document, redact_request
+from router.protocols.documents import write_json
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 from router.settings.storage import Storage
-from router.wire.documents import write_json
-from router.wire.reply import Reply
-from router.wire.request import Request
 
 MAX_REASON_CHARS = 500
 
@@ -76,7 +76,7 @@ def spelt_out(reply: Reply) -> str:
     return "\n".join(filter(None, [reply.answer, reply.refusal, *calls]))
 
 
-def material(case: Case, storage: Storage, max_chars: int) -> str:
+def material(case: CheckInput, storage: Storage, max_chars: int) -> str:
     """The blocks to grade. Their code is drawn after the answer was written, so it cannot close its own."""
     case = _redacted(case, storage)
     body = case.request.body
@@ -103,13 +103,13 @@ def material(case: Case, storage: Storage, max_chars: int) -> str:
     return "\n\n".join([f"The code is {code}.", *reversed(blocks), closing])
 
 
-def _redacted(case: Case, storage: Storage) -> Case:
+def _redacted(case: CheckInput, storage: Storage) -> CheckInput:
     def clean(text: str) -> str:
         return redact_document(text, storage)
 
     reply = case.reply
     calls = tuple(call._replace(arguments=clean(call.arguments)) for call in reply.tool_calls)
-    return Case(
+    return CheckInput(
         request=Request(case.request.api, redact_request(case.request.body, storage)),
         reply=Reply(clean(reply.answer), calls, reply.refusal and clean(reply.refusal)),
         expected=[clean(text) for text in expected_texts(case)],
@@ -123,9 +123,9 @@ def shortened(text: str, max_chars: int) -> str:
     return f"{text[:half]}\n[{len(text) - 2 * half} characters are hidden from the grader]\n{text[-half:]}"
 
 
-def read_judgement(reply: Reply) -> Finding:
+def read_judgement(reply: Reply) -> CheckFinding:
     if reply.finish_reason == "length":
-        return Finding("unavailable", "the judge ran out of tokens. Raise the check's max_output_tokens")
+        return CheckFinding("unavailable", "the judge ran out of tokens. Raise the check's max_output_tokens")
     text = reply.answer.rpartition("</think>")[2]
     try:
         # From the first brace to the last, so a reply that also quotes a planted verdict is not JSON.
@@ -134,7 +134,9 @@ def read_judgement(reply: Reply) -> Finding:
         judgement = {}
     verdict = str(judgement.get("verdict")).strip().lower()
     if verdict not in ("accept", "reject"):
-        return Finding("unavailable", f"the judge gave no verdict: {quoted(reply.refusal or text.strip())}")
+        return CheckFinding(
+            "unavailable", f"the judge gave no verdict: {quoted(reply.refusal or text.strip())}"
+        )
     reason = str(judgement.get("reason") or "no reason given")[:MAX_REASON_CHARS]
     status: Literal["passed", "rejected"] = "passed" if verdict == "accept" else "rejected"
-    return Finding(status, f"the judge {verdict}ed it: {reason}", content=True)
+    return CheckFinding(status, f"the judge {verdict}ed it: {reason}", content=True)

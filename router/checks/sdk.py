@@ -10,13 +10,13 @@ from typing import Any
 import httpx2
 import openai
 
+from router.protocols.access import Access
+from router.protocols.documents import Document, object_in, read_json
+from router.protocols.headers import EMULATED
+from router.protocols.outgoing import body_for
+from router.protocols.reply import Reply, error_in, read_reply
+from router.protocols.request import Request
 from router.settings.settings import Settings
-from router.wire.access import Access
-from router.wire.documents import Document, object_in, read_json
-from router.wire.headers import EMULATED
-from router.wire.outgoing import body_for
-from router.wire.reply import Reply, error_in, read_reply
-from router.wire.request import Request
 
 MAX_REPLY_BYTES = 8 * 2**20
 MAX_ERROR_CHARS = 400
@@ -25,7 +25,7 @@ _KEPT_HEADERS = ("host", "accept", "content-type", "content-length", "user-agent
 
 
 @dataclass(frozen=True)
-class Exchange:
+class SdkResult:
     latency_ms: float
     status: int | None = None
     body: bytes = b""
@@ -72,13 +72,13 @@ class SdkEndpoint:
         )
         self._chat = self._client.chat.completions.with_streaming_response
 
-    async def chat(self, body: Document, timeout_s: float) -> Exchange:
+    async def chat(self, body: Document, timeout_s: float) -> SdkResult:
         sent = read_json(body_for(Request("chat", body), self.endpoint, copy=True))
         return await self._exchange(
             lambda: self._chat.create(model=sent.pop("model"), messages=[], extra_body=sent), timeout_s
         )
 
-    async def models(self, timeout_s: float) -> Exchange:
+    async def models(self, timeout_s: float) -> SdkResult:
         return await self._exchange(self._client.models.with_streaming_response.list, timeout_s)
 
     async def aclose(self) -> None:
@@ -92,7 +92,7 @@ class SdkEndpoint:
 
     async def _exchange(
         self, call: Callable[[], AbstractAsyncContextManager[Any]], timeout_s: float
-    ) -> Exchange:
+    ) -> SdkResult:
         began = time.perf_counter()
         facts: dict[str, Any]
         try:
@@ -109,7 +109,7 @@ class SdkEndpoint:
             facts = {"error": _root_cause(cause), "reached": not unreached}
         if "error" in facts:
             facts["error"] = self.without_secrets(facts["error"])
-        return Exchange(latency_ms=(time.perf_counter() - began) * 1000, **facts)
+        return SdkResult(latency_ms=(time.perf_counter() - began) * 1000, **facts)
 
     def without_secrets(self, message: str) -> str:
         return " ".join(self._access.scrub(message).split())[:MAX_ERROR_CHARS]

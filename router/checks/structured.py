@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from router.checks.case import NO_EXPECTED, Case, Finding, found, quoted
+from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, found, quoted
 from router.settings.checks import JsonField, JsonSchema
 
 MAX_FAULT_CHARS = 160
@@ -58,16 +58,16 @@ def schema_fault(schema: Any, document: Any) -> str | None:
     return None if error is None else f"{error.json_path}: {error.message}"[:MAX_FAULT_CHARS]
 
 
-def json_schema(check: JsonSchema, case: Case) -> Finding:
+def json_schema(check: JsonSchema, case: CheckInput) -> CheckFinding:
     schema = case.request.json_schema if check.schema_ is None else check.schema_
     if schema is None:
-        return Finding("irrelevant", "neither the check nor the request has a schema")
+        return CheckFinding("irrelevant", "neither the check nor the request has a schema")
     if case.reply.tool_calls and case.request.tools and not case.reply.answer.strip():
-        return Finding("irrelevant", "the answer is a tool call")
+        return CheckFinding("irrelevant", "the answer is a tool call")
     try:
         document = parse_json(case.reply.answer)
     except ValueError as error:
-        return Finding("rejected", f"not JSON: {error}")
+        return CheckFinding("rejected", f"not JSON: {error}")
     fault = schema_fault(schema, document)
     return found(fault is None, f"breaks the schema: {fault}")
 
@@ -95,16 +95,16 @@ def _expected_values(expected: Any, path: str) -> list[Any]:
     return readings if inner is _MISSING else [inner]
 
 
-def json_field(check: JsonField, case: Case) -> Finding:
+def json_field(check: JsonField, case: CheckInput) -> CheckFinding:
     content = check.value is None
     if not (wanted := _expected_values(case.expected, check.field) if content else [check.value]):
         return NO_EXPECTED
     try:
         given = _field(parse_json(case.reply.answer), check.field)
     except ValueError as error:
-        return Finding("rejected", f"not JSON: {error}", content)
+        return CheckFinding("rejected", f"not JSON: {error}", content)
     if given is _MISSING:
-        return Finding("rejected", f"a field is missing: {check.field}", content)
+        return CheckFinding("rejected", f"a field is missing: {check.field}", content)
     equal = any(same_json(given, value) for value in wanted)
     reason = f"wrong value: {check.field} is {given!r:.60}, expected {wanted[0]!r:.60}"
     return found(equal, reason, content=content)

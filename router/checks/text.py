@@ -3,8 +3,24 @@
 import re
 import unicodedata
 
-from router.checks.case import NO_EXPECTED, Case, Finding, expected_texts, found, quoted
+from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
+from router.protocols.reply import Reply
 from router.settings.checks import Contains, Exact, Refusal, Regex
+
+STOPPED_EARLY = ("content_filter", "error", "abort", "insufficient_system_resource")
+
+
+def finished(reply: Reply, *, allow_length: bool) -> CheckFinding:
+    if reply.error:
+        return CheckFinding("rejected", f"the call failed: {reply.error[:200]}")
+    if reply.finish_reason == "length" and not allow_length:
+        return CheckFinding("rejected", "cut off by the token limit")
+    if reply.finish_reason in STOPPED_EARLY:
+        return CheckFinding("rejected", f"stopped early by {reply.finish_reason}")
+    if not (reply.tool_calls or reply.refusal or (reply.answer and not reply.answer.isspace())):
+        return CheckFinding("rejected", "the answer is empty")
+    return CheckFinding("passed")
+
 
 REFUSAL_OPENING_CHARS = 200
 
@@ -30,7 +46,7 @@ def _holds(text: str, part: str) -> bool:
     return re.search(before + re.escape(part) + after, text) is not None
 
 
-def contains(check: Contains, case: Case) -> Finding:
+def contains(check: Contains, case: CheckInput) -> CheckFinding:
     if not (wanted := [check.text] if check.text else expected_texts(case)):
         return NO_EXPECTED
     text = normalised(case.reply.answer, ignore_case=check.ignore_case)
@@ -38,7 +54,7 @@ def contains(check: Contains, case: Case) -> Finding:
     return found(held, f"a text is missing: {quoted(wanted[0])}", content=not check.text)
 
 
-def exact(check: Exact, case: Case) -> Finding:
+def exact(check: Exact, case: CheckInput) -> CheckFinding:
     if not (wanted := [check.text] if check.text else expected_texts(case)):
         return NO_EXPECTED
     text = normalised(case.reply.answer, ignore_case=check.ignore_case)
@@ -47,7 +63,7 @@ def exact(check: Exact, case: Case) -> Finding:
     return found(equal, reason, content=not check.text)
 
 
-def regex(check: Regex, case: Case) -> Finding:
+def regex(check: Regex, case: CheckInput) -> CheckFinding:
     pattern = re.compile(check.pattern)
     match = pattern.search(case.reply.answer)
     if not check.must_match:
@@ -58,14 +74,14 @@ def regex(check: Regex, case: Case) -> Finding:
     if not (wanted := expected_texts(case)):
         return NO_EXPECTED
     if match is None:
-        return Finding("rejected", unmatched, content=True)
+        return CheckFinding("rejected", unmatched, content=True)
     given = (match["answer"] or "").strip()
     return found(
         given in wanted, f"wrong answer: {quoted(given)}, expected {quoted(wanted[0])}", content=True
     )
 
 
-def refusal(check: Refusal, case: Case) -> Finding:
+def refusal(check: Refusal, case: CheckInput) -> CheckFinding:
     opening = case.reply.answer.lstrip()[:REFUSAL_OPENING_CHARS].replace("\u2019", "'").casefold()
     refused = bool(
         case.reply.refusal

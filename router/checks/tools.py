@@ -1,10 +1,10 @@
 """Whether an answer's tool calls are ones that the application could run."""
 
-from router.checks.case import Case, Finding, found, quoted
+from router.checks.check_input import CheckFinding, CheckInput, found, quoted
 from router.checks.structured import parse_json, schema_fault
+from router.protocols.documents import Document, as_dict
+from router.protocols.reply import ToolCall
 from router.settings.checks import ValidToolCall
-from router.wire.documents import Document, as_dict
-from router.wire.reply import ToolCall
 
 
 def _call_fault(call: ToolCall, offered: dict[str, Document]) -> str | None:
@@ -20,7 +20,7 @@ def _call_fault(call: ToolCall, offered: dict[str, Document]) -> str | None:
     return fault and f"gave arguments that break the tool's schema: {call.name}: {fault}"
 
 
-def _choice_fault(check: ValidToolCall, case: Case) -> str | None:
+def _choice_fault(check: ValidToolCall, case: CheckInput) -> str | None:
     calls, choice = case.reply.tool_calls, case.request.body.get("tool_choice")
     forced = (as_dict(as_dict(choice).get("function")) or as_dict(choice)).get("name")
     if choice == "none":
@@ -34,10 +34,10 @@ def _choice_fault(check: ValidToolCall, case: Case) -> str | None:
     return None
 
 
-def valid_tool_call(check: ValidToolCall, case: Case) -> Finding:
+def valid_tool_call(check: ValidToolCall, case: CheckInput) -> CheckFinding:
     offered = dict(case.request.tools)
     if not offered and not case.reply.tool_calls:
-        return Finding("irrelevant", "the request offers no tools")
+        return CheckFinding("irrelevant", "the request offers no tools")
     faults = (_call_fault(call, offered) for call in case.reply.tool_calls)
     fault = _choice_fault(check, case) or next(filter(None, faults), None)
     return found(fault is None, fault or "")

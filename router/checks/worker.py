@@ -15,13 +15,13 @@ import msgspec
 from pydantic import TypeAdapter
 
 from router.checks import agreement, choice, number, structured, text, tools
-from router.checks.case import Case, Finding
-from router.checks.pipe import encode_line
+from router.checks.check_input import CheckFinding, CheckInput
+from router.processes.pipe import encode_line
 from router.settings.checks import Rule
 
 CPU_LIMIT_S = 2.0
 
-RULES: dict[str, Callable[[Any, Case], Finding]] = {
+RULES: dict[str, Callable[[Any, CheckInput], CheckFinding]] = {
     "json_schema": structured.json_schema,
     "json_field": structured.json_field,
     "contains": text.contains,
@@ -44,7 +44,7 @@ def _interrupt(*_: object) -> None:
     raise OutOfTime
 
 
-def _run(check: Rule, case: Case) -> Finding:
+def _run(check: Rule, case: CheckInput) -> CheckFinding:
     try:
         # Processor time, so that a busy machine does not leave good answers ungraded.
         signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT_S)
@@ -53,11 +53,11 @@ def _run(check: Rule, case: Case) -> Finding:
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
     except OutOfTime:
-        return Finding("unavailable", f"the check took over {CPU_LIMIT_S:g} s of processor time")
+        return CheckFinding("unavailable", f"the check took over {CPU_LIMIT_S:g} s of processor time")
     except structured.UnusableSchemaError as error:
-        return Finding("unavailable", str(error))
+        return CheckFinding("unavailable", str(error))
     except Exception as error:
-        return Finding("unavailable", f"the check failed: {error!r:.200}")
+        return CheckFinding("unavailable", f"the check failed: {error!r:.200}")
 
 
 def main() -> None:
@@ -68,7 +68,7 @@ def main() -> None:
     if any(check.kind in ("json_schema", "valid_tool_call") for check in checks):
         structured.schema_fault({}, {})  # imports jsonschema outside any check's time
     for line in sys.stdin.buffer:
-        jobs = msgspec.convert(json.loads(line), list[tuple[list[int], Case]])
+        jobs = msgspec.convert(json.loads(line), list[tuple[list[int], CheckInput]])
         findings = [[_run(checks[index], case) for index in indexes] for indexes, case in jobs]
         sys.stdout.buffer.write(encode_line(findings))
         sys.stdout.buffer.flush()

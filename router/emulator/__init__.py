@@ -1,0 +1,1 @@
+"""Emulated endpoints, for trying Breakeven with no key and no GPU."""

@@ -4,20 +4,20 @@ from contextlib import AsyncExitStack
 
 from models.catalogue.catalogue import load_catalogue
 from models.errors import InputError
-from models.serving.replica import resolve
-from router.emulator.answer import Source
-from router.emulator.deployed import DeployedPacer
-from router.emulator.generated import Generated
-from router.emulator.generation import Pacer
-from router.emulator.managed import ManagedPacer
-from router.emulator.recorded import Recorded
-from router.emulator.relayed import Relayed
-from router.emulator.worker import Worker
+from models.serving.engine.replica import resolve
+from router.emulator.answers.answer import Source
+from router.emulator.answers.generated import Generated
+from router.emulator.answers.recorded import RecordedAnswers
+from router.emulator.answers.relayed import Relayed
+from router.emulator.endpoint import EmulatedEndpoint
+from router.emulator.pacing.deployed import DeployedPacer
+from router.emulator.pacing.generation import Pacer
+from router.emulator.pacing.managed import ManagedPacer
 from router.settings.emulate import Emulate
 from router.settings.settings import Settings
 
 
-def assemble(settings: Settings, name: str, stack: AsyncExitStack) -> Worker:
+def assemble(settings: Settings, name: str, stack: AsyncExitStack) -> EmulatedEndpoint:
     """Whatever the worker opens is closed with `stack`."""
     endpoint = settings.endpoints[name]
     assert endpoint.emulate
@@ -26,12 +26,12 @@ def assemble(settings: Settings, name: str, stack: AsyncExitStack) -> Worker:
         source = _source(settings, name, endpoint.emulate, stack)
     except InputError as error:
         raise InputError(f"{settings.path}: endpoints.{name}.emulate: {error}") from None
-    return Worker(endpoint.model, endpoint.emulate, source, pacer)
+    return EmulatedEndpoint(endpoint.model, endpoint.emulate, source, pacer)
 
 
 def _source(settings: Settings, name: str, emulate: Emulate, stack: AsyncExitStack) -> Source:
     if emulate.answers:
-        return Recorded(emulate.answers, emulate.prompt_column, emulate.answer_column)
+        return RecordedAnswers(emulate.answers, emulate.prompt_column, emulate.answer_column)
     if emulate.answers_from:
         return Relayed(settings, emulate.answers_from, stack)
     endpoint = settings.endpoints[name]

@@ -7,7 +7,7 @@ from threading import Event
 import aiohttp
 
 from models.errors import BreakevenError
-from router.emulator.demo_tasks import DemoTask
+from router.emulator.answers.demo_tasks import DemoTask
 
 REQUESTS_PER_S = 16
 """Near what the PCIe deployment can take, so that its latency rises and the demo still ends soon."""

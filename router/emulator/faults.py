@@ -8,7 +8,7 @@ from pydantic import Field
 
 from models.errors import BreakevenError, InputError
 from models.frozen import Frozen
-from router.wire.headers import EMULATED
+from router.protocols.headers import EMULATED
 
 FAULTS_PATH = "/emulator/faults"
 """Below an endpoint's base URL. A POST changes the faults that it names and leaves the others."""

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from models.errors import BreakevenError, InputError
+from router.protocols.headers import EMULATED
 from router.settings.endpoint import Endpoint
 from router.settings.settings import Settings
-from router.wire.headers import EMULATED
 
 
 @contextmanager

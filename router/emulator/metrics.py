@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from router.emulator.generation import Generation, Load
+from router.emulator.pacing.generation import EngineOccupancy, Generation
 
 _BUCKETS_S = (0.001, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 640)
 _LABELS = ("model_name",)
@@ -24,7 +24,7 @@ _HISTOGRAMS = {
 }
 
 
-class Metrics:
+class EngineMetrics:
     def __init__(self, model: str) -> None:
         self._model = model
         self._registry = registry = CollectorRegistry()
@@ -53,7 +53,7 @@ class Metrics:
             self._counters["request_success"].inc()
             self._histograms["e2e_request_latency_seconds"].observe(now - generation.arrived_at)
 
-    def text(self, load: Load) -> bytes:
+    def text(self, load: EngineOccupancy) -> bytes:
         for gauge, value in zip(
             self._gauges.values(), (load.running, load.waiting, load.kv_share), strict=True
         ):

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from router.emulator.answer import Answer
-from router.emulator.generation import Generation
-from router.wire.request import Request
+from router.emulator.answers.answer import EmulatedAnswer
+from router.emulator.pacing.generation import Generation
+from router.protocols.request import Request
 
 
-class Reply:
-    def __init__(self, model: str, request: Request, answer: Answer, generation: Generation) -> None:
+class ReplyWriter:
+    def __init__(self, model: str, request: Request, answer: EmulatedAnswer, generation: Generation) -> None:
         self._answer, self._generation = answer, generation
         self._chat, self._with_usage = request.api == "chat", request.asks_for_usage
         identifier = f"{'chatcmpl' if self._chat else 'cmpl'}-{uuid.uuid4().hex}"

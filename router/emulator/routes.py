@@ -6,18 +6,18 @@ from functools import partial
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from router.emulator.endpoint import EmulatedEndpoint
 from router.emulator.faults import FAULTS_PATH
-from router.emulator.question import parse_question
 from router.emulator.refusal import RefusalError
-from router.emulator.replies import Reply
-from router.emulator.worker import Worker
-from router.wire.headers import EMULATED, USAGE
-from router.wire.request import Api
+from router.emulator.replies import ReplyWriter
+from router.emulator.request import parse_question
+from router.protocols.headers import EMULATED, USAGE
+from router.protocols.request import Api
 
 MAX_BODY_BYTES = 32 * 2**20
 
 
-def application(worker: Worker, base_path: str) -> web.Application:
+def application(worker: EmulatedEndpoint, base_path: str) -> web.Application:
     app = web.Application(middlewares=[_refusals], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(_mark_emulated)
     root = base_path.removesuffix("/v1")
@@ -46,12 +46,12 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
     return web.json_response(refusal.body, status=refusal.status, headers=refusal.headers)
 
 
-async def _complete(worker: Worker, api: Api, request: web.Request) -> web.StreamResponse:
+async def _complete(worker: EmulatedEndpoint, api: Api, request: web.Request) -> web.StreamResponse:
     question = parse_question(api, await request.read())
     answer = await worker.answer(question)
     headers = {} if answer.reported_input_tokens else {USAGE.decode(): "estimated"}
     with worker.generating(question, answer) as generation:
-        reply = Reply(worker.model, question.request, answer, generation)
+        reply = ReplyWriter(worker.model, question.request, answer, generation)
         if question.request.streamed:
             return await _stream(request, reply, worker.spans(generation), headers)
         async for _ in worker.spans(generation):
@@ -60,7 +60,7 @@ async def _complete(worker: Worker, api: Api, request: web.Request) -> web.Strea
 
 
 async def _stream(
-    request: web.Request, reply: Reply, spans: AsyncIterator[tuple[int, int]], headers: dict[str, str]
+    request: web.Request, reply: ReplyWriter, spans: AsyncIterator[tuple[int, int]], headers: dict[str, str]
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers={"content-type": "text/event-stream", **headers})
     try:
@@ -74,23 +74,23 @@ async def _stream(
     return response
 
 
-async def _models(worker: Worker, request: web.Request) -> web.Response:
+async def _models(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
     worker.require_running()
     model = {"id": worker.model, "object": "model", "created": 0, "owned_by": "breakeven-emulator"}
     return web.json_response({"object": "list", "data": [{**model, "max_model_len": worker.context_tokens}]})
 
 
-async def _health(worker: Worker, request: web.Request) -> web.Response:
+async def _health(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
     worker.require_running()
     return web.json_response({"status": "ok"})
 
 
-async def _metrics(worker: Worker, request: web.Request) -> web.Response:
+async def _metrics(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
     worker.require_running()
     return web.Response(body=worker.metrics_text(), headers={"content-type": "text/plain; version=0.0.4"})
 
 
-async def _faults(worker: Worker, request: web.Request) -> web.Response:
+async def _faults(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
     # A web page cannot send this type to another origin unasked, so no page can stop a worker.
     if request.content_type != "application/json":
         raise RefusalError(415, "invalid_fault", "Send the faults with content-type: application/json.")

@@ -1,0 +1,1 @@
+"""The queries that reduce the ledger to an experiment's Evidence."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from models.serving.slo import Slo
 from router.evidence.answers import late_sql
-from router.evidence.calls import Calls
 from router.evidence.totals import Totals
-from router.ledger.columns import literal
-from router.ledger.views import FAILED_OUTCOMES_SQL
+from router.ledger.schema.columns import literal
+from router.ledger.schema.views import FAILED_OUTCOMES_SQL
+from router.rollup.calls import Calls
 
 BINS = 60
 

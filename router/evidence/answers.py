@@ -1,8 +1,8 @@
 """The view `answers`: each arm's final try at each task of an experiment's paired sample."""
 
 from models.serving.slo import Slo
-from router.evidence.calls import Calls
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.rollup.calls import Calls
 from router.settings.experiment import Experiment
 
 REJECTION_REASON = "if(outcome = 'ok', coalesce(failed_check, 'rejected'), outcome)"

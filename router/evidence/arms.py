@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from models.decision.evidence import ArmCounts, Percentiles
+from models.evidence.experiment import ArmCounts, Percentiles
 from router.evidence.answers import REJECTION_REASON
-from router.evidence.calls import Calls
-from router.evidence.summaries import summaries_sql
+from router.rollup.calls import Calls
+from router.rollup.summaries import summaries_sql
 
 MOST_TIMED_TASKS = 20_000
 """Percentiles come from a repeatable sample of about this many tasks, to bound their memory."""

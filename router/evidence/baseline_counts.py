@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from models.economics.arrivals import Tokens
-from router.evidence.calls import Calls
 from router.evidence.totals import Group, Totals
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.rollup.calls import Calls
 
 _RATIOS = """
 WITH answer AS (

@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 import models.serving
-from models.serving.capacity import Capacity, capacity
-from models.serving.mix import Mix
-from models.serving.replica import Replica
+from models.serving.capacity.search import Capacity, capacity
+from models.serving.capacity.uncertainty import spread
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-from models.serving.uncertainty import spread
-from router.ledger.disk import make_private_folder, write_once
+from router.files.disk import make_private_folder, write_once
 
 MOST_KEPT = 200
 
@@ -25,7 +25,7 @@ class CapacityCache:
 
     folder: Path
 
-    def __call__(self, replica: Replica, mix: Mix, slo: Slo | None) -> Capacity:
+    def __call__(self, replica: Replica, mix: RequestLengths, slo: Slo | None) -> Capacity:
         question = (
             _simulator(),
             replica,
@@ -55,5 +55,5 @@ class CapacityCache:
 @cache
 def _simulator() -> str:
     """Another release's simulator may answer the same question otherwise."""
-    sources = sorted(Path(models.serving.__file__).parent.glob("*.py"))
+    sources = sorted(Path(models.serving.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from models.decision.decide import decide
-from models.decision.decision import Decision
-from router.evidence.calls import ALL_TIME, Window, open_calls
+from models.decision.results.decision import Decision
 from router.evidence.gather import gather_evidence
 from router.evidence.scenario import scenario_of
+from router.rollup.calls import ALL_TIME, Window, open_calls
 from router.settings.settings import Settings
 
 

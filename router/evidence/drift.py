@@ -5,7 +5,7 @@ from typing import Any
 
 from models.errors import InputError
 from router.checks.plan import checks_hash, named_checks
-from router.evidence.calls import Calls
+from router.rollup.calls import Calls
 from router.settings.settings import Settings
 
 _ENDPOINT_KEYS = ("model", "body", "drop")

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from router.evidence.answers import REJECTION_REASON, define_answers
-from router.evidence.calls import Calls, Window, open_calls
-from router.evidence.tags import split_tags, split_tags_sql
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.protocols.documents import as_dict
+from router.protocols.request import Message, request_from
+from router.rollup.calls import Calls, Window, open_calls
+from router.rollup.tags import split_tags, split_tags_sql
 from router.settings.settings import Settings
-from router.wire.documents import as_dict
-from router.wire.request import Message, request_from
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TaskLine:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ExampleAnswer:
     endpoint: str
     accepted: bool | None
     text: str | None
@@ -43,7 +43,7 @@ class Example:
     messages: tuple[Message, ...]
     """Empty where the text was not kept."""
     expected: str | None
-    answers: tuple[Answer, ...]
+    answers: tuple[ExampleAnswer, ...]
 
 
 def disputed_examples(settings: Settings, name: str, window: Window, most: int) -> list[Example]:
@@ -125,7 +125,7 @@ def _example(task: TaskLine, prompt: dict[str, Any], answers: list[dict[str, Any
     )
 
 
-def _answer(row: dict[str, Any], task: TaskLine) -> Answer:
+def _answer(row: dict[str, Any], task: TaskLine) -> ExampleAnswer:
     accepted = task.accepted.get(row["endpoint"])
     said = [row[part] for part in ("answer", "refusal", "tool_calls_json") if row[part] not in (None, "[]")]
     reasons = [row["excuse"] or row["error"] or row["outcome"]] if row["outcome"] != "ok" else []
@@ -135,4 +135,4 @@ def _answer(row: dict[str, Any], task: TaskLine) -> Answer:
         if result["passed"] is False or (result["passed"] is None and accepted is None)
     ]
     text = "\n".join(filter(None, said)) if said else None
-    return Answer(row["endpoint"], accepted, text, tuple(reasons), bool(row["emulated"]))
+    return ExampleAnswer(row["endpoint"], accepted, text, tuple(reasons), bool(row["emulated"]))

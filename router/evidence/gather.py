@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import xor
 
-from models.decision.evidence import Evidence, Sharer
-from models.decision.sweep import SweepResult
 from models.errors import InputError
-from models.fabric.evidence import Gathered
-from models.fabric.findings import DrillResult
+from models.evidence.experiment import Evidence, Sharer
+from models.evidence.sweep import SweepResult
+from models.fabric.acceptance.findings import DrillResult
+from models.fabric.readers.gathered import Gathered
 from router.evidence.answers import define_answers
 from router.evidence.arms import count_sample
-from router.evidence.calls import Calls
 from router.evidence.drift import changed_settings
 from router.evidence.measurements import read_measurements
 from router.evidence.pairs import compare
@@ -20,8 +19,9 @@ from router.evidence.routed import feedback_of, routed_of
 from router.evidence.spend import metered_over, spend_of
 from router.evidence.totals import Group, Totals
 from router.evidence.traffic import traffic_of
+from router.files.fabric_folder import read_fabric_folder
+from router.rollup.calls import Calls
 from router.settings.settings import Settings
-from router.workloads.fabric_folder import read_fabric_folder
 
 
 def gather_evidence(

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from router.evidence.calls import Calls
+from router.rollup.calls import Calls
 
 Result = TypeVar("Result", bound=BaseModel)
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from models.decision.evidence import CandidateEvidence, Comparison, LabelCount
-from models.decision.sums import COLUMNS, PRODUCTS, PairSums
 from models.economics.arrivals import Tokens
+from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
+from models.statistics.sums import COLUMNS, PRODUCTS, PairSums
 from router.evidence.answers import GRADED_OR_SHED
-from router.evidence.calls import Calls
-from router.evidence.summaries import summaries_sql
-from router.evidence.tags import split_tags_sql
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.rollup.calls import Calls
+from router.rollup.summaries import summaries_sql
+from router.rollup.tags import split_tags_sql
 
 MOST_TAGS = 50
 """Only the commonest tags get a comparison of their own."""
@@ -91,12 +91,12 @@ def _sums(row: dict[str, Any]) -> PairSums:
     return PairSums.from_aggregate(row["clusters"], row["totals"], row["products"])
 
 
-def _comparison(row: dict[str, Any]) -> Comparison:
+def _comparison(row: dict[str, Any]) -> PairedSample:
     base, other = (
         Tokens(row["requests"], *(row[f"{arm}_{each}"] for each in _TOKEN_COLUMNS))
         for arm in ("base", "other")
     )
-    return Comparison(
+    return PairedSample(
         sums=_sums(row),
         tasks=int(row["tasks"]),
         baseline_tokens=base,

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection
 
-from models.decision.evidence import Feedback, Routed
-from router.evidence.calls import Calls
+from models.evidence.experiment import FeedbackSums, Routed
 from router.evidence.totals import Group, Totals
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.rollup.calls import Calls
 from router.settings.policies import Policies
 
 # Weights are scaled to a mean of 1, so that m stays the number of tasks with feedback.
@@ -59,11 +59,11 @@ def routed_of(
     )
 
 
-def feedback_of(calls: Calls, name: str, groups: list[Group]) -> dict[str, Feedback]:
+def feedback_of(calls: Calls, name: str, groups: list[Group]) -> dict[str, FeedbackSums]:
     if not any(group.policy == "canary" for group in groups):
         return {}
     rows = calls.rows(_FEEDBACK.format(weight=_weight_sql(calls, name)), [name])
-    return {row.pop("canary_arm"): Feedback(**row) for row in rows}
+    return {row.pop("canary_arm"): FeedbackSums(**row) for row in rows}
 
 
 def _weight_sql(calls: Calls, name: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from models.catalogue.catalogue import load_catalogue
-from models.decision.rules import Rules
-from models.decision.scenario import EndpointTerms, Scenario
 from models.economics.price_list import hosted_prices
+from models.evidence.rules import Rules
+from models.evidence.scenario import EndpointTerms, Scenario
 from router.attempts.prices import resolve_price
 from router.evidence.capacity_cache import CapacityCache
-from router.ledger.location import locate
+from router.ledger.storage.location import locate
 from router.settings.settings import Settings
 
 

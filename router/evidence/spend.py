@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import UTC, datetime, time, timedelta
 
-from models.decision.evidence import Spend
 from models.economics.costs import Invoice
-from router.evidence.calls import Calls, Window
+from models.evidence.experiment import Spend
 from router.evidence.totals import Group, Totals
+from router.rollup.calls import Calls, Window
 
 
 def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_usd: float | None) -> Spend:

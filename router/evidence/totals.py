@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from models.economics.arrivals import Tokens
-from router.evidence.calls import Calls
-from router.evidence.summaries import summaries_sql
-from router.evidence.tags import split_tags
+from router.rollup.calls import Calls
+from router.rollup.summaries import summaries_sql
+from router.rollup.tags import split_tags
 
 
 @dataclass(frozen=True)

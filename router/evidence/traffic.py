@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.decision.evidence import Length, Traffic
 from models.economics.arrivals import Arrivals
+from models.evidence.experiment import Length, Traffic
 from router.evidence.baseline_counts import BaselineCounts
-from router.evidence.calls import Calls
-from router.evidence.summaries import summaries_sql
 from router.evidence.totals import Totals
-from router.ledger.columns import literal
+from router.ledger.schema.columns import literal
+from router.rollup.calls import Calls
+from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
 from router.workloads.demand import read_traffic
-from router.workloads.length_sample import SAMPLED_LENGTHS
+from router.workloads.lengths import SAMPLED_LENGTHS
 
 BIN_S = 10
 HISTORY_S = 35 * 86_400

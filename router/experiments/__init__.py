@@ -1,0 +1,1 @@
+"""Experiments that send their own traffic: replay, sweep and drill."""

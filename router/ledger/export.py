@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from models.errors import InputError
-from router.ledger.columns import literal
-from router.ledger.disk import is_held, locked, sync
+from router.files.disk import is_held, locked, sync
 from router.ledger.reader import Ledger
-from router.ledger.segments import PARQUET_OPTIONS
-from router.ledger.views import VIEWS
-from router.ledger.views_file import STORAGE_VERSION
+from router.ledger.schema.columns import literal
+from router.ledger.schema.views import VIEWS
+from router.ledger.storage.segments import PARQUET_OPTIONS
+from router.ledger.storage.views_file import STORAGE_VERSION
 
 FORMATS = ("duckdb", "parquet", "csv")
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from models.errors import BreakevenError
-from router.ledger.journal_files import JournalFiles, encode_line
-from router.ledger.location import locate
 from router.ledger.redaction import redact_row
-from router.ledger.rows import Row, RunRow, TextRow
-from router.ledger.upkeep_process import UpkeepProcess
+from router.ledger.schema.rows import Row, RunRow, TextRow
+from router.ledger.storage.journal_files import JournalFiles, encode_line
+from router.ledger.storage.location import locate
+from router.ledger.upkeep.process import UpkeepProcess
 from router.settings.settings import Settings
 
 MAX_QUEUED_ROWS = 50_000

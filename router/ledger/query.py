@@ -12,9 +12,9 @@ from typing import Any
 import duckdb
 
 from models.errors import InputError
-from router.ledger.columns import literal
 from router.ledger.reader import Ledger
-from router.ledger.views import VIEWS
+from router.ledger.schema.columns import literal
+from router.ledger.schema.views import VIEWS
 
 MAX_QUERY_CHARACTERS = 100_000
 _ROWS_PER_FETCH = 2048

@@ -8,14 +8,14 @@ from pathlib import Path
 import duckdb
 
 from models.errors import BreakevenError
-from router.ledger.columns import TABLES
-from router.ledger.disk import make_private_folder
-from router.ledger.location import Location, locate
-from router.ledger.mirror import fetch_again, refresh_for_reading
-from router.ledger.relations import LedgerFile, relation
-from router.ledger.snapshot import Snapshot, require_intact, take_snapshot
-from router.ledger.views import create_views_sql
-from router.ledger.workspace import open_workspace
+from router.files.disk import make_private_folder
+from router.ledger.schema.columns import TABLES
+from router.ledger.schema.views import create_views_sql
+from router.ledger.storage.location import Location, locate
+from router.ledger.storage.mirror import fetch_again, refresh_for_reading
+from router.ledger.storage.relations import LedgerFile, relation
+from router.ledger.storage.snapshot import Snapshot, require_intact, take_snapshot
+from router.ledger.storage.workspace import open_workspace
 from router.settings.settings import Settings
 
 _NAMED_SEGMENTS = 10

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from router.ledger.rows import AttemptRow, FeedbackRow, GradingRow, Row, TextRow
+from router.ledger.schema.rows import AttemptRow, FeedbackRow, GradingRow, Row, TextRow
 from router.settings.storage import Storage
 
 # The protocol's own words and identifiers: a request stops working if they change.

@@ -1,0 +1,1 @@
+"""Handle one client request. Start at `app.py`."""

@@ -11,17 +11,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from router.protocols.documents import MalformedError
+from router.protocols.request import PATHS, Api, Request, parse_request
+from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client, HungUpError
 from router.proxy.exchange import Exchange
-from router.proxy.feedback import take_feedback
-from router.proxy.observations import Observations
+from router.proxy.observations.feedback import take_feedback
+from router.proxy.observations.intake import Observations
 from router.proxy.pass_through import pass_through
 from router.proxy.refusal import SHUTTING_DOWN, RefusalError
-from router.proxy.routes import Routes
 from router.proxy.state import State
 from router.proxy.status import Status
-from router.wire.documents import MalformedError
-from router.wire.request import PATHS, Api, Request, parse_request
 
 PARSED_IN_THREAD_BYTES = 2**18
 OWN_PATHS = ("/health", "/metrics", "/v1/feedback", "/v1/observations")
@@ -52,7 +52,7 @@ class App:
         client, routes = Client(scope, receive, send), self._state.routes
         routes.users += 1
         try:
-            refusal = routes.door.refusal(client.headers)
+            refusal = routes.auth.refusal(client.headers)
             if refusal is not None and scope["path"] != "/health":
                 raise refusal
             if scope["path"].rstrip("/") in OWN_PATHS:
@@ -72,7 +72,7 @@ class App:
         finally:
             routes.users -= 1
 
-    async def _relay(self, scope: Scope, routes: Routes, client: Client) -> None:
+    async def _relay(self, scope: Scope, routes: ActiveConfig, client: Client) -> None:
         state, path = self._state, scope["path"]
         found = _PATH.fullmatch(path)
         if found is None or ".." in path.replace("\\", "/").split("/"):
@@ -106,7 +106,7 @@ class App:
         return JSONResponse(await self._observations.take(routes, client, await _body(request)))
 
 
-async def _request(api: Api, routes: Routes, client: Client) -> Request:
+async def _request(api: Api, routes: ActiveConfig, client: Client) -> Request:
     body = await client.read_body(routes.settings.server.max_body_mib)
     if len(body) > PARSED_IN_THREAD_BYTES:
         return await asyncio.get_running_loop().run_in_executor(_PARSERS, parse_request, api, body)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 
-class Budget:
+class ShadowBudget:
     """Lives as long as the process, so that a reload refills nothing."""
 
     def __init__(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Awaitable
 from starlette.types import Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
-from router.attempts.connection import Caller
+from router.attempts.connection import ClientContext
+from router.protocols.headers import Headers
 from router.proxy.refusal import RefusalError
-from router.wire.headers import Headers
 
 JSON: Headers = [(b"content-type", b"application/json")]
 
@@ -20,7 +20,7 @@ class HungUpError(Exception):
 class Client:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.method: str = scope["method"]
-        self.caller = Caller(scope["headers"], scope["query_string"])
+        self.caller = ClientContext(scope["headers"], scope["query_string"])
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.added_headers: Headers = []
         """The router's own, which go on whatever response is sent."""

@@ -6,28 +6,28 @@ import time
 from router.attempts.attempt import Attempt
 from router.attempts.call import Delivery
 from router.attempts.task import Task
-from router.ledger.rows import Excuse
+from router.ledger.schema.rows import Excuse
+from router.policies import Route
+from router.policies.candidate import Admission
+from router.protocols.headers import naming
+from router.protocols.request import Request
+from router.protocols.stream import error_event
+from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
-from router.proxy.labels import EXPECTED_HEADER, clean_tags, read_expected
-from router.proxy.policies import Route
-from router.proxy.policies.candidate import Seat
 from router.proxy.refusal import SHUTTING_DOWN, no_answer
-from router.proxy.routes import Routes
 from router.proxy.state import State
-from router.wire.headers import naming
-from router.wire.request import Request
-from router.wire.stream import error_event
+from router.proxy.task_labels import EXPECTED_HEADER, clean_tags, read_expected
 
 
 class Exchange:
-    def __init__(self, state: State, routes: Routes, client: Client, request: Request) -> None:
+    def __init__(self, state: State, routes: ActiveConfig, client: Client, request: Request) -> None:
         self._state, self._routes, self._client = state, routes, client
         self._began = time.monotonic()
         self._task = task = _task_for(routes, client, request)
         self._row = routes.runner.recorder.task_row(task)
         self._answered: list[Attempt] = []
         self._streaming: Attempt | None = None
-        self._seat: Seat | None = None
+        self._admission: Admission | None = None
         self.write, self.write_now = client.write, client.write_now
 
     @property
@@ -36,8 +36,8 @@ class Exchange:
 
     async def open(self, attempt: Attempt) -> None:
         self._streaming = attempt
-        if self._seat:
-            self._seat.begin()
+        if self._admission:
+            self._admission.begin()
         await self._client.begin(200, attempt.headers)
 
     async def run(self) -> None:
@@ -64,18 +64,18 @@ class Exchange:
         try:
             attempt = await self._try(route)
         finally:
-            if route.seat:
-                route.seat.leave(attempt or self._streaming)
-        if route.seat and not attempt.ok and not attempt.forwarded:
+            if route.admission:
+                route.admission.leave(attempt or self._streaming)
+        if route.admission and not attempt.ok and not attempt.forwarded:
             reason = "fallback_late" if attempt.row.outcome == "timeout" else "fallback_error"
             await self._try(Route(experiment.baseline, reason))
 
     async def _try(self, route: Route) -> Attempt:
-        task, client, self._seat = self._task, self._client, route.seat
+        task, client, self._admission = self._task, self._client, route.admission
         self._row.served_by, self._row.route_reason = route.endpoint, route.reason
         client.added_headers = naming(task.task_id, route.endpoint, route.reason)
-        if route.seat:
-            delivery = Delivery(self, has_fallback=True, patience_s=route.seat.patience_s)
+        if route.admission:
+            delivery = Delivery(self, has_fallback=True, patience_s=route.admission.patience_s)
         else:
             delivery = Delivery(self, client.caller)
         self._answered.append(await self._routes.runner.attempt(task, route.endpoint, delivery=delivery))
@@ -136,7 +136,7 @@ class Exchange:
             self._state.notices.warn("model", name, message)
 
 
-def _task_for(routes: Routes, client: Client, request: Request) -> Task:
+def _task_for(routes: ActiveConfig, client: Client, request: Request) -> Task:
     server = routes.settings.server
     experiment = routes.matcher.experiment_for(request.model, client.headers)
     tags = client.header(server.tags_header)

@@ -2,7 +2,7 @@
 
 from models.economics.price import Price
 from router.attempts.prices import resolve_price
-from router.ledger.location import EmptyLedgerError
+from router.ledger.storage.location import EmptyLedgerError
 from router.settings.settings import Settings
 
 _SPENT = """

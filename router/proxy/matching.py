@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from models.errors import InputError
-from router.proxy.keys import KeyRing
+from router.proxy.client_auth import KeyRing
 from router.settings.settings import Settings
 
 MAX_COMPARED_CHARACTERS = 1000

@@ -9,16 +9,16 @@ import httpx
 from router.attempts.connection import Connection
 from router.attempts.task import new_id
 from router.attempts.transport import NETWORK_ERRORS, describe
-from router.ledger.rows import TaskRow
+from router.ledger.schema.rows import TaskRow
+from router.protocols.headers import naming, towards_client
+from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
 from router.proxy.refusal import SHUTTING_DOWN, RefusalError, no_answer
-from router.proxy.routes import Routes
-from router.wire.headers import naming, towards_client
 
 REASON = "passed_through"
 
 
-async def pass_through(routes: Routes, client: Client, path: str) -> None:
+async def pass_through(routes: ActiveConfig, client: Client, path: str) -> None:
     endpoint, task_id = routes.matcher.endpoint_for_other_route(client.headers), new_id()
     row = TaskRow(
         task_id=task_id,

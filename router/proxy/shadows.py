@@ -8,9 +8,9 @@ from collections import defaultdict
 from router.attempts.attempt import Attempt
 from router.attempts.pair import Pair
 from router.attempts.task import Task
-from router.ledger.rows import AttemptRow, Excuse
-from router.proxy.budget import Budget
-from router.proxy.routes import Routes
+from router.ledger.schema.rows import AttemptRow, Excuse
+from router.proxy.active_config import ActiveConfig
+from router.proxy.budget import ShadowBudget
 
 BYTES_PER_PAIR = 16 * 2**10
 COPIES_OF_A_REQUEST = 3
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class Shadows:
     def __init__(self) -> None:
-        self.budgets: defaultdict[str, Budget] = defaultdict(Budget)
+        self.budgets: defaultdict[str, ShadowBudget] = defaultdict(ShadowBudget)
         self.held_bytes = 0
         self.running: set[asyncio.Task[None]] = set()
         self._last_checking_usd: defaultdict[str, float] = defaultdict(float)
@@ -29,7 +29,7 @@ class Shadows:
     def __len__(self) -> int:
         return len(self.running)
 
-    def start(self, routes: Routes, task: Task, answered: list[Attempt], request_bytes: int) -> None:
+    def start(self, routes: ActiveConfig, task: Task, answered: list[Attempt], request_bytes: int) -> None:
         """`answered` holds the last try of each endpoint that was called for the client."""
         assert task.experiment is not None
         name = task.experiment
@@ -56,19 +56,19 @@ class Shadows:
         running.add_done_callback(release)
         self.running.add(running)
 
-    def shed(self, routes: Routes, task: Task, excuse: Excuse, except_for: list[str]) -> None:
+    def shed(self, routes: ActiveConfig, task: Task, excuse: Excuse, except_for: list[str]) -> None:
         experiment = routes.settings.experiments[task.experiment or ""]
         for endpoint in experiment.arms:
             if endpoint not in except_for:
                 routes.runner.shed(task, endpoint, excuse)
 
-    def charge(self, routes: Routes, row: AttemptRow) -> None:
+    def charge(self, routes: ActiveConfig, row: AttemptRow) -> None:
         if row.role == "served" or not row.cost_usd or row.experiment is None:
             return
         if routes.settings.experiments[row.experiment].budget_usd is not None:
             self.budgets[row.experiment].charge(row.cost_usd, time.time())
 
-    def _why_not(self, routes: Routes, experiment: str, size: int) -> Excuse | None:
+    def _why_not(self, routes: ActiveConfig, experiment: str, size: int) -> Excuse | None:
         budget_usd = routes.settings.experiments[experiment].budget_usd
         if budget_usd is not None and self.budgets[experiment].left_usd(budget_usd, routes.processes) <= 0:
             return "budget"
@@ -77,7 +77,7 @@ class Shadows:
             return "backlog"
         return None
 
-    def _expected_usd(self, routes: Routes, pair: Pair, name: str) -> float:
+    def _expected_usd(self, routes: ActiveConfig, pair: Pair, name: str) -> float:
         """Each arm is expected to use as many tokens as the one that has answered."""
         experiment = routes.settings.experiments[name]
         if experiment.budget_usd is None:
@@ -91,7 +91,7 @@ class Shadows:
             price.cost_usd(input_tokens, output_tokens) for price in prices
         )
 
-    async def _complete(self, routes: Routes, pair: Pair, experiment: str) -> None:
+    async def _complete(self, routes: ActiveConfig, pair: Pair, experiment: str) -> None:
         try:
             await pair.complete(lambda endpoint: routes.lanes[experiment, endpoint].answer(pair.task))
         except Exception:

@@ -12,15 +12,15 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from router.ledger.journal import JournalHealth
+from router.protocols.documents import Document
 from router.proxy.state import State
-from router.wire.documents import Document
 
 PEER_TIMEOUT_S = 3
 RECENT_S = 10
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class WorkerStatus:
     pid: int
     ledger: JournalHealth
     revision: int
@@ -82,17 +82,17 @@ class Status:
                         merged.add_sample(sample.name, sample.labels | {"worker": str(worker)}, sample.value)
         return generate_latest(_Collected(families.values()))
 
-    async def _gather(self) -> list[Snapshot | None]:
+    async def _gather(self) -> list[WorkerStatus | None]:
         return await asyncio.gather(*map(self._ask, range(self._state.routes.settings.server.workers)))
 
-    async def _ask(self, worker: int) -> Snapshot | None:
+    async def _ask(self, worker: int) -> WorkerStatus | None:
         if worker == self._worker or self._folder is None:
             return _snapshot(self._state)
         try:
             async with asyncio.timeout(PEER_TIMEOUT_S):
                 reader, writer = await asyncio.open_unix_connection(str(self._folder / str(worker)))
                 try:
-                    snapshot: Snapshot = pickle.loads(await reader.read())
+                    snapshot: WorkerStatus = pickle.loads(await reader.read())
                 finally:
                     writer.close()
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -112,9 +112,9 @@ class _Collected:
         return self.families
 
 
-def _snapshot(state: State) -> Snapshot:
+def _snapshot(state: State) -> WorkerStatus:
     ledger = state.journal.health()
-    return Snapshot(
+    return WorkerStatus(
         pid=os.getpid(),
         ledger=ledger,
         revision=state.routes.revision,

@@ -1,7 +1,7 @@
 """`[experiments.NAME]`: a baseline, its candidates, and how they are compared."""
 
-from models.decision.rules import Rules
 from models.economics.demand import Demand
+from models.evidence.rules import Rules
 from models.serving.slo import Slo
 from router.settings.checks import Check
 from router.settings.routing import Routing

@@ -12,8 +12,8 @@ from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from models.errors import InputError
+from router.files.small_files import read_json_file, read_text
 from router.settings.explain import explain
-from router.settings.files import read_json_file, read_text
 from router.settings.overrides import from_assignment, from_environment, merge
 from router.settings.references import broken_references
 from router.settings.settings import Settings

@@ -1,0 +1,1 @@
+"""Read requests, logs and traces as workloads, and summarise them."""

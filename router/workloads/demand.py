@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from models.decision.evidence import Length, Traffic
 from models.economics.arrivals import Arrivals, Tokens
 from models.errors import InputError
+from models.evidence.experiment import Length, Traffic
+from router.workloads.arrival_bins import BIN_S, WEEK_S, ArrivalBins
 from router.workloads.entry import Entry
-from router.workloads.length_sample import LengthSample
-from router.workloads.timeline import BIN_S, WEEK_S, Timeline
-from router.workloads.workload import read_workload
+from router.workloads.lengths import LengthSample
+from router.workloads.workload_file import read_workload
 
 _DECLARE = "or declare demand.requests_per_day instead"
 
@@ -28,7 +28,7 @@ def read_traffic(path: Path) -> Traffic:
 
 @lru_cache(8)
 def _read_traffic(path: Path, _modified_ns: int, _size: int) -> Traffic:
-    seen = _Seen()
+    seen = _SeenArrivals()
     for entry in read_workload(path).entries():
         if entry.skipped or (entry.request and entry.request.unmirrorable):
             continue
@@ -45,9 +45,9 @@ def _read_traffic(path: Path, _modified_ns: int, _size: int) -> Traffic:
     )
 
 
-class _Seen:
+class _SeenArrivals:
     def __init__(self) -> None:
-        self.timeline = Timeline(with_tokens=True)
+        self.timeline = ArrivalBins(with_tokens=True)
         self.metered = self.unmetered = self.input_tokens = self.cached_tokens = self.output_tokens = 0
         self.sample = LengthSample()
         self.tags: Counter[str] = Counter()

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from models.errors import InputError
-from router.wire.request import Request
-from router.wire.tokens import estimate_tokens
+from router.files.record import Record
+from router.protocols.request import Request
+from router.protocols.usage import estimate_tokens
 from router.workloads.logged_call import LoggedCall
-from router.workloads.record import Record
 
 
 @dataclass(slots=True, kw_only=True)

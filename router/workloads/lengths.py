@@ -1,13 +1,30 @@
 """Token lengths: exact totals, and percentiles to three digits in constant memory."""
 
+import random
 from collections import Counter
 from itertools import accumulate
 
+from models.evidence.experiment import Length
 from models.frozen import Frozen
 from models.provenance import Basis
 
+SAMPLED_LENGTHS = 500
 
-class Lengths(Frozen):
+
+class LengthSample:
+    def __init__(self) -> None:
+        self.lengths: list[Length] = []
+        self._seen, self._draw = 0, random.Random(0)
+
+    def add(self, length: Length) -> None:
+        self._seen += 1
+        if self._seen <= SAMPLED_LENGTHS:
+            self.lengths.append(length)
+        elif (slot := self._draw.randrange(self._seen)) < SAMPLED_LENGTHS:
+            self.lengths[slot] = length
+
+
+class LengthSummary(Frozen):
     """Tokens per request. A usage table gives the mean only."""
 
     mean: float
@@ -37,10 +54,10 @@ class LengthTally:
     def tokens(self) -> int | None:
         return self._tokens if self.requests else None
 
-    def lengths(self) -> Lengths | None:
+    def lengths(self) -> LengthSummary | None:
         if not self.requests:
             return None
-        return Lengths(
+        return LengthSummary(
             mean=self._tokens / self.requests,
             p50=self.percentile(0.5),
             p99=self.percentile(0.99),

@@ -6,10 +6,10 @@ Rows of its spend log have nearly the same fields and are read too.
 from dataclasses import replace
 from typing import Any
 
-from router.wire.documents import Document, MalformedError, as_dict, as_list, as_text, objects_in
-from router.wire.reply import Reply, read_reply
-from router.wire.request import Api, Request
-from router.wire.usage import Usage, normalise_usage
+from router.protocols.documents import Document, MalformedError, as_dict, as_list, as_text, objects_in
+from router.protocols.reply import Reply, read_reply
+from router.protocols.request import Api, Request
+from router.protocols.usage import Usage, normalise_usage
 from router.workloads.logged_call import LoggedCall
 
 _APIS: dict[str, Api] = {

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from router.wire.reply import Reply
-from router.wire.request import Request
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from models.decision.evidence import Length, Traffic
+from models.evidence.experiment import Length, Traffic
 from router.workloads.demand import read_traffic
 from router.workloads.entry import Entry
-from router.workloads.length_sample import LengthSample
-from router.workloads.reading import Hints
+from router.workloads.file_pass import Hints
+from router.workloads.lengths import LengthSample
 from router.workloads.summary import Summary, summarise
-from router.workloads.workload import Workload
+from router.workloads.workload_file import WorkloadFile
 
 
 class FileTraffic(NamedTuple):
@@ -21,15 +21,15 @@ class FileTraffic(NamedTuple):
     """Where a config's `demand.file` could name the file."""
 
 
-def read_for_plan(path: Path, workload: Workload, hints: Hints) -> FileTraffic:
-    seen = _Seen()
+def read_for_plan(path: Path, workload: WorkloadFile, hints: Hints) -> FileTraffic:
+    seen = _SeenLengths()
     summary = summarise(workload._replace(rows=seen.watch(workload.rows)))
     counted = summary.input_tokens_source == summary.output_tokens_source == "reported"
     is_trace = counted and seen.all_timed and summary.duration_s and path.is_file() and hints == Hints()
     return FileTraffic(summary, tuple(seen.sample.lengths), read_traffic(path) if is_trace else None)
 
 
-class _Seen:
+class _SeenLengths:
     def __init__(self) -> None:
         self.sample = LengthSample()
         self.all_timed = True

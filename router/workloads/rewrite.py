@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from router.wire.documents import Document
-from router.wire.request import Request
+from router.protocols.documents import Document
+from router.protocols.request import Request
 
 
 def streamed(request: Request, stream: bool) -> Request:

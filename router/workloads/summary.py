@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from models.frozen import Frozen
+from router.files.times import EARLIEST_DATE_S
+from router.workloads.arrival_bins import WEEK_S, ArrivalBins
 from router.workloads.entry import Entry
 from router.workloads.formats.trace import PREFIX_BLOCK_TOKENS
-from router.workloads.lengths import Lengths, LengthTally
-from router.workloads.timeline import WEEK_S, Timeline
-from router.workloads.times import EARLIEST_DATE_S
-from router.workloads.workload import Workload
+from router.workloads.lengths import LengthSummary, LengthTally
+from router.workloads.workload_file import WorkloadFile
 
 _MAX_TAGS, _MAX_PREFIX_BLOCKS = 50, 250_000
 CountSource = Literal["reported", "estimated", "missing"]
@@ -27,8 +27,8 @@ class Summary(Frozen):
     output_tokens: int | None
     input_tokens_source: CountSource
     output_tokens_source: CountSource
-    input_lengths: Lengths | None
-    output_lengths: Lengths | None
+    input_lengths: LengthSummary | None
+    output_lengths: LengthSummary | None
     cached_input_tokens: int | None
     reusable_input_tokens: int | None
     """What a prefix cache of unlimited size would have held, where the trace names its blocks."""
@@ -49,11 +49,11 @@ class Summary(Frozen):
     warnings: list[str]
 
 
-class Tally:
-    def __init__(self, workload: Workload) -> None:
+class WorkloadTally:
+    def __init__(self, workload: WorkloadFile) -> None:
         self.workload = workload
         self.rows = self.requests = self.with_text = self.with_expected = self.with_answer = self.failed = 0
-        self.inputs, self.outputs, self.timeline = LengthTally(), LengthTally(), Timeline()
+        self.inputs, self.outputs, self.timeline = LengthTally(), LengthTally(), ArrivalBins()
         self.cached_tokens: int | None = None
         self.skipped: Counter[str] = Counter()
         self.tags: Counter[str] = Counter()
@@ -165,8 +165,8 @@ def span(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def summarise(workload: Workload) -> Summary:
-    return Tally(workload).summary()
+def summarise(workload: WorkloadFile) -> Summary:
+    return WorkloadTally(workload).summary()
 
 
 def _source(tally: LengthTally) -> CountSource:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.serving.uncertainty import error_class
+from models.serving.capacity.uncertainty import error_class
 from scripts.calibration.serving_rows import METRICS, Row
 from scripts.calibration.solve import Array
 
@@ -19,7 +19,7 @@ SELECTIONS: dict[str, Callable[[Row], bool]] = {
     "core, mixture of experts": lambda row: row.core and bool(row.replica.model.experts),
     "core, NVSwitch": lambda row: row.core and row.case.fabric == "nvswitch",
     "core, several GPUs on PCIe": lambda row: row.core and str(row.case.fabric).startswith("pcie"),
-    "fabric studies, several GPUs": lambda row: row.study and not row.flagged and row.case.gpus != 1,
+    "fabric studies, several GPUs": lambda row: row.workload and not row.flagged and row.case.gpus != 1,
     "static batches of 2024": lambda row: row.case.load == "static_batch" and not row.flagged,
     "across nodes (mostly flagged)": lambda row: row.replica.nodes > 1,
 }
@@ -52,7 +52,7 @@ def layout_rankings(rows: Sequence[Row], predicted: Array, apart: float = 1.0) -
     groups = defaultdict(list)
     for row, (throughput, _, _) in zip(rows, predicted, strict=True):
         case = row.case
-        if row.study:
+        if row.workload:
             setting = (
                 row.source,
                 case.model,

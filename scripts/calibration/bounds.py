@@ -3,7 +3,7 @@
 from typing import NamedTuple, get_args
 
 from models.catalogue.hardware import Family
-from models.fabric.collectives import PCIE_MEASURED_SHARES
+from models.fabric.wiring.collectives import PCIE_MEASURED_SHARES
 from models.serving.deployment import Engine
 
 

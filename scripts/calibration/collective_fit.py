@@ -9,10 +9,10 @@ from typing import cast
 import numpy as np
 
 from models.catalogue.catalogue import load_catalogue
-from models.fabric.collectives import Constants, collective_cost
-from models.fabric.curve import Collective, MeasuredCurve
-from models.fabric.interconnect import Interconnect, Placement, interconnect_of
-from router.workloads.records import read_records
+from models.fabric.wiring.collectives import Constants, collective_cost
+from models.fabric.wiring.curve import Collective, MeasuredCurve
+from models.fabric.wiring.interconnect import Interconnect, Placement, interconnect_of
+from router.files.records import read_records
 from scripts.calibration.bounds import BOUNDS, FROM_COLLECTIVES
 from scripts.calibration.solve import Array, robust, solve
 

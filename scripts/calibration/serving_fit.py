@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from models.fabric.collectives import Constants
+from models.fabric.wiring.collectives import Constants
 from scripts.calibration.bounds import FROM_SERVING
 from scripts.calibration.serving_rows import METRICS, Row, Table
 from scripts.calibration.solve import Array, robust, solve

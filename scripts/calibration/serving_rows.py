@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from models.catalogue.catalogue import load_catalogue
-from models.fabric.collectives import Constants
-from models.serving.benchmark import closed_loop, static_batch
-from models.serving.case import Case, load_of, replica_of
-from models.serving.replica import Replica
-from models.serving.shard import shard_of
-from models.serving.step import StepModel
-from models.serving.tuning import tuning_of
-from router.workloads.record import Record
-from router.workloads.serving_cases import case_of, case_records
+from models.fabric.wiring.collectives import Constants
+from models.serving.engine.replica import Replica
+from models.serving.engine.shard import shard_of
+from models.serving.engine.step import StepModel
+from models.serving.engine.tuning import tuning_of
+from models.serving.studies.benchmark import closed_loop, static_batch
+from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of
+from router.files.record import Record
+from router.files.serving_cases import case_of, case_records
 from scripts.calibration.solve import Array
 
 METRICS = {"throughput": "output_tok_s_total", "tpot": "tpot_ms", "ttft": "ttft_ms"}
@@ -26,10 +26,10 @@ FOLDS = (1, 2, 3, 4)
 
 @dataclass(frozen=True)
 class Row:
-    case: Case
+    case: BenchmarkSetting
     replica: Replica
     source: str
-    study: bool
+    workload: bool
     """From fabric_studies.csv."""
     flagged: bool
     fold: int
@@ -39,7 +39,7 @@ class Row:
     @property
     def core(self) -> bool:
         """All but the static batches of 2024."""
-        return not (self.study or self.flagged or self.case.load == "static_batch")
+        return not (self.workload or self.flagged or self.case.load == "static_batch")
 
 
 def read_rows(data: Path) -> list[Row]:
@@ -50,13 +50,13 @@ def read_rows(data: Path) -> list[Row]:
             case = case_of(record)
             replica = replica_of(case, catalogue)
             measured = tuple(record.number(column) or np.nan for column in METRICS.values())
-            study, flagged = name != "measurements.csv", bool(record.text("flag"))
+            workload, flagged = name != "measurements.csv", bool(record.text("flag"))
             fold = _fold(record, case, replica, folds)
-            rows.append(Row(case, replica, record.text("source") or "", study, flagged, fold, measured))
+            rows.append(Row(case, replica, record.text("source") or "", workload, flagged, fold, measured))
     return rows
 
 
-def _fold(record: Record, case: Case, replica: Replica, folds: dict[str, int]) -> int:
+def _fold(record: Record, case: BenchmarkSetting, replica: Replica, folds: dict[str, int]) -> int:
     """A study takes the fold that its model shape, GPU and TP have elsewhere, or else their hash."""
     group = f"{replica.model.layers} {replica.model.hidden} {replica.model.intermediate} {case.gpu} {case.tp}"
     given = record.count("fold")

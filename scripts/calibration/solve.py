@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from models.fabric.collectives import Constants
+from models.fabric.wiring.collectives import Constants
 from scripts.calibration.bounds import Bound
 
 Array = NDArray[np.float64]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from models.fabric.collectives import Constants
+from models.fabric.wiring.collectives import Constants
 from scripts.calibration import collective_fit
 from scripts.calibration.accuracy import SELECTIONS, Error, error_of, errors, layout_rankings
 from scripts.calibration.collective_fit import Sweep, curve_ratios, formula_ratios

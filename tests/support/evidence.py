@@ -10,27 +10,27 @@ from functools import cache
 import numpy as np
 
 from models.decision.decide import decide
-from models.decision.evidence import (
+from models.economics.arrivals import Arrivals, Tokens
+from models.economics.demand import Demand
+from models.economics.price import Price
+from models.evidence.experiment import (
     ArmCounts,
     CandidateEvidence,
-    Comparison,
     Evidence,
-    Feedback,
+    FeedbackSums,
     Length,
+    PairedSample,
     Percentiles,
     Routed,
     Spend,
     Traffic,
 )
-from models.decision.scenario import EndpointTerms, Scenario
-from models.decision.sums import PairSums
-from models.decision.sweep import LoadPoint, SweepResult
-from models.economics.arrivals import Arrivals, Tokens
-from models.economics.demand import Demand
-from models.economics.price import Price
-from models.fabric.findings import DrillResult
+from models.evidence.scenario import EndpointTerms, Scenario
+from models.evidence.sweep import SweepResult, SweptPoint
+from models.fabric.acceptance.findings import DrillResult
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
+from models.statistics.sums import PairSums
 
 TODAY = datetime.date(2026, 3, 16)
 NOW = datetime.datetime(2026, 3, 16, tzinfo=datetime.UTC).timestamp()
@@ -79,7 +79,7 @@ def scenario(**changes):
 
 def sweep(requests_per_s=10.0, **changes):
     curve = [
-        LoadPoint(
+        SweptPoint(
             requests_per_s=requests_per_s * share,
             attainment=met,
             ttft_p50_ms=ttft / 4,
@@ -153,7 +153,7 @@ def pairs(
 
     def comparison(kept):
         count = int(kept.sum())
-        return Comparison(
+        return PairedSample(
             sums=PairSums.from_clusters(**{name: values[kept] for name, values in columns.items()}),
             tasks=count,
             baseline_tokens=Tokens(count, reads[kept].sum(), 0, writes[kept].sum()),
@@ -241,8 +241,8 @@ def justified():
         fallbacks=310,
     )
     feedback = {
-        "api": Feedback(9000, 4000, 4000, 3560, 4000, 3560, 3560),
-        "trial": Feedback(1000, 450, 450, 403, 450, 403, 403),
+        "api": FeedbackSums(9000, 4000, 4000, 3560, 4000, 3560, 3560),
+        "trial": FeedbackSums(1000, 450, 450, 403, 450, 403, 403),
     }
     return replace(evidence(), drills=(DRILL,), routed=routed, feedback=feedback), scenario()
 

@@ -4,7 +4,7 @@ import datetime
 
 import numpy as np
 
-from models.economics.case import FleetCase, Supply, Workload
+from models.economics.case import CostedDemand, FleetCase, Supply
 from models.economics.costs import Costs
 from models.economics.offers import Offer
 from models.economics.shape import bursty_shape
@@ -37,7 +37,7 @@ def fleet_case(
     }
     terms = {"system": "box", "tenure": tenure, "price_usd": PRICES[tenure], "gpus_per_node": 1}
     return FleetCase(
-        workload=Workload(**demand | (workload or {})),
+        workload=CostedDemand(**demand | (workload or {})),
         supply=Supply(**{"requests_per_s": 10} | (supply or {})),
         offer=Offer(costs=Costs(**BARE | costs), **terms | (offer or {})),
         overflow=overflow,

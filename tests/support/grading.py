@@ -3,8 +3,8 @@
 import json
 
 from router.checks.grader import Grader
-from router.ledger.rows import TextRow
-from router.wire.request import Request
+from router.ledger.schema.rows import TextRow
+from router.protocols.request import Request
 from tests.support.configs import settings_from
 from tests.support.ledgers import NOON, attempt, grading, task
 

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import duckdb
 
-from router.ledger.journal_files import JournalFiles, encode_line
-from router.ledger.location import EmptyLedgerError, locate
 from router.ledger.reader import open_ledger
-from router.ledger.rows import AttemptRow, CheckResult, GradingRow, TaskRow
-from router.ledger.seal import seal_journals
-from router.ledger.segments import list_segments
-from router.ledger.workspace import open_workspace
+from router.ledger.schema.rows import AttemptRow, CheckResult, GradingRow, TaskRow
+from router.ledger.storage.journal_files import JournalFiles, encode_line
+from router.ledger.storage.location import EmptyLedgerError, locate
+from router.ledger.storage.segments import list_segments
+from router.ledger.storage.workspace import open_workspace
+from router.ledger.upkeep.seal import seal_journals
 
 NOON = 1_767_268_800.0
 """2026-01-01 12:00 UTC."""

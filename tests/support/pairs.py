@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.decision.standing import Pairs
+from models.statistics.standing import Pairs
 
 
 def drawn(*stretches, seed=0, turns=1, earlier=0):

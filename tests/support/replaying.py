@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from tests.support.configs import write_config
-from tests.support.upstream import Upstream
+from tests.support.servers.upstream import Upstream
 from tests.support.workloads import write_lines
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from models.catalogue.catalogue import load_catalogue
 from models.serving.deployment import Deployment
-from models.serving.layouts import layouts
-from models.serving.replica import resolve
+from models.serving.engine.replica import resolve
+from models.serving.studies.best_layout import layouts
 
 CATALOGUE = load_catalogue()
 LLAMA_8B = "meta-llama/Llama-3.1-8B-Instruct"

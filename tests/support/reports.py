@@ -13,10 +13,10 @@ import openpyxl
 from markdown_it import MarkdownIt
 
 from models.decision.decide import decide
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.economics.costs import Costs
-from router.evidence.examples import Answer, Example, TaskLine
-from router.wire.request import Message
+from router.evidence.examples import Example, ExampleAnswer, TaskLine
+from router.protocols.request import Message
 from tests.support import evidence
 from tui.report.write import write_report
 
@@ -37,7 +37,7 @@ HOSTILE_EXAMPLE = Example(
     TaskLine("t1", 0, ("<b>tag</b>",), {"api": False}),
     (Message("user", "</style><h1>prompt</h1>"),),
     "{=2*3}",
-    (Answer("api", False, HOSTILE_ANSWER, ("check: <i>quoted</i> www.example.com @someone",), False),),
+    (ExampleAnswer("api", False, HOSTILE_ANSWER, ("check: <i>quoted</i> www.example.com @someone",), False),),
 )
 
 

@@ -3,7 +3,7 @@
 import time
 
 from router.checks.plan import checks_hash, named_checks
-from router.ledger.rows import GradingRow, RunRow
+from router.ledger.schema.rows import GradingRow, RunRow
 from tests.support.cli import wait_until
 from tests.support.experiments import paired
 from tests.support.ledgers import write_rows

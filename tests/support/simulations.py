@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from models.decision.capacities import size_deployments
-from models.decision.contenders import list_contenders
-from models.decision.evidence import CandidateEvidence, Comparison, LabelCount
-from models.decision.intervals import acceptance_difference
-from models.decision.judge import check_judge
-from models.decision.ruling import rule_on
-from models.decision.study import Study
-from models.decision.sums import COLUMNS, PairSums
+from models.decision.options.capacities import size_deployments
+from models.decision.options.costed import list_costed_options
+from models.decision.options.workload import Workload
+from models.decision.verdict.option_verdict import rule_on
 from models.economics.demand import Demand
+from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
+from models.evidence.judge import check_judge
+from models.statistics.intervals import acceptance_difference
+from models.statistics.sums import COLUMNS, PairSums
 from tests.support.evidence import NVSWITCH, evidence, scenario, sweep
 
 LOOKS = range(200, 5001, 50)
@@ -36,9 +36,11 @@ def watch_break_even(runs, sigma, seed=0):
     """
     exact = sweep(low_requests_per_s=10, high_requests_per_s=10)
     demand = Demand(requests_per_day=3e6, peak_to_mean=1.5, spread=0)
-    study = Study(evidence(sweeps=[exact]), scenario(demand=demand, deployments={"nvswitch": NVSWITCH}))
+    workload = Workload(evidence(sweeps=[exact]), scenario(demand=demand, deployments={"nvswitch": NVSWITCH}))
     owned = next(
-        each for each in list_contenders(study, size_deployments(study)) if each.id == "nvswitch/owned"
+        each
+        for each in list_costed_options(workload, size_deployments(workload))
+        if each.id == "nvswitch/owned"
     )
     own_usd = owned.costing.usd / owned.costing.tasks / owned.costing.fleet.in_time
     random, outcomes = np.random.default_rng(seed), []
@@ -84,7 +86,7 @@ def judged_sample(random, pairs, labels, *, flatters=0.5):
     kinds, counts = np.unique(np.vstack([judged, truth])[:, :labels], axis=1, return_counts=True)
     sums = PairSums.from_clusters(m=np.ones(pairs), a=judged[0], s=judged[1])
     return CandidateEvidence(
-        overall=Comparison(sums=sums, tasks=pairs, judged=pairs, content_checked=pairs),
+        overall=PairedSample(sums=sums, tasks=pairs, judged=pairs, content_checked=pairs),
         labels=tuple(
             LabelCount(*map(bool, kind), int(count)) for kind, count in zip(kinds.T, counts, strict=True)
         ),

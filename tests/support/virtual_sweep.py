@@ -5,15 +5,15 @@ import random
 from itertools import accumulate, islice
 from types import SimpleNamespace
 
-from models.serving.mix import Mix
-from models.serving.scheduler import Request, Scheduler
-from models.serving.step import intake_s
+from models.serving.engine.scheduler import ScheduledRequest, Scheduler
+from models.serving.engine.step import intake_s
+from models.serving.lengths import RequestLengths
 from router.experiments.sweep.feed import Feed
-from router.experiments.sweep.load import Load
+from router.experiments.sweep.load import SweepLoad
 from router.experiments.sweep.options import SweepOptions
 from router.experiments.sweep.result import sweep_result
 from router.experiments.sweep.search import Findings, Search
-from router.experiments.sweep.step import Timed, most_misses
+from router.experiments.sweep.step import TimedRequest, most_misses
 from router.settings.settings import Settings
 from router.workloads.entry import Entry
 from tests.support.ledgers import attempt
@@ -23,7 +23,9 @@ _SETTINGS = Settings(endpoints={"trial": {"model": "m", "emulate": {}}})
 
 def lognormal_mix(input_tokens, output_tokens, sigma):
     draw = random.Random(1).lognormvariate
-    return Mix.of((input_tokens * draw(0, sigma), output_tokens * draw(0, sigma)) for _ in range(500))
+    return RequestLengths.of(
+        (input_tokens * draw(0, sigma), output_tokens * draw(0, sigma)) for _ in range(500)
+    )
 
 
 def virtual_sweep(replica, mix, slo, **given):
@@ -42,7 +44,7 @@ def holds_in_the_long_run(replica, mix, slo, rate, requests):
     return misses <= requests * (1 - slo.attainment)
 
 
-class _VirtualLoad(Load):
+class _VirtualLoad(SweepLoad):
     def __init__(self, replica, mix, options):
         super().__init__(SimpleNamespace(connection=lambda _: None), options, None)
         self.emulated, self._served, self._draw = True, (replica, mix), random.Random(options.seed)
@@ -69,7 +71,7 @@ def _serve(replica, mix, times, draw):
     while arrival or not scheduler.idle:
         now = max(now, arrival[1]) if scheduler.idle else now
         while arrival and arrival[1] <= now:
-            request = Request(*draw.choice(mix.requests))
+            request = ScheduledRequest(*draw.choice(mix.requests))
             scheduler.add(request)
             sent[request], arrival = arrival, next(arrivals, None)
         progress = scheduler.advance(arrival[1] - now if arrival else 1e9)
@@ -84,4 +86,4 @@ def _serve(replica, mix, times, draw):
                 tpot_ms=(now - first) * 1e3 / max(1, request.output_tokens - 1),
                 latency_ms=(now - sent_s) * 1e3,
             )
-            yield number, Timed(row, due_s, 0)
+            yield number, TimedRequest(row, due_s, 0)

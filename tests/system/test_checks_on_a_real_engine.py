@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from router.wire.reply import Reply
+from router.protocols.reply import Reply
 from tests.support.cli import run
 from tests.support.configs import write_config
-from tests.support.engine import Engine
 from tests.support.grading import grade_once, settings_with
+from tests.support.servers.engine import Engine
 
 pytestmark = pytest.mark.system
 

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.cli import run_json, wait_until
 from tests.support.ledgers import column, plain_client_query, segment_files
-from tests.support.load import Load
-from tests.support.router import Router, two_arms
-from tests.support.upstream import Upstream
+from tests.support.servers.load import Load
+from tests.support.servers.router import Router, two_arms
+from tests.support.servers.upstream import Upstream
 
 pytestmark = pytest.mark.system
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cli import run_json
 from tests.support.outside import shared_data
-from tests.support.router import Router
+from tests.support.servers.router import Router
 
 pytestmark = pytest.mark.system
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.cli import run_json
 from tests.support.configs import write_config
-from tests.support.engine import Engine
-from tests.support.upstream import Upstream
+from tests.support.servers.engine import Engine
+from tests.support.servers.upstream import Upstream
 
 pytestmark = pytest.mark.system
 

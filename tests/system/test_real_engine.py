@@ -8,8 +8,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.cli import run_json
-from tests.support.engine import Engine
-from tests.support.router import PRICE, Router
+from tests.support.servers.engine import Engine
+from tests.support.servers.router import PRICE, Router
 
 pytestmark = pytest.mark.system
 

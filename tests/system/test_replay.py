@@ -8,7 +8,7 @@ import pytest
 from tests.support.cli import BREAKEVEN, run_json, wait_until
 from tests.support.ledgers import column
 from tests.support.replaying import Replaying
-from tests.support.upstream import Script, completion
+from tests.support.servers.upstream import Script, completion
 from tests.support.workloads import asking
 
 pytestmark = pytest.mark.system

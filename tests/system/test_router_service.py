@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from tests.support.cli import wait_until
-from tests.support.router import PRICE, Router, chat_body, pick, two_arms
-from tests.support.upstream import DONE, HANG, Script, Upstream, delta
+from tests.support.servers.router import PRICE, Router, chat_body, pick, two_arms
+from tests.support.servers.upstream import DONE, HANG, Script, Upstream, delta
 
 pytestmark = pytest.mark.system
 STOP = delta(finish_reason="stop")

@@ -9,18 +9,18 @@ from threading import Event
 import pytest
 
 from models.serving.slo import Slo
-from router.emulator.demo_tasks import demo_tasks
+from router.emulator.answers.demo_tasks import demo_tasks
 from router.emulator.faults import set_faults
 from router.emulator.launch import emulated
 from tests.support.cli import wait_until
 from tests.support.configs import settings_from
-from tests.support.emulator import INSTANT
-from tests.support.engine import Engine
 from tests.support.experiments import config
-from tests.support.router import Router, chat_body, two_arms
 from tests.support.routing import route_of, wait_for_state
-from tests.support.traces import play_trace, read_trace
-from tests.support.upstream import Upstream
+from tests.support.servers.emulator import INSTANT
+from tests.support.servers.engine import Engine
+from tests.support.servers.router import Router, chat_body, two_arms
+from tests.support.servers.traces import play_trace, read_trace
+from tests.support.servers.upstream import Upstream
 
 pytestmark = pytest.mark.system
 

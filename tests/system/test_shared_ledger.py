@@ -12,12 +12,12 @@ from router.ledger.journal import open_journal
 from tests.support.cli import free_port, run, run_json, wait_until
 from tests.support.configs import settings_from, write_config
 from tests.support.ledgers import attempt, grading, task
-from tests.support.load import Load
-from tests.support.nginx import load_balancer
 from tests.support.outside import program
-from tests.support.router import Router, two_arms
-from tests.support.store import BUCKET, KEYS, SeaweedFs
-from tests.support.upstream import Upstream
+from tests.support.servers.load import Load
+from tests.support.servers.nginx import load_balancer
+from tests.support.servers.router import Router, two_arms
+from tests.support.servers.store import BUCKET, KEYS, SeaweedFs
+from tests.support.servers.upstream import Upstream
 
 pytestmark = pytest.mark.system
 

@@ -3,16 +3,16 @@ import statistics
 import pytest
 
 from models.catalogue.catalogue import load_catalogue
-from models.serving.capacity import capacity
+from models.serving.capacity.search import capacity
 from models.serving.deployment import Deployment
-from models.serving.mix import Mix
-from models.serving.replica import resolve
+from models.serving.engine.replica import resolve
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from tests.support.cli import run_json
 from tests.support.configs import write_config
-from tests.support.engine import Engine
 from tests.support.ledgers import query
 from tests.support.replicas import replica
+from tests.support.servers.engine import Engine
 from tests.support.virtual_sweep import holds_in_the_long_run, lognormal_mix, virtual_sweep
 
 pytestmark = pytest.mark.system
@@ -30,7 +30,9 @@ def test_a_sweep_of_the_emulator_agrees_with_the_modelled_capacity(tmp_path):
     flags = "--input-tokens 700 --output-tokens 4 --duration 5 --repeats 1 --start-rate 15"
     found = run_json("sweep", "trial", "--config", write_config(tmp_path, config), *flags.split())
 
-    modelled = capacity(resolve(Deployment(**deployment), load_catalogue()), Mix(((700, 4),)), Slo(**slo))
+    modelled = capacity(
+        resolve(Deployment(**deployment), load_catalogue()), RequestLengths(((700, 4),)), Slo(**slo)
+    )
     print(f"swept {found['requests_per_s']:.2f}, modelled {modelled.requests_per_s:.2f} requests a second")
     assert found["requests_per_s"] == pytest.approx(modelled.requests_per_s, rel=0.1), found["steps"]
     assert (found["conclusive"], found["emulated"], found["cached_share"]) == (True, True, 0)

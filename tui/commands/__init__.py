@@ -1,0 +1,1 @@
+"""The subcommands of `breakeven`. Each is the `command` of the module with its name."""

@@ -12,16 +12,16 @@ from rich.text import Text
 
 from models.errors import InputError
 from router.emulator.launch import emulated
-from router.experiments.probe.checkup import Checkup, Probing, offline_checkup, probed
-from router.experiments.probe.length import Demands, demands_of
-from router.experiments.probe.notes import Note
-from router.experiments.sources import open_workload
 from router.settings.load import load_settings
 from router.settings.settings import Settings
-from router.workloads.reading import Hints
-from tui.console import console, plain, print_json, remark
-from tui.options import FiniteRange, config_option, json_option
-from tui.workload_options import workload_options
+from router.setup.probe.checkup import Checkup, Probing, offline_checkup, probed
+from router.setup.probe.length import Demands, demands_of
+from router.setup.probe.result import ProbeResult
+from router.workloads.file_pass import Hints
+from router.workloads.sources import open_workload
+from tui.commands.common.options import FiniteRange, config_option, json_option
+from tui.commands.common.workload_options import workload_options
+from tui.terminal.console import console, plain, print_json, remark
 
 _STYLES = {"ok": "green", "skipped": "dim", "warning": "yellow", "fault": "bold red"}
 _ENCRYPTION = {True: " (encrypted)", False: " (NOT encrypted)", None: " (this machine)"}
@@ -99,7 +99,7 @@ def _probe(checkup: Checkup, settings: Settings, probing: Probing) -> Checkup:
         try:
             settings = stack.enter_context(emulated(settings))
         except InputError as error:
-            checkup.config.append(Note.fault("emulator", str(error)))
+            checkup.config.append(ProbeResult.fault("emulator", str(error)))
         return asyncio.run(probed(checkup, settings, probing))
 
 
@@ -121,7 +121,7 @@ def _show(checkup: Checkup) -> None:
         out.print("No fault was found.", style="bold green")
 
 
-def _show_notes(out: Console, title: str, notes: list[Note]) -> None:
+def _show_notes(out: Console, title: str, notes: list[ProbeResult]) -> None:
     out.print(plain(title, "bold"))
     table = Table.grid(padding=(0, 2))
     table.add_column(min_width=7)

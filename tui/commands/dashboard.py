@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from models.errors import InputError
-from tui.options import FiniteRange, config_option
+from tui.commands.common.options import FiniteRange, config_option
 
 
 @click.command()

@@ -11,17 +11,17 @@ from threading import Event
 import click
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
+from router.emulator.answers.demo_tasks import demo_tasks
 from router.emulator.demo_client import send_tasks
-from router.emulator.demo_tasks import demo_tasks
 from router.emulator.launch import emulated
 from router.evidence.decide import decide_experiment
-from router.proxy.service import running_router
+from router.server.service import running_router
 from router.settings.settings import Settings
-from tui.console import console, print_json, remark
-from tui.demo_folder import EXPERIMENT, WORKLOAD, prepare_folder, tasks_so_far
-from tui.long_run import someone_can_answer
-from tui.options import json_option
-from tui.verdict_view import render_verdict
+from tui.commands.common.options import json_option
+from tui.commands.demo_folder import EXPERIMENT, WORKLOAD, prepare_folder, tasks_so_far
+from tui.terminal.console import console, print_json, remark
+from tui.terminal.long_run import someone_can_answer
+from tui.terminal.verdict_view import render_verdict
 
 SYNTHETIC = (
     "This is a demo. Its answers are synthetic and its endpoints are emulated, so it says nothing about any "

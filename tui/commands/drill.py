@@ -9,17 +9,17 @@ import click
 
 from models.errors import BreakevenError, InputError
 from router.experiments.drill.faults import Fault, ShellStep, Step
-from router.experiments.drill.options import DrillOptions
-from tui.console import console, plain, print_json, remark
-from tui.figures import count, duration, usd
-from tui.long_run import run_interruptibly
-from tui.options import FiniteRange, config_option, experiment_option, json_option
-from tui.workload_options import workload_options
+from router.experiments.drill.timeline import DrillOptions
+from tui.commands.common.options import FiniteRange, config_option, experiment_option, json_option
+from tui.commands.common.workload_options import workload_options
+from tui.terminal.console import console, plain, print_json, remark
+from tui.terminal.figures import count, duration, usd
+from tui.terminal.long_run import run_interruptibly
 
 if TYPE_CHECKING:
-    from models.fabric.findings import DrillResult
+    from models.fabric.acceptance.findings import DrillResult
     from router.settings.settings import Settings
-    from router.workloads.reading import Hints
+    from router.workloads.file_pass import Hints
 
 MAX_REQUESTS = 200_000
 _MADE_UP_TOKENS = 200, 50
@@ -104,11 +104,11 @@ def command(
     """
     from router.emulator.launch import emulated
     from router.experiments.drill.run import Drill
-    from router.experiments.sources import open_workload
     from router.experiments.sweep.feed import Feed
     from router.ledger.journal import open_journal
     from router.settings.load import load_settings
     from router.workloads.entry import Entry
+    from router.workloads.sources import open_workload
 
     settings = load_settings(config_path)
     options = _options(settings, endpoint, **given)

@@ -10,8 +10,8 @@ from models.errors import InputError
 from router.emulator.launch import unserved, with_urls
 from router.settings.load import load_settings
 from router.settings.settings import Settings
-from tui.console import console, plain, print_json, remark
-from tui.options import config_option, json_option
+from tui.commands.common.options import config_option, json_option
+from tui.terminal.console import console, plain, print_json, remark
 
 
 @click.command()

@@ -10,13 +10,13 @@ from rich.table import Table
 
 from models.errors import BreakevenError
 from router.emulator.launch import emulated
-from router.experiments.regrade import Regrading, regrade
+from router.review.regrade import Regrading, regrade
 from router.settings.checks import Judge
 from router.settings.load import load_settings
 from router.settings.settings import Settings
-from tui.console import console, plain, print_json
-from tui.figures import count, percent, usd
-from tui.options import config_option, experiment_option, json_option
+from tui.commands.common.options import config_option, experiment_option, json_option
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import count, percent, usd
 
 
 @click.command()

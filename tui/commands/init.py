@@ -12,22 +12,22 @@ from pydantic import ValidationError
 from models.catalogue.catalogue import load_catalogue
 from models.errors import InputError, suggest
 from models.serving.deployment import Dtype
-from router.experiments.first_experiment import (
+from router.settings.endpoint import Endpoint
+from router.settings.settings import Settings
+from router.setup.first_experiment import (
     CHECK_KINDS,
-    Answers,
+    InitAnswers,
     first_experiment,
     in_catalogue,
     listed_provider,
 )
-from router.experiments.starter import write_config
-from router.settings.endpoint import Endpoint
-from router.settings.settings import Settings
-from tui.console import console, plain, print_json, remark
-from tui.options import FiniteRange, config_option, json_option
+from router.setup.starter import write_config
+from tui.commands.common.options import FiniteRange, config_option, json_option
+from tui.terminal.console import console, plain, print_json, remark
 
 PRICE = FiniteRange(0, 1e6)
 POSITIVE = FiniteRange(0, 1e12, min_open=True)
-DEFAULTS = Answers()
+DEFAULTS = InitAnswers()
 
 
 @click.command()
@@ -94,7 +94,7 @@ def command(config_path: Path, yes: bool, force: bool, as_json: bool, **flags: A
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if not yes and (sys.stdin.isatty() or not given):
         _interview(given)
-    settings = write_config(config_path, first_experiment(Answers(**given)), overwrite=force)
+    settings = write_config(config_path, first_experiment(InitAnswers(**given)), overwrite=force)
     if as_json:
         print_json({"config": str(config_path), "next_steps": _next_steps(settings)})
     else:
@@ -114,7 +114,7 @@ def _interview(given: dict[str, Any]) -> None:
         url = ask("api_url", "The address of the API that you use today", read=_address)
         model = ask("api_model", "Its model")
         question = "The environment variable that holds its key, if it needs one (not the key)"
-        ask("api_key_env", question, Answers(url).api_key, _variable)
+        ask("api_key_env", question, InitAnswers(url).api_key, _variable)
         if "api_price" not in given and not listed_provider(url, model):
             given["api_price"] = _ask_price()
         question = "The address of the server to try: your own, or a host of the open model"

@@ -9,20 +9,20 @@ import click
 from rich.console import Console
 from rich.rule import Rule
 
-from models.decision.judge import MIN_LABELS, JudgeCheck
-from models.decision.wording import points
 from models.errors import InputError
+from models.evidence.judge import MIN_LABELS, JudgeAudit
+from models.wording import points
 from router.checks.rubric import shortened
 from router.evidence.decide import decide_experiment
-from router.experiments.label import BlindPair, unlabelled_pairs
-from router.experiments.label_sheet import read_sheet, write_sheet
 from router.ledger.journal import Journal, open_journal
 from router.ledger.reader import open_ledger
+from router.review.label import BlindPair, unlabelled_pairs
+from router.review.label_sheet import read_sheet, write_sheet
 from router.settings.load import load_settings
 from router.settings.settings import Settings
-from tui.console import console, plain, print_json, remark
-from tui.figures import count, percent
-from tui.options import config_option, experiment_option, json_option
+from tui.commands.common.options import config_option, experiment_option, json_option
+from tui.terminal.console import console, plain, print_json, remark
+from tui.terminal.figures import count, percent
 
 SHOWN_CONVERSATION_CHARS = 4000
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -177,7 +177,7 @@ def _show(screen: Console, pair: BlindPair, title: str, conversation: str) -> No
     screen.print(Rule())
 
 
-def _lines(judge: JudgeCheck | None) -> Iterable[str]:
+def _lines(judge: JudgeAudit | None) -> Iterable[str]:
     if judge is None or not judge.labelled_pairs:
         yield "No pair is labelled yet."
         return

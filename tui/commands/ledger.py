@@ -8,16 +8,16 @@ from rich.filesize import decimal
 from rich.progress import Progress
 
 from models.errors import InputError
-from router.ledger.compact import compact_ledger
 from router.ledger.export import FORMATS, export_ledger
-from router.ledger.location import locate
-from router.ledger.prune import Retention, prune_ledger
 from router.ledger.reader import open_ledger
-from router.ledger.views import VIEWS
+from router.ledger.schema.views import VIEWS
+from router.ledger.storage.location import locate
+from router.ledger.upkeep.compact import compact_ledger
+from router.ledger.upkeep.prune import Retention, prune_ledger
 from router.settings.load import load_settings
 from router.settings.storage import MAX_KEEP_DAYS
-from tui.console import console, plain, print_json, remark
-from tui.options import config_option, json_option
+from tui.commands.common.options import config_option, json_option
+from tui.terminal.console import console, plain, print_json, remark
 
 _DAYS = click.IntRange(0, MAX_KEEP_DAYS)
 

@@ -8,19 +8,18 @@ import click
 
 from models.catalogue.catalogue import Catalogue, load_catalogue
 from models.errors import InputError
-from models.serving.prediction import Prediction, Range, predict
-from router.workloads.record import Record
-from router.workloads.serving_cases import UnmodelledError, case_of, case_records
-from tui.console import console, plain, print_json
-from tui.figures import compact
-from tui.optional_config import optional_settings
-from tui.options import config_option, json_option
-from tui.tables import figures_table
+from models.serving.studies.prediction import Prediction, Range, predict
+from router.files.record import Record
+from router.files.serving_cases import UnmodelledError, case_of, case_records
+from tui.commands.common.options import config_option, json_option, optional_settings
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import compact
+from tui.terminal.tables import figures_table
 
 MAX_ROWS = 100_000
 
 
-class _Answer(NamedTuple):
+class _PredictedRow(NamedTuple):
     line: int
     setting: str
     prediction: Prediction
@@ -61,16 +60,16 @@ def _records(path: Path) -> list[Record]:
     return records
 
 
-def _answer(record: Record, catalogue: Catalogue) -> _Answer:
+def _answer(record: Record, catalogue: Catalogue) -> _PredictedRow:
     try:
         case = case_of(record)
     except UnmodelledError as error:
-        return _Answer(record.line, record.text("model") or "", Prediction(reason=str(error)))
+        return _PredictedRow(record.line, record.text("model") or "", Prediction(reason=str(error)))
     setting = f"{case.model.rpartition('/')[2]}, {case.gpus or case.tp * case.pp} x {case.gpu}"
-    return _Answer(record.line, setting, predict(case, catalogue))
+    return _PredictedRow(record.line, setting, predict(case, catalogue))
 
 
-def _cells(answer: _Answer) -> tuple[str, ...]:
+def _cells(answer: _PredictedRow) -> tuple[str, ...]:
     found = answer.prediction
     return (
         f"{answer.line}{'*' if found.extrapolated else ''}",
@@ -85,7 +84,7 @@ def _ranged(value: float | None, ends: Range | None) -> str:
     return f"{compact(value)}\n{compact(ends[0])}-{compact(ends[1])}" if ends else "cannot run"
 
 
-def _notes(answers: list[_Answer]) -> Iterator[str]:
+def _notes(answers: list[_PredictedRow]) -> Iterator[str]:
     for line, _, found in answers:
         if found.reason:
             yield f"Line {line} cannot run: {found.reason}"

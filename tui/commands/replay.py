@@ -12,14 +12,14 @@ from rich.table import Table
 
 from models.errors import BreakevenError
 from router.experiments.replay.options import DEFAULT_BUDGET_USD, LoggedAnswers, ReplayOptions
-from tui.console import console, plain, print_json, remark
-from tui.figures import count, marked, percent, usd
-from tui.long_run import run_interruptibly, someone_can_answer
-from tui.options import FiniteRange, config_option, experiment_option, json_option
-from tui.workload_options import workload_options
+from tui.commands.common.options import FiniteRange, config_option, experiment_option, json_option
+from tui.commands.common.workload_options import workload_options
+from tui.terminal.console import console, plain, print_json, remark
+from tui.terminal.figures import count, marked, percent, usd
+from tui.terminal.long_run import run_interruptibly, someone_can_answer
 
 if TYPE_CHECKING:
-    from router.experiments.replay.plan import Plan
+    from router.experiments.replay.plan import ReplayPlan
     from router.experiments.replay.run import Replay
 
 ASK_ABOVE_USD = 1.0
@@ -102,7 +102,7 @@ def command(
         _explain_end(replay, options, outcome["unfinished"])
 
 
-def _announce(plan: "Plan", options: ReplayOptions) -> None:
+def _announce(plan: "ReplayPlan", options: ReplayOptions) -> None:
     if done := plan.requests - plan.to_send:
         anew = "" if plan.to_send else f" To send them anew, pass --round {options.round + 1}."
         remark(f"{count(done)} of {count(plan.requests)} requests are in the ledger already.{anew}")
@@ -135,7 +135,7 @@ def _progress(total: int) -> Iterator[Callable[["Replay"], None]]:
         yield show
 
 
-def _outcome(plan: "Plan", options: ReplayOptions, replay: "Replay | None") -> dict[str, Any]:
+def _outcome(plan: "ReplayPlan", options: ReplayOptions, replay: "Replay | None") -> dict[str, Any]:
     sent = replay.finished if replay else 0
     return {
         "experiment": options.experiment,
@@ -155,7 +155,7 @@ def _outcome(plan: "Plan", options: ReplayOptions, replay: "Replay | None") -> d
     }
 
 
-def _print(plan: "Plan", outcome: dict[str, Any]) -> None:
+def _print(plan: "ReplayPlan", outcome: dict[str, Any]) -> None:
     table = Table("Endpoint", box=None, pad_edge=False)
     for heading in ("Tasks", "Accepted", "Share", "Errors", "Ungraded"):
         table.add_column(heading, justify="right")

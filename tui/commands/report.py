@@ -7,8 +7,8 @@ import click
 
 from models.errors import InputError
 from models.text import printable
-from tui.console import print_json, remark
-from tui.options import config_option, experiment_option, json_option
+from tui.commands.common.options import config_option, experiment_option, json_option
+from tui.terminal.console import print_json, remark
 
 MOST_EXAMPLES = 100
 
@@ -80,9 +80,9 @@ def command(
     Page one stands alone, for the person who signs. The workbook's ownership and cash-flow sheets are live
     formulas.
     """
-    from router.evidence.calls import Window
     from router.evidence.decide import decide_experiment
     from router.evidence.examples import disputed_examples
+    from router.rollup.calls import Window
     from router.settings.load import load_settings
     from tui.report.write import check_destination, write_report
 

@@ -8,9 +8,9 @@ import click
 from router.emulator.launch import emulated, with_urls
 from router.settings.load import load_settings
 from router.settings.settings import Settings
-from tui.console import remark
-from tui.figures import marked, percent
-from tui.options import config_option
+from tui.commands.common.options import config_option
+from tui.terminal.console import remark
+from tui.terminal.figures import marked, percent
 
 
 class _Loader:
@@ -49,8 +49,8 @@ def command(config_path: Path, host: str | None, port: int | None, workers: int 
     The baseline answers each request, and a sample also goes to the candidates. SIGHUP reloads the config.
     SIGTERM or Ctrl-C lets open requests finish, and then stops.
     """
-    from router.proxy.notices import log_to_stderr
-    from router.proxy.service import serve
+    from router.proxy.monitoring.notices import log_to_stderr
+    from router.server.service import serve
 
     flags = {"host": host, "port": port, "workers": workers}
     given: dict[str, object] = {key: value for key, value in flags.items() if value is not None}

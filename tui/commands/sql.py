@@ -15,8 +15,8 @@ from rich.text import Text
 from router.ledger.query import QueryResult, run_query
 from router.ledger.reader import open_ledger
 from router.settings.load import load_settings
-from tui.console import console, plain, remark
-from tui.options import config_option, json_option
+from tui.commands.common.options import config_option, json_option
+from tui.terminal.console import console, plain, remark
 
 MAX_CELL_CHARACTERS = 400
 _MIN_COLUMN_WIDTH = 24

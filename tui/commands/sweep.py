@@ -7,16 +7,16 @@ import click
 
 from models.errors import BreakevenError, InputError
 from router.experiments.sweep.options import DEFAULT_BUDGET_USD, SweepOptions
-from tui.console import console, plain, print_json, remark
-from tui.figures import count, duration, percent, significant, usd
-from tui.long_run import run_interruptibly, someone_can_answer
-from tui.options import FiniteRange, config_option, experiment_option, json_option
-from tui.workload_options import workload_options
+from tui.commands.common.options import FiniteRange, config_option, experiment_option, json_option
+from tui.commands.common.workload_options import workload_options
+from tui.terminal.console import console, plain, print_json, remark
+from tui.terminal.figures import count, duration, percent, significant, usd
+from tui.terminal.long_run import run_interruptibly, someone_can_answer
 
 if TYPE_CHECKING:
-    from models.decision.sweep import SweepResult
-    from router.experiments.sweep.step import Step
-    from router.workloads.reading import Hints
+    from models.evidence.sweep import SweepResult
+    from router.experiments.sweep.step import SweepStep
+    from router.workloads.file_pass import Hints
 
 _POSITIVE = FiniteRange(min=0, min_open=True)
 _RATE = FiniteRange(0.001, 100_000)
@@ -133,7 +133,7 @@ def _ask_to_spend(options: SweepOptions) -> None:
     click.confirm(f"{risk} Go on?", abort=True, err=True)
 
 
-def _show_step(step: "Step", steps: "list[Step]") -> None:
+def _show_step(step: "SweepStep", steps: "list[SweepStep]") -> None:
     if len(steps) == 1:
         remark(_LINE.format("Search", "Requests/s", "Requests", "In SLO", "TTFT p99", "TPOT p99", ""))
     remark(

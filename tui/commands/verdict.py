@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from tui.console import console, print_json
-from tui.options import config_option, experiment_option, json_option
+from tui.commands.common.options import config_option, experiment_option, json_option
+from tui.terminal.console import console, print_json
 
 
 @click.command("verdict")
@@ -30,7 +30,7 @@ def command(
     """
     from router.evidence.decide import decide_experiment
     from router.settings.load import load_settings
-    from tui.verdict_view import render_verdict
+    from tui.terminal.verdict_view import render_verdict
 
     decision = decide_experiment(load_settings(config_path, overrides), experiment, overrides=overrides)
     if as_json:

@@ -8,15 +8,15 @@ import click
 from rich.status import Status
 from rich.table import Table
 
-from tui.console import console, plain, print_json
-from tui.figures import UNKNOWN, count, percent, significant
-from tui.options import json_option
-from tui.workload_options import workload_options
+from tui.commands.common.options import json_option
+from tui.commands.common.workload_options import workload_options
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import UNKNOWN, count, percent, significant
 
 if TYPE_CHECKING:
     from router.workloads.entry import Entry
-    from router.workloads.lengths import Lengths
-    from router.workloads.reading import Hints
+    from router.workloads.file_pass import Hints
+    from router.workloads.lengths import LengthSummary
     from router.workloads.summary import Summary
 
 
@@ -30,7 +30,7 @@ def command(file: Path, hints: "Hints", as_json: bool) -> None:
     FILE is CSV, JSONL or JSON, gzipped or not, or another ledger's folder. Its format and common column
     names are found from the content. Nothing is sent anywhere and no config is needed.
     """
-    from router.experiments.sources import open_workload
+    from router.workloads.sources import open_workload
     from router.workloads.summary import summarise
 
     workload = open_workload(file, hints)
@@ -74,7 +74,7 @@ def _content(summary: "Summary") -> Iterator[tuple[str, str]]:
         yield "Tags", ", ".join(f"{tag} {count(requests)}" for tag, requests in summary.tags.items())
 
 
-def _tokens(total: int | None, lengths: "Lengths | None") -> str:
+def _tokens(total: int | None, lengths: "LengthSummary | None") -> str:
     if lengths is None:
         return UNKNOWN
     source = "measured" if lengths.basis == "measured" else "estimated"

@@ -1,0 +1,1 @@
+"""The live dashboard, a Textual app. Start at `app.py`."""

@@ -8,12 +8,12 @@ from textual.containers import Container, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
-from router.evidence.examples import Answer, Example
-from tui.console import plain
+from router.evidence.examples import Example, ExampleAnswer
 from tui.dashboard.colours import status_style
 from tui.dashboard.widgets.keys import Keys
-from tui.figures import marked
-from tui.tables import labelled_lines
+from tui.terminal.console import plain
+from tui.terminal.figures import marked
+from tui.terminal.tables import labelled_lines
 
 MOST_CHARACTERS = 8000
 MOST_MESSAGES = 20
@@ -28,7 +28,7 @@ def graded(app: App[None], accepted: bool | None) -> tuple[str, str, str]:
     return sign, word, colour
 
 
-class Answers(Screen[None]):
+class AnswersScreen(Screen[None]):
     BINDINGS = [Binding("escape", "dismiss", "Back")]
 
     def __init__(self, example: Example, crumbs: str) -> None:
@@ -47,7 +47,7 @@ class Answers(Screen[None]):
             yield _box("Request", labelled_lines(messages) if messages else Text(_NOT_KEPT, "dim"))
         yield Keys()
 
-    def _answer(self, answer: Answer) -> Static:
+    def _answer(self, answer: ExampleAnswer) -> Static:
         sign, word, colour = graded(self.app, answer.accepted)
         lines = [plain(f"{sign} {word}", f"bold {colour}"), *(plain(each, colour) for each in answer.reasons)]
         lines.append(Text("No text.", "dim") if answer.text is None else plain(_clipped(answer.text)))

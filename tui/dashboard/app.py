@@ -12,15 +12,14 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.errors import BreakevenError
-from router.ledger.location import EmptyLedgerError
+from router.ledger.storage.location import EmptyLedgerError
 from router.settings.load import load_settings
-from tui.console import plain
 from tui.dashboard.background import in_thread
+from tui.dashboard.data import DashboardData, DashboardScope, read
 from tui.dashboard.help import Help
 from tui.dashboard.quality import QualityPage
-from tui.dashboard.reading import Reading, Subject, read
 from tui.dashboard.status import status_line
 from tui.dashboard.topology import TopologyPage
 from tui.dashboard.traffic import TrafficPage
@@ -29,6 +28,7 @@ from tui.dashboard.what_if import WhatIfPage
 from tui.dashboard.widgets.filter import Filter
 from tui.dashboard.widgets.keys import Keys
 from tui.dashboard.widgets.tabs import Tabs
+from tui.terminal.console import plain
 
 PAGES = (VerdictPage, TrafficPage, QualityPage, TopologyPage, WhatIfPage)
 SPANS_S = (300, 3600, 86_400)
@@ -57,10 +57,10 @@ class Dashboard(App[None]):
         super().__init__()
         settings = load_settings(config_path)
         self.experiments = list(settings.experiments)
-        self.subject = Subject(
+        self.subject = DashboardScope(
             config_path, settings.pick_experiment(experiment or next(iter(self.experiments), None))
         )
-        self.reading: Reading | None = None
+        self.reading: DashboardData | None = None
         self._pages = [page() for page in PAGES]
         self.page = self._pages[0]
         self.paused = False

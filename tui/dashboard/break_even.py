@@ -1,8 +1,8 @@
 """The break-even chart, with today's volume marked."""
 
-from models.decision.decision import Decision
-from tui.dashboard.widgets.drawing import Drawing, Line, Mark
-from tui.figures import compact
+from models.decision.results.decision import Decision
+from tui.dashboard.widgets.drawing import ChartLine, ChartMark, Drawing
+from tui.terminal.figures import compact
 
 PER = 1000
 """Costs are shown for this many accepted outputs, since one costs a fraction of a cent."""
@@ -16,16 +16,18 @@ def break_even_drawing(decision: Decision) -> Drawing:
     marks = []
     api_usd = even.curve[0].api_usd_per_accepted * PER
     if even.requests_per_day:
-        marks.append(Mark(f"even at {compact(even.requests_per_day)}", "X", even.requests_per_day, api_usd))
+        marks.append(
+            ChartMark(f"even at {compact(even.requests_per_day)}", "X", even.requests_per_day, api_usd)
+        )
     if even.today_requests_per_day and own.cost_per_accepted_usd:
         today = even.today_requests_per_day
-        marks.append(Mark(f"today {compact(today)}", "◆", today, own.cost_per_accepted_usd.value * PER))
+        marks.append(ChartMark(f"today {compact(today)}", "◆", today, own.cost_per_accepted_usd.value * PER))
     lines = [
-        Line(
+        ChartLine(
             f"own ({own.basis})",
             [(each.requests_per_day, each.usd_per_accepted * PER) for each in even.curve],
         ),
-        Line("API", [(each.requests_per_day, each.api_usd_per_accepted * PER) for each in even.curve]),
+        ChartLine("API", [(each.requests_per_day, each.api_usd_per_accepted * PER) for each in even.curve]),
     ]
     marks = [mark for mark in marks if mark.y > 0]
     return Drawing(title, lines, marks, y_text=_dollars, logarithmic=True)

@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from tui.dashboard.page import Page
 from tui.dashboard.widgets.keys import Keys
-from tui.tables import labelled_lines
+from tui.terminal.tables import labelled_lines
 
 _KEYS = {
     "1 to 5": "Go to a tab. Page Up and Page Down scroll, and Tab moves between tables and fields.",

@@ -8,36 +8,36 @@ from dataclasses import dataclass
 
 from models.catalogue.catalogue import load_catalogue, look_up
 from models.decision.decide import decide
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.errors import InputError
 from router.evidence.decide import decide_experiment
 from router.evidence.scenario import scenario_of
 from router.settings.load import load_settings
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
 
 # Prices and the SLO are applied to each call in the ledger. These change only the scenario.
 _NEED_NO_QUERY = ("demand.requests_per_day", "costs.term_years", "deployments.", "catalogue.")
 
 
 @dataclass(frozen=True)
-class Lever:
+class WhatIfField:
     label: str
     key: str
     now: float | None
 
 
-def levers(reading: Reading, deployment: str | None, system: str | None) -> dict[str, Lever]:
+def levers(reading: DashboardData, deployment: str | None, system: str | None) -> dict[str, WhatIfField]:
     """By the id of their field. Server prices are those of `system`, which may itself be a change."""
     settings, decision = reading.settings, reading.decision
     price, slo = settings.endpoints[decision.baseline].resolved_price(), decision.slo
     api = f"endpoints.{_quoted(decision.baseline)}.price"
     found = {
-        "volume": Lever("Requests a day", "demand.requests_per_day", decision.demand.requests_per_day),
-        "term": Lever("Term, years", "costs.term_years", settings.costs.term_years),
-        "input": Lever("API input $/M", f"{api}.input", price.input if price else None),
-        "output": Lever("API output $/M", f"{api}.output", price.output if price else None),
-        "ttft": Lever("SLO TTFT ms", "slo.ttft_ms", slo.ttft_ms if slo else None),
-        "tpot": Lever("SLO TPOT ms", "slo.tpot_ms", slo.tpot_ms if slo else None),
+        "volume": WhatIfField("Requests a day", "demand.requests_per_day", decision.demand.requests_per_day),
+        "term": WhatIfField("Term, years", "costs.term_years", settings.costs.term_years),
+        "input": WhatIfField("API input $/M", f"{api}.input", price.input if price else None),
+        "output": WhatIfField("API output $/M", f"{api}.output", price.output if price else None),
+        "ttft": WhatIfField("SLO TTFT ms", "slo.ttft_ms", slo.ttft_ms if slo else None),
+        "tpot": WhatIfField("SLO TPOT ms", "slo.tpot_ms", slo.tpot_ms if slo else None),
     }
     if deployment and system:
         server = look_up(load_catalogue(settings.catalogue).systems, system, "system")
@@ -47,15 +47,21 @@ def levers(reading: Reading, deployment: str | None, system: str | None) -> dict
             f"catalogue.systems.{_quoted(system)}",
         )
         found |= {
-            "purchase": Lever("Server price $", f"{key}.purchase_usd", purchase.value if purchase else None),
-            "rent": Lever("Rent $/GPU-hour", f"{key}.rent_usd_per_gpu_hour", rent.value if rent else None),
-            "tp": Lever("TP", f"deployments.{_quoted(deployment)}.tp", settings.deployments[deployment].tp),
+            "purchase": WhatIfField(
+                "Server price $", f"{key}.purchase_usd", purchase.value if purchase else None
+            ),
+            "rent": WhatIfField(
+                "Rent $/GPU-hour", f"{key}.rent_usd_per_gpu_hour", rent.value if rent else None
+            ),
+            "tp": WhatIfField(
+                "TP", f"deployments.{_quoted(deployment)}.tp", settings.deployments[deployment].tp
+            ),
         }
     return found
 
 
 def assignments(
-    reading: Reading, deployment: str | None, system: str | None, typed: Mapping[str, str]
+    reading: DashboardData, deployment: str | None, system: str | None, typed: Mapping[str, str]
 ) -> list[str]:
     changes = [
         f"{lever.key}={_number(lever, typed[name])}"
@@ -72,7 +78,7 @@ def assignments(
         raise InputError(f"Other keys: {error}. Write KEY=VALUE, with spaces between them.") from None
 
 
-def decide_with(reading: Reading, changes: list[str]) -> Decision:
+def decide_with(reading: DashboardData, changes: list[str]) -> Decision:
     """The same Decision as `breakeven verdict --set` gives."""
     settings, name = load_settings(reading.subject.config_path, changes), reading.decision.experiment
     if all(change.startswith(_NEED_NO_QUERY) and "fabric_evidence" not in change for change in changes):
@@ -84,7 +90,7 @@ def _quoted(name: str) -> str:
     return json.dumps(name) if "." in name or " " in name else name
 
 
-def _number(lever: Lever, text: str) -> str:
+def _number(lever: WhatIfField, text: str) -> str:
     bare = text.strip().removeprefix("$").replace("_", "")
     factor = {"k": 1e3, "m": 1e6, "b": 1e9}.get(bare[-1:].lower())
     groups = bare.split(".")[0].split(",")[1:]
@@ -97,7 +103,7 @@ def _number(lever: Lever, text: str) -> str:
     return f"{value:.12g}"
 
 
-def _listed_price(reading: Reading) -> Iterator[str]:
+def _listed_price(reading: DashboardData) -> Iterator[str]:
     """A provider's listed price, spelt out, so that changing one rate keeps the others."""
     name = reading.decision.baseline
     endpoint, key = reading.settings.endpoints[name], f"endpoints.{_quoted(name)}"

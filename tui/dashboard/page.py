@@ -9,14 +9,14 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
 
-from tui.console import plain
 from tui.dashboard.colours import series_colour, status_style
-from tui.dashboard.reading import Reading
-from tui.dashboard.widgets.table import Table
-from tui.tables import hanging
+from tui.dashboard.data import DashboardData
+from tui.dashboard.widgets.table import SortableTable
+from tui.terminal.console import plain
+from tui.terminal.tables import hanging
 
 
-class Pair(Container):
+class SideBySide(Container):
     """Two boxes, side by side where there is room."""
 
     BLANK = True
@@ -34,13 +34,13 @@ class Page(VerticalScroll):
         Binding("pagedown", "page_down", show=False, priority=True),
     ]
 
-    reading: Reading | None = None
+    reading: DashboardData | None = None
 
     @cached_property
-    def tables(self) -> list[Table]:
-        return list(self.query(Table))
+    def tables(self) -> list[SortableTable]:
+        return list(self.query(SortableTable))
 
-    def show(self, reading: Reading, *, again: bool = False) -> None:
+    def show(self, reading: DashboardData, *, again: bool = False) -> None:
         shown, self.reading = self.reading, reading
         if again or shown is None or self.differs(shown, reading):
             self.draw(reading)
@@ -48,10 +48,10 @@ class Page(VerticalScroll):
     def watch_has_focus(self, _has_focus: bool) -> None:
         """No style depends on it, so Textual need not restyle and repaint everything inside."""
 
-    def differs(self, shown: Reading, reading: Reading) -> bool:
+    def differs(self, shown: DashboardData, reading: DashboardData) -> bool:
         return shown.decision is not reading.decision
 
-    def draw(self, reading: Reading) -> None:
+    def draw(self, reading: DashboardData) -> None:
         raise NotImplementedError
 
     def sign(self, status: str, text: str = "") -> Text:

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
-from models.decision.decision import Decision
-from models.decision.intervals import Interval
 from models.decision.results.arms import Arm, TagQuality
+from models.decision.results.decision import Decision
+from models.interval import Interval
 from tui.dashboard.colours import status_style
-from tui.dashboard.page import Page, Pair
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
+from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.tasks import TaskList
 from tui.dashboard.widgets.panel import Panel
-from tui.dashboard.widgets.table import Cell, Row, Table
-from tui.figures import count, marked, percent
-from tui.tables import labelled_lines
-from tui.verdict_notes import quality_notes
+from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
+from tui.terminal.figures import count, marked, percent
+from tui.terminal.tables import labelled_lines
+from tui.terminal.verdict_notes import quality_notes
 
 
 class QualityPage(Page):
@@ -31,22 +31,24 @@ class QualityPage(Page):
     }
 
     def compose(self) -> ComposeResult:
-        with Pair():
+        with SideBySide():
             headers = ("Arm", "Tag", "Tasks", "Accepted", "Against the API")
-            yield Table("", headers, id="acceptance", text_columns=2)
-            yield Table("Rejections", ("Arm", "Reason", "Tasks", "Share"), id="rejections", text_columns=2)
+            yield SortableTable("", headers, id="acceptance", text_columns=2)
+            yield SortableTable(
+                "Rejections", ("Arm", "Reason", "Tasks", "Share"), id="rejections", text_columns=2
+            )
         yield Panel("Workloads", id="workloads")
         yield Panel("Other evidence", id="notes")
 
-    def draw(self, reading: Reading) -> None:
+    def draw(self, reading: DashboardData) -> None:
         decision = reading.decision
-        acceptance = self.query_one("#acceptance", Table)
+        acceptance = self.query_one("#acceptance", SortableTable)
         title = marked("Acceptance", emulated=_all_emulated(decision))
         acceptance.border_title = f"{title}. Enter opens a row's tasks"
         acceptance.show(list(self._acceptance(decision)))
-        self.query_one("#rejections", Table).show(
+        self.query_one("#rejections", SortableTable).show(
             [
-                Row(
+                TableRow(
                     (name, None, reason),
                     [Cell(marked(name, emulated=arm.emulated)), Cell(reason), *_share(tasks, arm.tasks)],
                 )
@@ -59,12 +61,12 @@ class QualityPage(Page):
         notes = list(quality_notes(decision))
         self.query_one("#notes", Panel).show([labelled_lines(notes)] if notes else [])
 
-    def on_data_table_row_selected(self, event: Table.RowSelected) -> None:
-        if self.reading and isinstance(event.data_table, Table) and (row := event.data_table.chosen):
+    def on_data_table_row_selected(self, event: SortableTable.RowSelected) -> None:
+        if self.reading and isinstance(event.data_table, SortableTable) and (row := event.data_table.chosen):
             arm, tag, reason = row.key
             self.app.push_screen(TaskList(self.reading, str(arm), tag, reason))
 
-    def _acceptance(self, decision: Decision) -> Iterator[Row]:
+    def _acceptance(self, decision: Decision) -> Iterator[TableRow]:
         for name, arm in decision.arms.items():
             yield self._row(decision, name, None, arm)
         for tag in sorted({tag for arm in decision.arms.values() for tag in arm.by_tag}):
@@ -72,7 +74,7 @@ class QualityPage(Page):
                 if tag in arm.by_tag:
                     yield self._row(decision, name, tag, arm.by_tag[tag])
 
-    def _row(self, decision: Decision, name: str, tag: str | None, found: Arm | TagQuality) -> Row:
+    def _row(self, decision: Decision, name: str, tag: str | None, found: Arm | TagQuality) -> TableRow:
         against = Cell("")
         if found.difference and found.quality:
             sign, colour = status_style(self.app, found.quality)
@@ -83,7 +85,7 @@ class QualityPage(Page):
             Cell(tag or "(all)"),
             Cell(count(found.tasks), found.tasks),
         ]
-        return Row((name, tag, None), [*cells, _accepted(found.acceptance), against])
+        return TableRow((name, tag, None), [*cells, _accepted(found.acceptance), against])
 
 
 def _all_emulated(decision: Decision) -> bool:

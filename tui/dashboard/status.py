@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
 
 LIVE_WITHIN_S = 60
 
 
-def status_line(experiment: str, experiments: Sequence[str], reading: Reading | None, paused: bool) -> Text:
+def status_line(
+    experiment: str, experiments: Sequence[str], reading: DashboardData | None, paused: bool
+) -> Text:
     parts = [Text("Breakeven", "bold"), Text(experiment, "bold")]
     if len(experiments) > 1 and experiment in experiments:
         parts[-1].append(f" ({experiments.index(experiment) + 1} of {len(experiments)})", "not bold")

@@ -8,32 +8,32 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
-from models.decision.wording import counted
 from models.errors import BreakevenError
+from models.wording import counted
 from router.evidence.answers import define_answers
-from router.evidence.calls import open_calls
 from router.evidence.examples import Example, find_tasks, read_examples
-from tui.console import plain
-from tui.dashboard.answers import Answers, graded
+from router.rollup.calls import open_calls
+from tui.dashboard.answers import AnswersScreen, graded
 from tui.dashboard.background import in_thread
-from tui.dashboard.reading import STORE_REFRESH_S, Reading
+from tui.dashboard.data import STORE_REFRESH_S, DashboardData
 from tui.dashboard.widgets.filter import Filter
 from tui.dashboard.widgets.keys import Keys
-from tui.dashboard.widgets.table import Cell, Row, Table
+from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
+from tui.terminal.console import plain
 
 MOST_TASKS = 100
 _PROMPT_CHARACTERS = 90
 
 
 class TaskList(Screen[None]):
-    AUTO_FOCUS = "Table"
+    AUTO_FOCUS = "SortableTable"
     BINDINGS = [
         Binding("escape", "dismiss", "Back"),
         Binding("f", "toggle_faults", "Rejected only"),
         Binding("slash", "filter", "Filter"),
     ]
 
-    def __init__(self, reading: Reading, arm: str, tag: str | None, reason: str | None) -> None:
+    def __init__(self, reading: DashboardData, arm: str, tag: str | None, reason: str | None) -> None:
         super().__init__()
         self._reading, self._arm, self._tag, self._reason = reading, arm, tag, reason
         self._only_rejected = reason is not None
@@ -43,7 +43,7 @@ class TaskList(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Static(classes="crumbs")
         headers = ("UTC", *self._arms, "Tags", "Prompt")
-        yield Table("", headers, id="tasks", text_columns=len(headers))
+        yield SortableTable("", headers, id="tasks", text_columns=len(headers))
         yield Filter()
         yield Keys()
 
@@ -58,11 +58,11 @@ class TaskList(Screen[None]):
         self._load()
 
     def action_filter(self) -> None:
-        self.query_one(Filter).open([self.query_one(Table)])
+        self.query_one(Filter).open([self.query_one(SortableTable)])
 
     def on_data_table_row_selected(self) -> None:
-        if row := self.query_one(Table).chosen:
-            self.app.push_screen(Answers(self._examples[row.key[0]], self._crumbs()))
+        if row := self.query_one(SortableTable).chosen:
+            self.app.push_screen(AnswersScreen(self._examples[row.key[0]], self._crumbs()))
 
     def _crumbs(self) -> str:
         which = self._reason or ("rejected" if self._only_rejected else None)
@@ -70,7 +70,7 @@ class TaskList(Screen[None]):
 
     @work(exclusive=True)
     async def _load(self) -> None:
-        crumbs, table = self.query_one(".crumbs", Static), self.query_one(Table)
+        crumbs, table = self.query_one(".crumbs", Static), self.query_one(SortableTable)
         crumbs.update(plain(f"{self._crumbs()}: reading…"))
         try:
             examples = await in_thread(self._read)
@@ -94,7 +94,7 @@ class TaskList(Screen[None]):
             )
             return read_examples(calls, tasks, decision.baseline)
 
-    def _row(self, example: Example) -> Row:
+    def _row(self, example: Example) -> TableRow:
         task = example.task
         prompt = next((text for role, text in reversed(example.messages) if role == "user"), "(not kept)")
         grades = (graded(self.app, task.accepted.get(arm)) for arm in self._arms)
@@ -104,4 +104,4 @@ class TaskList(Screen[None]):
             Cell(", ".join(task.tags)),
             Cell(prompt[:_PROMPT_CHARACTERS]),
         ]
-        return Row((task.task_id,), cells)
+        return TableRow((task.task_id,), cells)

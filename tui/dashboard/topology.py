@@ -6,23 +6,23 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 
-from models.decision.decision import Decision
-from models.decision.intervals import Interval
+from models.decision.results.decision import Decision
 from models.decision.results.engineering import DeploymentFigures
-from models.decision.sweep import LoadPoint as SweptPoint
-from models.fabric.findings import FabricProof
-from models.serving.load_curve import LoadPoint as ModelledPoint
+from models.evidence.sweep import SweptPoint
+from models.fabric.acceptance.findings import FabricProof
+from models.interval import Interval
+from models.serving.capacity.load_curve import ModelledPoint
 from models.serving.slo import Slo
-from tui.console import plain
-from tui.dashboard.page import Page, Pair
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
+from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.bars import Bar, Bars
-from tui.dashboard.widgets.chart import Chart
-from tui.dashboard.widgets.drawing import Drawing, Line
+from tui.dashboard.widgets.chart import LineChart
+from tui.dashboard.widgets.drawing import ChartLine, Drawing
 from tui.dashboard.widgets.panel import Panel, spaced
-from tui.dashboard.widgets.table import Cell, Row, Table
-from tui.figures import UNKNOWN, compact, duration, percent, usd
-from tui.tables import figures_table
+from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
+from tui.terminal.console import plain
+from tui.terminal.figures import UNKNOWN, compact, duration, percent, usd
+from tui.terminal.tables import figures_table
 
 _HEADERS = ("Deployment", "System", "Layout", "Evidence", "Requests/s a replica")
 _HIGHEST_OVER_SLO = 2
@@ -46,27 +46,27 @@ class TopologyPage(Page):
     _drawn: tuple[str | None, ...] | None = None
 
     def compose(self) -> ComposeResult:
-        yield Table("Deployments", _HEADERS, id="deployments", text_columns=4)
-        with Pair():
+        yield SortableTable("Deployments", _HEADERS, id="deployments", text_columns=4)
+        with SideBySide():
             yield Panel("Fabric", id="drawing")
             yield Panel("A step's time at capacity (modelled)", id="step")
-        with Pair():
-            yield Chart(id="load")
+        with SideBySide():
+            yield LineChart(id="load")
             yield Panel("The same GPUs on other fabrics (modelled)", id="others")
         yield Panel("Verification", id="verification")
 
-    def draw(self, reading: Reading) -> None:
-        self.query_one(Table).show([_row(each) for each in reading.decision.deployments])
+    def draw(self, reading: DashboardData) -> None:
+        self.query_one(SortableTable).show([_row(each) for each in reading.decision.deployments])
         self._draw_chosen()
 
     def on_data_table_row_highlighted(self) -> None:
-        if (row := self.query_one(Table).chosen) and row.key != self._drawn:
+        if (row := self.query_one(SortableTable).chosen) and row.key != self._drawn:
             self._draw_chosen()
 
     def _draw_chosen(self) -> None:
         if self.reading is None:
             return
-        decision, row = self.reading.decision, self.query_one(Table).chosen
+        decision, row = self.reading.decision, self.query_one(SortableTable).chosen
         self._drawn = row.key if row else None
         chosen = next((each for each in decision.deployments if row and row.key == (each.name,)), None)
         proof = next((each for each in decision.fabrics if chosen and each.deployment == chosen.name), None)
@@ -75,7 +75,7 @@ class TopologyPage(Page):
         lines = proof.drawing if proof else ["None to show. Add a [deployments.NAME] table to the config."]
         drawing.show(Text(plain(line).plain, no_wrap=bool(proof), overflow="ellipsis") for line in lines)
         self.query_one("#step", Panel).show(self._step(chosen) if chosen else [])
-        self.query_one(Chart).show(_load_curve(chosen, decision.slo) if chosen else Drawing(""))
+        self.query_one(LineChart).show(_load_curve(chosen, decision.slo) if chosen else Drawing(""))
         self.query_one("#others", Panel).show(_other_fabrics(decision, chosen.name) if chosen else [])
         self.query_one("#verification", Panel).show(self._verification(proof) if proof else [])
 
@@ -117,11 +117,11 @@ class TopologyPage(Page):
         )
 
 
-def _row(each: DeploymentFigures) -> Row:
+def _row(each: DeploymentFigures) -> TableRow:
     rate = each.requests_per_s
     capacity = f"{compact(rate.value)} ({compact(rate.low)}-{compact(rate.high)})" if rate else UNKNOWN
     texts = (each.name, each.deployment.system, each.layout, each.basis)
-    return Row((each.name,), [*map(Cell, texts), Cell(capacity, rate.value if rate else None)])
+    return TableRow((each.name,), [*map(Cell, texts), Cell(capacity, rate.value if rate else None)])
 
 
 def _load_curve(chosen: DeploymentFigures, slo: Slo | None) -> Drawing:
@@ -133,7 +133,7 @@ def _load_curve(chosen: DeploymentFigures, slo: Slo | None) -> Drawing:
         "emulated" if sweep and sweep.emulated else "measured": sweep.curve if sweep else (),
     }
     lines = [
-        Line(
+        ChartLine(
             basis,
             [
                 (at.requests_per_s, ms)
@@ -144,7 +144,7 @@ def _load_curve(chosen: DeploymentFigures, slo: Slo | None) -> Drawing:
         for basis, curve in curves.items()
     ]
     if limit_ms and (rates := [rate for line in lines for rate, _ in line.points]):
-        lines.append(Line("SLO", [(min(rates), limit_ms), (max(rates), limit_ms)]))
+        lines.append(ChartLine("SLO", [(min(rates), limit_ms), (max(rates), limit_ms)]))
     title = f"p99 ms {'per output token' if by_token else 'to the first token'}, by requests a second"
     return Drawing(title, lines, y_limit=(limit_ms or float("inf")) * _HIGHEST_OVER_SLO)
 

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from models.decision.wording import counted, span
 from models.serving.slo import Slo
+from models.wording import counted, span
 from router.evidence.activity import Activity, EndpointActivity, Moment
-from tui.dashboard.page import Page, Pair
-from tui.dashboard.reading import Reading
-from tui.dashboard.widgets.chart import Chart
-from tui.dashboard.widgets.drawing import Drawing, Line
+from tui.dashboard.data import DashboardData
+from tui.dashboard.page import Page, SideBySide
+from tui.dashboard.widgets.chart import LineChart
+from tui.dashboard.widgets.drawing import ChartLine, Drawing
 from tui.dashboard.widgets.panel import Panel
-from tui.dashboard.widgets.table import Cell, Row, Table
-from tui.figures import count, marked, percent, usd
-from tui.tables import labelled_lines
+from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
+from tui.terminal.figures import count, marked, percent, usd
+from tui.terminal.tables import labelled_lines
 
 
 class TrafficPage(Page):
@@ -37,31 +37,33 @@ class TrafficPage(Page):
 
     def compose(self) -> ComposeResult:
         yield Panel("Summary", id="summary")
-        with Pair():
-            yield Table("Calls", ("Endpoint", "Calls", "Served", "Errors", "Shed", "Ungraded"), id="calls")
-            yield Table(
+        with SideBySide():
+            yield SortableTable(
+                "Calls", ("Endpoint", "Calls", "Served", "Errors", "Shed", "Ungraded"), id="calls"
+            )
+            yield SortableTable(
                 "Latency, median/p99", ("Endpoint", "In SLO", "TTFT ms", "TPOT ms", "Reply s"), id="times"
             )
-        with Pair():
-            yield Chart(id="rate")
-            yield Chart(id="latency")
+        with SideBySide():
+            yield LineChart(id="rate")
+            yield LineChart(id="latency")
 
-    def differs(self, shown: Reading, reading: Reading) -> bool:
+    def differs(self, shown: DashboardData, reading: DashboardData) -> bool:
         return shown is not reading
 
-    def draw(self, reading: Reading) -> None:
+    def draw(self, reading: DashboardData) -> None:
         activity, slo = reading.activity, reading.decision.slo
         self.query_one(Panel).show([labelled_lines(_summary(reading))])
-        self.query_one("#calls", Table).show([_calls_row(each) for each in activity.endpoints])
-        self.query_one("#times", Table).show([_times_row(each, slo) for each in activity.endpoints])
+        self.query_one("#calls", SortableTable).show([_calls_row(each) for each in activity.endpoints])
+        self.query_one("#times", SortableTable).show([_times_row(each, slo) for each in activity.endpoints])
         basis = (
             "emulated" if any(each.emulated and each.served for each in activity.endpoints) else "measured"
         )
-        self.query_one("#rate", Chart).show(_rate(activity, basis))
-        self.query_one("#latency", Chart).show(_latency(activity, slo, basis))
+        self.query_one("#rate", LineChart).show(_rate(activity, basis))
+        self.query_one("#latency", LineChart).show(_latency(activity, slo, basis))
 
 
-def _summary(reading: Reading) -> Iterator[tuple[str, str]]:
+def _summary(reading: DashboardData) -> Iterator[tuple[str, str]]:
     activity, decision, spend = reading.activity, reading.decision, reading.decision.spend
     if not activity.timeline:
         yield "Traffic", "None yet. Send requests through `breakeven serve`, or run `breakeven replay FILE`."
@@ -94,13 +96,13 @@ def _summary(reading: Reading) -> Iterator[tuple[str, str]]:
         yield "Budget", f"{spent} spent, {'with no limit' if budget_usd is None else 'of a budget of $0'}."
 
 
-def _calls_row(each: EndpointActivity) -> Row:
+def _calls_row(each: EndpointActivity) -> TableRow:
     counts = (each.calls, each.served, each.errors, each.shed, each.ungraded)
     name = Cell(marked(each.endpoint, emulated=each.emulated))
-    return Row((each.endpoint,), [name, *(Cell(count(number), number) for number in counts)])
+    return TableRow((each.endpoint,), [name, *(Cell(count(number), number) for number in counts)])
 
 
-def _times_row(each: EndpointActivity, slo: Slo | None) -> Row:
+def _times_row(each: EndpointActivity, slo: Slo | None) -> TableRow:
     in_slo = 1 - each.late / each.answered if each.answered and slo and slo.has_limits else None
     missed = "× " if slo and in_slo is not None and in_slo < slo.attainment else ""
     cells = [
@@ -110,7 +112,7 @@ def _times_row(each: EndpointActivity, slo: Slo | None) -> Row:
         _times(each.tpot_ms, lambda ms: f"{ms:.0f}"),
         _times(each.latency_ms, lambda ms: f"{ms / 1000:.1f}"),
     ]
-    return Row((each.endpoint,), cells)
+    return TableRow((each.endpoint,), cells)
 
 
 def _times(times_ms: list[float] | None, text: Callable[[float], str]) -> Cell:
@@ -121,14 +123,14 @@ def _rate(activity: Activity, basis: str) -> Drawing:
     first_s = activity.timeline[0].start_s if activity.timeline else 0
     by_bin = {round((each.start_s - first_s) / activity.bin_s): each for each in activity.timeline}
 
-    def line(label: str, counted: Callable[[Moment], int]) -> Line:
+    def line(label: str, counted: Callable[[Moment], int]) -> ChartLine:
         counts = [
             counted(by_bin[index]) if index in by_bin else 0 for index in range(max(by_bin, default=-1) + 1)
         ]
         points = [
             (first_s + index * activity.bin_s, each / activity.bin_s) for index, each in enumerate(counts)
         ]
-        return Line(label, points if any(counts) else ())
+        return ChartLine(label, points if any(counts) else ())
 
     lines = [line("all", lambda each: each.requests), line("failed", lambda each: each.failures)]
     return Drawing(f"Requests a second ({basis})", lines, x_is_time=True)
@@ -142,10 +144,10 @@ def _latency(activity: Activity, slo: Slo | None, basis: str) -> Drawing:
         if (ms := each.ttft_ms if streamed else each.latency_ms)
     ]
     lines = [
-        Line(label, [(at_s, ms[index]) for at_s, ms in timed])
+        ChartLine(label, [(at_s, ms[index]) for at_s, ms in timed])
         for index, label in enumerate(("median", "p99"))
     ]
     if timed and (limit_ms := slo and (slo.ttft_ms if streamed else slo.latency_ms)):
-        lines.append(Line("SLO", [(timed[0][0], limit_ms), (timed[-1][0], limit_ms)]))
+        lines.append(ChartLine("SLO", [(timed[0][0], limit_ms), (timed[-1][0], limit_ms)]))
     what = "first token" if streamed else "end of the reply"
     return Drawing(f"Clients' wait for the {what}, ms ({basis})", lines, x_is_time=True)

@@ -6,19 +6,19 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.options import Option, Progress
-from models.decision.wording import clause, span
-from tui.console import plain
+from models.wording import clause, span
 from tui.dashboard.break_even import PER, break_even_drawing
-from tui.dashboard.page import Page, Pair
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
+from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.bars import Bar, Bars
-from tui.dashboard.widgets.chart import Chart
+from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel
-from tui.figures import usd
-from tui.tables import labelled_lines
-from tui.verdict_notes import findings, money
+from tui.terminal.console import plain
+from tui.terminal.figures import usd
+from tui.terminal.tables import labelled_lines
+from tui.terminal.verdict_notes import findings, money
 
 SHORT_LIST = 4
 _METER_COLUMNS = 12
@@ -46,16 +46,16 @@ class VerdictPage(Page):
 
     def compose(self) -> ComposeResult:
         yield Panel("", id="sentence")
-        with Pair():
+        with SideBySide():
             yield Panel(f"Cost per {PER:,} accepted outputs", id="costs")
-            yield Chart(id="break-even")
-        with Pair():
+            yield LineChart(id="break-even")
+        with SideBySide():
             yield Panel("Reasons", id="reasons")
             yield Panel("Figures", id="figures")
         yield Panel(f"Every option, per {PER:,} accepted outputs", id="options")
         yield Panel("Warnings", id="warnings")
 
-    def draw(self, reading: Reading) -> None:
+    def draw(self, reading: DashboardData) -> None:
         decision = reading.decision
         sentence = self.query_one("#sentence", Panel)
         sentence.border_title = self.sign(decision.verdict, decision.verdict.replace("_", " ").upper())
@@ -67,7 +67,7 @@ class VerdictPage(Page):
         for costs in self.query("#costs, #options"):
             costs.border_subtitle = "GPU costs rest on assumed prices" if decision.deployments else ""
         self.query_one("#costs", Panel).show(self._costs(decision))
-        self.query_one(Chart).show(break_even_drawing(decision))
+        self.query_one(LineChart).show(break_even_drawing(decision))
         self.query_one("#reasons", Panel).show(
             [self.signed((each.status, each.text) for each in decision.reasons)]
         )

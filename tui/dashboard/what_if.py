@@ -12,20 +12,20 @@ from textual.timer import Timer
 from textual.widgets import Input, Label, Select
 
 from models.catalogue.catalogue import load_catalogue
-from models.decision.decision import Decision
-from models.decision.wording import dollars
+from models.decision.results.decision import Decision
 from models.errors import BreakevenError
-from tui.console import plain
+from models.wording import dollars
 from tui.dashboard.background import in_thread
 from tui.dashboard.break_even import break_even_drawing
+from tui.dashboard.data import DashboardData
 from tui.dashboard.levers import assignments, decide_with, levers
-from tui.dashboard.page import Page, Pair
-from tui.dashboard.reading import Reading
-from tui.dashboard.widgets.chart import Chart
+from tui.dashboard.page import Page, SideBySide
+from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel, spaced
-from tui.figures import UNKNOWN, compact, count, usd
-from tui.tables import figures_table
-from tui.verdict_tables import ratio_text, sensitivity_table
+from tui.terminal.console import plain
+from tui.terminal.figures import UNKNOWN, compact, count, usd
+from tui.terminal.tables import figures_table
+from tui.terminal.verdict_tables import ratio_text, sensitivity_table
 
 _FIELDS = (
     "volume",
@@ -75,12 +75,12 @@ class WhatIfPage(Page):
                     yield Select[str]([], id=name, compact=True, prompt="as it is")
                 else:
                     yield Input(id=name, compact=True, placeholder="KEY=VALUE")
-        with Pair():
+        with SideBySide():
             yield Panel("Outcome", id="outcome")
-            yield Chart(id="scenario-break-even")
+            yield LineChart(id="scenario-break-even")
         yield Panel("What moves the answer", id="sensitivity")
 
-    def draw(self, reading: Reading) -> None:
+    def draw(self, reading: DashboardData) -> None:
         names = {
             "deployment": [each.name for each in reading.decision.deployments],
             "system": list(load_catalogue(reading.settings.catalogue).systems),
@@ -111,7 +111,7 @@ class WhatIfPage(Page):
         for choice in self.query(Select):
             choice.clear()
 
-    def _chosen(self, reading: Reading) -> tuple[str | None, str | None]:
+    def _chosen(self, reading: DashboardData) -> tuple[str | None, str | None]:
         """The deployment and its system. By default, those that the verdict is about."""
         decision = reading.decision
         usual = (
@@ -144,24 +144,24 @@ class WhatIfPage(Page):
             self._show(reading, None)
 
     @work
-    async def _try(self, reading: Reading, changes: list[str]) -> None:
+    async def _try(self, reading: DashboardData, changes: list[str]) -> None:
         try:
             self._show(reading, await in_thread(decide_with, reading, changes))
         except BreakevenError as error:
             self._show(reading, error)
 
-    def _show(self, reading: Reading, result: Decision | BreakevenError | None) -> None:
+    def _show(self, reading: DashboardData, result: Decision | BreakevenError | None) -> None:
         self.tried = result if isinstance(result, Decision) else None
         outcome, failed = self.query_one("#outcome", Panel), isinstance(result, BreakevenError)
         outcome.show([self.signed([("fail", str(result))])] if failed else self._outcome(reading.decision))
         outcome.border_subtitle = ""
         shown = self.tried or reading.decision
-        self.query_one(Chart).show(break_even_drawing(shown))
+        self.query_one(LineChart).show(break_even_drawing(shown))
         self.query_one("#sensitivity", Panel).show(
             [spaced(sensitivity_table(shown))] if shown.sensitivity else []
         )
 
-    def _label_fields(self, reading: Reading, deployment: str | None, system: str | None) -> None:
+    def _label_fields(self, reading: DashboardData, deployment: str | None, system: str | None) -> None:
         present = levers(reading, deployment, system)
         for name in _FIELDS[:-1]:
             label, field = self.query_one(f"#{name}-label", Label), self.query_one(f"#{name}")

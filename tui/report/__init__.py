@@ -1,0 +1,1 @@
+"""Reports. `content` says what they hold, and a file for each format draws it."""

@@ -193,3 +193,8 @@ def cell_text(cell: Cell) -> str:
     if isinstance(cell, str):
         return cell
     return f"{cell.text} ({cell.note})" if isinstance(cell, Figure) and cell.note else cell.text
+
+
+def clipped(text: str, most_chars: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most_chars else f"{line[: most_chars - 1].rstrip()}…"

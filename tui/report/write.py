@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.errors import InputError
 from router.evidence.examples import Example
-from router.ledger.disk import draft_beside, sync
+from router.files.disk import draft_beside, sync
 from tui.report.content.compose import compose
 
 SUFFIXES = (".html", ".pdf", ".md", ".json", ".csv", ".xlsx")

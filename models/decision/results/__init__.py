@@ -1,1 +1,1 @@
-"""The parts of a Decision. Null is unknown or undefined, never zero."""
+"""The Decision and its parts, as they appear in JSON. Null means unknown, never zero."""

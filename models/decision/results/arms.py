@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from models.decision.evidence import ArmCounts
-from models.decision.intervals import Interval
-from models.decision.judge import JudgeCheck, Status
+from models.evidence.experiment import ArmCounts
+from models.evidence.judge import JudgeAudit
 from models.frozen import Frozen
+from models.interval import Interval
 from models.provenance import Basis
+from models.statistics.standing import Status
 
 
 class TagQuality(Frozen):
@@ -30,7 +31,7 @@ class Arm(ArmCounts):
     """Its acceptance less the baseline's."""
     quality: Status | None
     """Whether that difference is within the margin."""
-    judge: JudgeCheck | None
+    judge: JudgeAudit | None
     cost_per_accepted_usd: float | None
     """Metered for a managed endpoint. For a self-hosted one, that of the fleet which the demand needs."""
     cost_per_accepted_range_usd: Interval | None

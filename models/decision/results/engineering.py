@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from models.decision.intervals import Interval
-from models.decision.sweep import SweepResult
+from models.evidence.sweep import SweepResult
 from models.frozen import Frozen
+from models.interval import Interval
 from models.provenance import Basis
-from models.serving.capacity import Capacity
+from models.serving.capacity.search import Capacity
 from models.serving.deployment import Deployment
 
 

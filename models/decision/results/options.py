@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from models.decision.intervals import Interval
-from models.decision.judge import Status
 from models.economics.bill import Line
 from models.frozen import Frozen
+from models.interval import Interval
 from models.provenance import Basis
+from models.statistics.standing import Status
 
 Verdict = Literal["justified", "not_justified", "undecided"]
 Kind = Literal["api", "hosted", "on_demand", "reserved", "owned"]

@@ -1,1 +1,1 @@
-"""Hold what was gathered on a node against what was sold."""
+"""Check what was gathered on a node against what the vendor sold."""

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from models.fabric.acceptance.findings import AcceptanceLine, Status
+from models.fabric.acceptance.inspection import PLATEAU_BYTES
 from models.fabric.acceptance.references import Reference, flatters_network, reference_for
-from models.fabric.findings import Line, Status
-from models.fabric.inspection import PLATEAU_BYTES
-from models.fabric.interconnect import Placement
-from models.fabric.nccl_run import NcclRun, size_label
-from models.fabric.sold import Sold
+from models.fabric.acceptance.sold import Sold
+from models.fabric.readers.nccl_run import NcclRun, size_label
+from models.fabric.wiring.interconnect import Placement
 
 _FABRIC_FAULT = re.compile(r"NCCL failure|timeout|wrong values|FAILED")
 _LEVEL_FROM_BYTES = 2**26
@@ -75,7 +75,7 @@ class Tested:
         return whole and not self.flatters_network and self.run.collective != "sendrecv"
 
     @cached_property
-    def line(self) -> Line | None:
+    def line(self) -> AcceptanceLine | None:
         """None for a collective that has no reference."""
         run, reference = self.run, self.reference
         if reference:
@@ -87,7 +87,7 @@ class Tested:
             (status, found, cause), wanted = unusable, "a finished test on two or more GPUs"
         else:
             return None
-        return Line(
+        return AcceptanceLine(
             check=run.title, status=status, found=found, reference=wanted, cause=cause, source=run.source
         )
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from models.fabric.evidence import FoundNode, Gathered
-from models.fabric.findings import Line, Status
-from models.fabric.inventory import FoundGpu
-from models.fabric.sold import Sold
+from models.fabric.acceptance.findings import AcceptanceLine, Status
+from models.fabric.acceptance.sold import Sold
+from models.fabric.readers.gathered import FoundNode, Gathered
+from models.fabric.readers.inventory import FoundGpu
 
 GPU_MODEL, GPU_COUNT, PCIE_SLOTS = "GPU model", "GPU count", "PCIe slots"
 _LEAST_MEMORY_SHARE = 0.93
@@ -21,11 +21,11 @@ def found_gpus(gathered: Gathered) -> list[FoundGpu]:
     return [*listed.values(), *(FoundGpu(index=0, name=name) for name in sorted(logged))]
 
 
-def model_lines(gathered: Gathered, sold: Sold) -> Iterator[Line]:
+def model_lines(gathered: Gathered, sold: Sold) -> Iterator[AcceptanceLine]:
     for gpu in found_gpus(gathered):
         status, cause = compare_gpu(gpu, sold.system.gpu, sold.gpu.memory_gib)
         memory = f", {gpu.memory_mib / 1024:.0f} GiB" if gpu.memory_mib else ""
-        yield Line(
+        yield AcceptanceLine(
             check=GPU_MODEL, status=status, found=gpu.name + memory, reference=sold.system.gpu, cause=cause
         )
 
@@ -61,7 +61,7 @@ def gpu_count(node: FoundNode) -> int:
     return len(node.matrix.gpus) if node.matrix else len(node.inventory.gpus)
 
 
-def count_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
+def count_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
     count, wanted = gpu_count(node), sold.system.gpus_per_node
     if not count or sold.is_rack:
         return
@@ -69,10 +69,12 @@ def count_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
         f"A slice of a {'board' if sold.wiring.fabric.kind == 'switched' else 'server'}, whose other tenants "
         "share its PCIe and NICs; or a container that hides GPUs, or a GPU that has failed."
     )
-    yield Line.judged(GPU_COUNT, count >= wanted, str(count), f"{wanted} a node", cause, node.source)
+    yield AcceptanceLine.judged(
+        GPU_COUNT, count >= wanted, str(count), f"{wanted} a node", cause, node.source
+    )
 
 
-def slot_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
+def slot_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
     """Only where collectives cross PCIe. A Grace system reports a token x1 link."""
     slots = Counter(
         (_X16_GBYTE_S[gpu.pcie_generation] * gpu.pcie_lanes / 16, gpu.pcie_generation, gpu.pcie_lanes)
@@ -81,7 +83,7 @@ def slot_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
     )
     if slots and sold.domain_gpus < sold.system.gpus_per_node:
         (gbyte_s, generation, lanes), count = min(slots.items())
-        yield Line.judged(
+        yield AcceptanceLine.judged(
             PCIE_SLOTS,
             gbyte_s >= 0.95 * sold.wiring.pcie.gbyte_s,
             f"PCIe {generation} x{lanes}, {gbyte_s:g} GB/s, on {count} of {slots.total()} GPUs",

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from models.fabric.evidence import FoundNode
-from models.fabric.findings import Line
-from models.fabric.matrix import Matrix
-from models.fabric.sold import Sold
+from models.fabric.acceptance.findings import AcceptanceLine
+from models.fabric.acceptance.sold import Sold
+from models.fabric.readers.gathered import FoundNode
+from models.fabric.readers.matrix import Matrix
 
 TOPOLOGY, NVLINKS = "Topology", "NVLinks"
 _ORDER = ("single", "pcie", "bridged", "mesh", "switched")
@@ -17,7 +17,7 @@ _INSTEAD = {
 }
 
 
-def topology_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
+def topology_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
     if not (matrix := node.matrix) or sold.is_amd:
         return
     kind = sold.wiring.fabric.kind
@@ -25,7 +25,7 @@ def topology_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
     found = f"{matrix.kind}, NVLink domain of {len(matrix.largest_domain)}"
     reference = f"{kind}, NVLink domain of {sold.domain_gpus}"
     if kind != "pcie" and (doubt := _why_unknown(matrix, sold)):
-        yield Line(
+        yield AcceptanceLine(
             check=TOPOLOGY,
             status="inconclusive",
             found=found,
@@ -39,7 +39,7 @@ def topology_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
     cause = "Links are missing: some GPUs do not reach their peers over NVLink."
     if lesser and not (matrix.kind == "mesh" and max(matrix.pair_links()) == sold.nvlinks_per_gpu):
         cause = _INSTEAD[matrix.kind]
-    yield Line.judged(TOPOLOGY, not (lesser or split), found, reference, cause, node.source)
+    yield AcceptanceLine.judged(TOPOLOGY, not (lesser or split), found, reference, cause, node.source)
 
 
 def _why_unknown(matrix: Matrix, sold: Sold) -> str | None:
@@ -74,11 +74,11 @@ def _links_of(matrix: Matrix, gpu: int) -> int:
     return max(links) if matrix.kind == "switched" else sum(links)
 
 
-def nvlink_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
+def nvlink_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
     if worst := nvlink_share(node, sold):
         share, found = worst
         wanted = sold.nvlinks_per_gpu or 1
-        yield Line.judged(
+        yield AcceptanceLine.judged(
             NVLINKS,
             share >= 0.99,
             found if share < 0.99 else f"every GPU has {wanted} or more",

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from models.fabric.acceptance.findings import AcceptanceLine
 from models.fabric.acceptance.gpus import gpu_count
-from models.fabric.evidence import FoundNode
-from models.fabric.findings import Line
-from models.fabric.sold import Sold
+from models.fabric.acceptance.sold import Sold
+from models.fabric.readers.gathered import FoundNode
 
 NICS = "NICs"
 
@@ -40,9 +40,9 @@ def nic_share(node: FoundNode, sold: Sold) -> tuple[float, str] | None:
     return None
 
 
-def nic_lines(node: FoundNode, sold: Sold) -> Iterator[Line]:
+def nic_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
     if found := nic_share(node, sold):
-        yield Line.judged(
+        yield AcceptanceLine.judged(
             NICS,
             found[0] >= 0.99,
             found[1],

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from models.catalogue.shipped import shipped_table
-from models.fabric.interconnect import Placement
-from models.fabric.sold import Sold
+from models.fabric.acceptance.sold import Sold
+from models.fabric.wiring.interconnect import Placement
 
 
 @dataclass(frozen=True)

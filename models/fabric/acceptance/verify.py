@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from models.fabric.acceptance.collectives import Tested
+from models.fabric.acceptance.findings import AcceptanceLine, Status, Verification
 from models.fabric.acceptance.gpus import GPU_MODEL, count_lines, gpu_count, model_lines, slot_lines
 from models.fabric.acceptance.links import NVLINKS, TOPOLOGY, nvlink_lines, topology_lines
 from models.fabric.acceptance.nics import NICS, nic_lines
-from models.fabric.evidence import Gathered
-from models.fabric.findings import Line, Status, Verification
-from models.fabric.interconnect import Placement
-from models.fabric.sold import Sold
+from models.fabric.acceptance.sold import Sold
+from models.fabric.readers.gathered import Gathered
+from models.fabric.wiring.interconnect import Placement
 
 _NODE_CHECKS = (count_lines, topology_lines, nvlink_lines, slot_lines, nic_lines)
 
@@ -32,7 +32,7 @@ def verify_fabric(gathered: Gathered, sold: Sold, *, across_nodes: bool = False)
     )
 
 
-def overall(lines: list[Line]) -> Status:
+def overall(lines: list[AcceptanceLine]) -> Status:
     statuses = {line.status for line in lines}
     return "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
 
@@ -46,13 +46,15 @@ def _is_superseded(test: Tested, settled: set[tuple[str | None, Placement | None
     return test.run.usable and not _settles(test) and (test.run.collective, test.placement) in settled
 
 
-def _missing_tests(gathered: Gathered, sold: Sold, tests: list[Tested], across_nodes: bool) -> Iterator[Line]:
+def _missing_tests(
+    gathered: Gathered, sold: Sold, tests: list[Tested], across_nodes: bool
+) -> Iterator[AcceptanceLine]:
     judged = [test for test in tests if test.reference]
     # A slice has already failed on its count, and can only test the GPUs that it has.
     seen = max(map(gpu_count, gathered.nodes), default=0)
     gpus = sold.system.gpus_per_node if sold.is_rack or not seen else min(seen, sold.system.gpus_per_node)
     if gpus > 1 and not any(test.covers(gpus) for test in judged):
-        yield Line(
+        yield AcceptanceLine(
             check="Every GPU tested",
             status="inconclusive",
             found=f"no usable test has all {gpus} GPUs of a node",
@@ -60,7 +62,7 @@ def _missing_tests(gathered: Gathered, sold: Sold, tests: list[Tested], across_n
             cause="Run what `breakeven fabric script` prints.",
         )
     if across_nodes and not any(test.proves_network for test in judged):
-        yield Line(
+        yield AcceptanceLine(
             check="Network tested",
             status="inconclusive",
             found="no test over whole nodes shows the NICs' own rate",

@@ -6,16 +6,15 @@ from contextlib import suppress
 
 from models.errors import BreakevenError
 from router.attempts.attempt import Attempt
+from router.attempts.remedies import explain_failure
 from router.attempts.runner import Runner
 from router.attempts.task import Task
-from router.experiments.drill.options import DrillOptions
-from router.experiments.drill.timeline import Probe, Timeline
-from router.experiments.remedies import explain_failure
+from router.experiments.drill.timeline import DrillOptions, DrillTimeline, Probe
 from router.experiments.sweep.feed import Feed
-from router.experiments.sweep.step import Timed
+from router.experiments.sweep.step import TimedRequest
 
 
-class Load:
+class DrillLoad:
     def __init__(self, runner: Runner, options: DrillOptions, feed: Feed) -> None:
         self._runner, self._options, self._feed = runner, options, feed
         self._spent_usd = self._dearest_usd = 0.0
@@ -30,7 +29,7 @@ class Load:
                 raise BreakevenError(f"No fault was made. {explain_failure(self._runner.settings, attempt)}")
             self._count(attempt)
 
-    async def send(self, due_s: float, scheduled_at: float, timeline: Timeline) -> None:
+    async def send(self, due_s: float, scheduled_at: float, timeline: DrillTimeline) -> None:
         timeline.probes.append(probe := Probe(due_s))
         turn = self._feed.take()
         task, served = Task(self._feed.request(turn), "drill", self._options.experiment), None
@@ -38,7 +37,7 @@ class Load:
             served = await self._try(task, self._options.endpoint, scheduled_at)
             timeline.emulated |= bool(served and served.row.emulated)
             if served and served.ok:
-                late = Timed(served.row, due_s, 0).miss(self._options.slo)
+                late = TimedRequest(served.row, due_s, 0).miss(self._options.slo)
                 probe.state, probe.latency_ms = "late" if late else "good", served.row.latency_ms
             else:
                 probe.state, probe.lost = "error", True
@@ -55,7 +54,7 @@ class Load:
                 return await self._runner.attempt(task, endpoint, scheduled_at=scheduled_at, retries=0)
         return None
 
-    async def _overflow(self, task: Task, probe: Probe, timeline: Timeline) -> Attempt | None:
+    async def _overflow(self, task: Task, probe: Probe, timeline: DrillTimeline) -> Attempt | None:
         if not (endpoint := self._options.overflow):
             return None
         if self._spent_usd + (self._overflowing + 1) * self._dearest_usd > self._options.budget_usd:

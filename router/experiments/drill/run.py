@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable
 
 from models.errors import BreakevenError
-from models.fabric.findings import DrillResult
+from models.fabric.acceptance.findings import DrillResult
 from router.attempts.runner import Runner
 from router.attempts.task import new_id
 from router.experiments.drill.faults import POLL_S, Fault, Step
-from router.experiments.drill.load import Load
-from router.experiments.drill.options import DrillOptions
-from router.experiments.drill.timeline import Timeline
+from router.experiments.drill.load import DrillLoad
+from router.experiments.drill.timeline import DrillOptions, DrillTimeline
 from router.experiments.open_loop import run_open_loop, steady_times
 from router.experiments.sweep.feed import Feed
 from router.ledger.journal import Journal
-from router.ledger.rows import MeasurementRow
+from router.ledger.schema.rows import MeasurementRow
 from router.settings.settings import Settings
 
 _LOOK_FOR_RECOVERY_EVERY_S = 0.25
@@ -26,12 +25,12 @@ class Drill:
         self.result: DrillResult | None = None
         """None until the drill has ended, and where it was interrupted."""
         self._options, self._fault, self._report = options, fault, report
-        self._timeline = Timeline(options, fault.name, time.time())
+        self._timeline = DrillTimeline(options, fault.name, time.time())
         self._began = time.monotonic()
 
     async def run(self, settings: Settings, feed: Feed, journal: Journal, interrupt: asyncio.Event) -> None:
         async with Runner(settings, journal) as runner:
-            load, over = Load(runner, self._options, feed), asyncio.Event()
+            load, over = DrillLoad(runner, self._options, feed), asyncio.Event()
             await load.check()
             self._began = time.monotonic()
             sending = asyncio.create_task(

@@ -5,8 +5,26 @@ from itertools import groupby
 from statistics import median
 from typing import Literal
 
-from models.fabric.findings import DrillResult
-from router.experiments.drill.options import DrillOptions
+from models.fabric.acceptance.findings import DrillResult
+from models.serving.slo import Slo
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrillOptions:
+    endpoint: str
+    experiment: str | None
+    overflow: str | None
+    """The endpoint that takes the requests that fail."""
+    slo: Slo
+    requests_per_s: float
+    before_s: float
+    hold_s: float
+    settle_s: float
+    """How long requests must stay good to count as a recovery."""
+    max_wait_s: float
+    timeout_s: float
+    budget_usd: float
+
 
 _FEWEST_IN_A_RECOVERY = 3
 
@@ -22,7 +40,7 @@ class Probe:
 
 
 @dataclass
-class Timeline:
+class DrillTimeline:
     """Times are seconds from the first request."""
 
     options: DrillOptions

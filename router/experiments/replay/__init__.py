@@ -1,0 +1,1 @@
+"""Send a file of requests to the baseline and the candidates, to compare their quality."""

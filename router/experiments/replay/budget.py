@@ -3,7 +3,7 @@
 import asyncio
 
 
-class Budget:
+class ReplayBudget:
     def __init__(self, left_usd: float, overrun: float | None) -> None:
         self.spent_usd = 0.0
         self._limit_usd = left_usd

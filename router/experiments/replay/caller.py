@@ -1,25 +1,44 @@
 """Get one arm's answer: wait out its rate limits, and give up on an endpoint that answers nothing."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 
 from router.attempts.attempt import Attempt
+from router.attempts.remedies import explain_failure
 from router.attempts.retries import pause_before_retry_s
 from router.attempts.runner import Runner
 from router.attempts.task import Task
-from router.experiments.remedies import explain_failure
 from router.experiments.replay.estimate import ASSUMED_OUTPUT_TOKENS
 from router.experiments.replay.options import ReplayOptions
-from router.experiments.replay.pacing import Pace
 from router.experiments.replay.recorder import MAX_FAILURES_IN_A_ROW
-from router.ledger.rows import Role
+from router.ledger.schema.rows import Role
+
+
+class Pace:
+    def __init__(self, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
+        self._per_request_s = 60 / requests_per_minute if requests_per_minute else 0.0
+        self._per_token_s = 60 / tokens_per_minute if tokens_per_minute else 0.0
+        self._next_at = 0.0
+        self._turn = asyncio.Lock()
+
+    async def wait(self, tokens: int, stop: asyncio.Event) -> None:
+        """Calls are spread evenly, since providers enforce a minute's limit over shorter spans too."""
+        async with self._turn:
+            while not stop.is_set() and (delay_s := self._next_at - time.monotonic()) > 0:
+                await asyncio.sleep(min(delay_s, 0.2))
+            self.pause(max(self._per_request_s, tokens * self._per_token_s))
+
+    def pause(self, seconds: float) -> None:
+        self._next_at = max(self._next_at, time.monotonic() + seconds)
+
 
 MAX_RATE_LIMITS_IN_A_ROW = 12
 _CONNECTION_TRIES = 3
 _FIRST_PAUSE_S, _LONGEST_BACKOFF_S = 0.25, 30
 
 
-class Caller:
+class ReplayCaller:
     def __init__(self, runner: Runner, options: ReplayOptions, stop: asyncio.Event) -> None:
         self.failure: str | None = None
         """Why it is pointless to go on. `stop` is then set."""

@@ -9,11 +9,11 @@ from duckdb import DuckDBPyConnection
 
 from router.attempts.task import Task
 from router.experiments.replay.disk_index import DiskIndex
-from router.ledger.location import EmptyLedgerError
 from router.ledger.reader import open_ledger
-from router.ledger.rows import Outcome
+from router.ledger.schema.rows import Outcome
+from router.ledger.storage.location import EmptyLedgerError
+from router.protocols.reply import Reply, read_tool_calls
 from router.settings.settings import Settings
-from router.wire.reply import Reply, read_tool_calls
 
 _ROWS_PER_FETCH = 1000
 # An attempt can be written before its task, so it is a replay's unless its task says otherwise.
@@ -42,7 +42,7 @@ _TASKS = "SELECT task_id FROM tasks WHERE experiment = $experiment AND origin = 
 _OBSERVED = "SELECT source_id FROM tasks WHERE experiment = $experiment AND origin = 'observed' AND paired"
 
 
-class Answer(NamedTuple):
+class EarlierAnswer(NamedTuple):
     """One endpoint's last word on one task."""
 
     attempt_id: str
@@ -62,7 +62,7 @@ class Answer(NamedTuple):
 class Past(NamedTuple):
     """What they left of one task."""
 
-    answers: dict[str, Answer]
+    answers: dict[str, EarlierAnswer]
     """By endpoint."""
     spent_usd: float
     recorded: bool
@@ -111,8 +111,8 @@ class Earlier:
                 self._index.add(f"{kind} {key}", row)
 
 
-def _answer(*row: Any) -> Answer:
+def _answer(*row: Any) -> EarlierAnswer:
     attempt_id, outcome, accepted, graded, emulated, stored, text, calls_json, refusal, finish_reason = row
     calls = read_tool_calls(json.loads(calls_json or "null"))
     reply = Reply(text or "", calls, refusal, finish_reason) if stored else None
-    return Answer(attempt_id, outcome, accepted, graded, bool(emulated), reply)
+    return EarlierAnswer(attempt_id, outcome, accepted, graded, bool(emulated), reply)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from router.experiments.replay.jobs import Job
+from router.experiments.replay.jobs import ReplayJob
 from router.settings.checks import Judge, SameAnswer, SameToolCall
 from router.settings.settings import Settings
 
@@ -25,17 +25,17 @@ class Estimator:
         ]
         """Endpoints that may charge, though the config does not say how much."""
 
-    def likely_usd(self, job: Job, arms: Collection[str]) -> float:
+    def likely_usd(self, job: ReplayJob, arms: Collection[str]) -> float:
         """Of getting and checking the answers of these arms."""
         length = job.entry.output_length or ASSUMED_OUTPUT_TOKENS
         return self._cost_usd(job, arms, min(length, job.task.request.max_output_tokens or length))
 
-    def generous_usd(self, job: Job, arms: Collection[str]) -> float:
+    def generous_usd(self, job: ReplayJob, arms: Collection[str]) -> float:
         """The same with answers as long as the request allows, or else twice as long as likely."""
         doubled = 2 * max(job.entry.output_length or 0, ASSUMED_OUTPUT_TOKENS)
         return self._cost_usd(job, arms, job.task.request.max_output_tokens or doubled)
 
-    def _cost_usd(self, job: Job, arms: Collection[str], output_tokens: int) -> float:
+    def _cost_usd(self, job: ReplayJob, arms: Collection[str], output_tokens: int) -> float:
         request = job.task.request
         input_tokens = job.entry.input_tokens or request.estimated_input_tokens
         called = [arm for arm in arms if not (job.recorded and arm == self._baseline)]

@@ -8,23 +8,23 @@ from hashlib import blake2b
 
 import msgspec
 
-from router.attempts.recorded import Recorded
+from router.attempts.recorded import RecordedReply
 from router.attempts.task import Task
 from router.experiments.replay.disk_index import DiskIndex
 from router.experiments.replay.options import ReplayOptions
-from router.experiments.sources import open_workload
 from router.settings.settings import Settings
 from router.workloads.entry import Entry
 from router.workloads.rewrite import streamed
+from router.workloads.sources import open_workload
 
 _DATED_BUILD = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 
 
 @dataclass(frozen=True)
-class Job:
+class ReplayJob:
     task: Task
     entry: Entry
-    recorded: Recorded | None
+    recorded: RecordedReply | None
     """The baseline's logged answer, which stands in for a call."""
 
 
@@ -43,7 +43,7 @@ class Jobs:
         self._stream = times_tokens if options.stream is None else options.stream
         self._occurrences = DiskIndex()
 
-    def __iter__(self) -> Iterator[list[Job]]:
+    def __iter__(self) -> Iterator[list[ReplayJob]]:
         room = self._options.limit
         for row in self.workload.rows:
             if jobs := [job for entry in row[:room] if (job := self._job(entry))]:
@@ -51,7 +51,7 @@ class Jobs:
             if room is not None and not (room := room - len(jobs)):
                 return
 
-    def _job(self, entry: Entry) -> Job | None:
+    def _job(self, entry: Entry) -> ReplayJob | None:
         if entry.request is None or entry.skipped or entry.request.unmirrorable:
             reason = "it holds no prompt" if entry.request is None else "only the baseline can answer it"
             self.left_out[entry.skipped or reason] += 1
@@ -70,7 +70,7 @@ class Jobs:
             pair_probability=1.0,
             task_id=identity,
         )
-        return Job(task, entry, self._recorded(entry))
+        return ReplayJob(task, entry, self._recorded(entry))
 
     def _identity(self, content: object) -> str:
         """Not the line number, so that rows may be added, removed or reordered between runs."""
@@ -78,7 +78,7 @@ class Jobs:
         digest = blake2b(msgspec.json.encode(named, order="sorted"), digest_size=12).hexdigest()
         return f"{digest}{self._occurrences.count_up(digest):04x}"
 
-    def _recorded(self, entry: Entry) -> Recorded | None:
+    def _recorded(self, entry: Entry) -> RecordedReply | None:
         call, use = entry.logged, self._options.logged_answers
         # A refusal such as 401 or 429 was never paid for, and says nothing of the model.
         if not call or not call.answer_known or use == "never" or 400 <= (call.http_status or 200) < 500:
@@ -86,7 +86,7 @@ class Jobs:
         if use == "same-model" and call.model and plain_name(call.model) != plain_name(self._model):
             self.other_models[call.model] += 1
             return None
-        return Recorded(call.reply, call.latency_ms, call.ttft_ms, call.cost_usd, call.http_status)
+        return RecordedReply(call.reply, call.latency_ms, call.ttft_ms, call.cost_usd, call.http_status)
 
 
 def plain_name(model: str) -> str:

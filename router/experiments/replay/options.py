@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from router.workloads.reading import Hints
+from router.workloads.file_pass import Hints
 
 DEFAULT_BUDGET_USD = 100.0
 LoggedAnswers = Literal["same-model", "always", "never"]

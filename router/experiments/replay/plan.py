@@ -7,10 +7,10 @@ from models.errors import InputError
 from router.evidence.drift import checks_today
 from router.experiments.replay.earlier import Earlier
 from router.experiments.replay.estimate import ASSUMED_OUTPUT_TOKENS, Estimator
-from router.experiments.replay.jobs import Job, Jobs, plain_name
+from router.experiments.replay.jobs import Jobs, ReplayJob, plain_name
 from router.experiments.replay.options import ReplayOptions
-from router.experiments.replay.tally import Tally
-from router.ledger.location import locate
+from router.experiments.replay.tally import ReplayTally
+from router.ledger.storage.location import locate
 from router.settings.settings import Settings
 from router.workloads.formats.sharegpt import TURNS
 
@@ -25,11 +25,11 @@ _BLIND_TO_EXPECTED = (
 
 
 @dataclass
-class Plan:
+class ReplayPlan:
     arms: tuple[str, ...]
     """The baseline first."""
     earlier: Earlier
-    tally: Tally
+    tally: ReplayTally
     """Starts with what earlier runs found for this file."""
     requests: int = 0
     to_send: int = 0
@@ -46,13 +46,13 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan_replay(settings: Settings, options: ReplayOptions) -> Plan:
+def plan_replay(settings: Settings, options: ReplayOptions) -> ReplayPlan:
     _require_rereadable(settings, options)
     experiment, jobs = settings.experiments[options.experiment], Jobs(settings, options)
     arms = experiment.arms
     earlier = Earlier(settings, options.experiment, with_answers=jobs.workload.format == TURNS.name)
     _require_same_models(settings, arms, earlier)
-    plan, estimator = Plan(arms, earlier, Tally(arms)), Estimator(settings, options.experiment)
+    plan, estimator = ReplayPlan(arms, earlier, ReplayTally(arms)), Estimator(settings, options.experiment)
     has_expected = assumes_lengths = False
     for row in jobs:
         for job in row:
@@ -78,7 +78,7 @@ def plan_replay(settings: Settings, options: ReplayOptions) -> Plan:
     return plan
 
 
-def _add(plan: Plan, job: Job, estimator: Estimator) -> None:
+def _add(plan: ReplayPlan, job: ReplayJob, estimator: Estimator) -> None:
     past = plan.earlier.of(job.task)
     answers, left = past.answers, past.arms_left(plan.arms)
     plan.requests += 1

@@ -7,7 +7,7 @@ from router.attempts.attempt import Attempt
 from router.attempts.recorder import Recorder
 from router.attempts.task import Task
 from router.ledger.journal import Journal
-from router.ledger.rows import Excuse
+from router.ledger.schema.rows import Excuse
 
 MAX_FAILURES_IN_A_ROW = 20
 

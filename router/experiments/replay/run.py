@@ -10,25 +10,25 @@ from typing import Literal
 
 from models.errors import BreakevenError
 from router.attempts.attempt import Attempt
+from router.attempts.concurrently import run_concurrently
 from router.attempts.pair import Pair
+from router.attempts.remedies import explain_failure
 from router.attempts.runner import Runner
 from router.attempts.task import Task
-from router.experiments.remedies import explain_failure
-from router.experiments.replay.budget import Budget
-from router.experiments.replay.caller import Caller
-from router.experiments.replay.earlier import Answer
+from router.experiments.replay.budget import ReplayBudget
+from router.experiments.replay.caller import ReplayCaller
+from router.experiments.replay.earlier import EarlierAnswer
 from router.experiments.replay.estimate import Estimator
-from router.experiments.replay.jobs import Job, Jobs
+from router.experiments.replay.jobs import Jobs, ReplayJob
 from router.experiments.replay.options import ReplayOptions
-from router.experiments.replay.plan import Plan
+from router.experiments.replay.plan import ReplayPlan
 from router.experiments.replay.recorder import ReplayRecorder
-from router.experiments.side_by_side import run_side_by_side
-from router.ledger.disk import is_held, locked, make_private_folder
+from router.files.disk import is_held, locked, make_private_folder
 from router.ledger.journal import Journal
-from router.ledger.location import locate
-from router.ledger.rows import GradingRow
+from router.ledger.schema.rows import GradingRow
+from router.ledger.storage.location import locate
+from router.protocols.reply import Reply
 from router.settings.settings import Settings
-from router.wire.reply import Reply
 from router.workloads.rewrite import with_answers
 
 Stopped = Literal["budget", "interrupted", "failure"]
@@ -49,12 +49,14 @@ def only_replay(settings: Settings, experiment: str) -> Iterator[None]:
 class Replay:
     """Its figures hold at any moment, also after it was stopped or cancelled."""
 
-    def __init__(self, settings: Settings, options: ReplayOptions, plan: Plan, journal: Journal) -> None:
+    def __init__(
+        self, settings: Settings, options: ReplayOptions, plan: ReplayPlan, journal: Journal
+    ) -> None:
         self.finished = 0
         """Requests that every arm has now answered."""
         self.stopped: Stopped | None = None
         self.failure: str | None = None
-        self.budget = Budget(options.budget_usd - plan.spent_before_usd, plan.overrun)
+        self.budget = ReplayBudget(options.budget_usd - plan.spent_before_usd, plan.overrun)
         self._settings, self._options, self._plan = settings, options, plan
         self._estimator = Estimator(settings, options.experiment)
         self._runner = Runner(settings, journal)
@@ -66,12 +68,12 @@ class Replay:
     async def run(self, stop: asyncio.Event, on_progress: Callable[["Replay"], None]) -> None:
         """Setting `stop` lets the calls in flight finish, since they are paid for anyway."""
         self._stop, self._on_progress = stop, on_progress
-        self._caller = Caller(self._runner, self._options, stop)
+        self._caller = ReplayCaller(self._runner, self._options, stop)
         async with self._runner:
             self._runner.prepare(self._options.experiment, call_baseline=self._plan.calls_baseline)
             rows = iter(Jobs(self._settings, self._options))
             try:
-                await run_side_by_side(lambda: self._work(rows), self._options.concurrency)
+                await run_concurrently(lambda: self._work(rows), self._options.concurrency)
             finally:
                 self._conclude()
 
@@ -85,7 +87,7 @@ class Replay:
         elif self._stop.is_set():
             self.stopped = "interrupted"
 
-    async def _work(self, rows: Iterator[list[Job]]) -> None:
+    async def _work(self, rows: Iterator[list[ReplayJob]]) -> None:
         for row in rows:
             answers: list[str | None] = []
             for job in row:
@@ -93,7 +95,7 @@ class Replay:
                     return
                 answers.append(await self._turn(job, answers))
 
-    async def _turn(self, job: Job, answers: list[str | None]) -> str | None:
+    async def _turn(self, job: ReplayJob, answers: list[str | None]) -> str | None:
         """Returns the baseline's answer, which the conversation's next turn may need."""
         past = self._plan.earlier.of(job.task)
         arms = {name: _restored(job.task, name, answer) for name, answer in past.answers.items()}
@@ -108,7 +110,7 @@ class Replay:
         served = arms.get(self._plan.arms[0])
         return served.reply.answer if served and served.ok and served.reply is not _NOT_STORED else None
 
-    async def _within_budget(self, job: Job, arms: dict[str, Attempt], left: list[str]) -> None:
+    async def _within_budget(self, job: ReplayJob, arms: dict[str, Attempt], left: list[str]) -> None:
         estimate_usd = self._estimator.generous_usd(job, left)
         held_usd = await self.budget.hold(estimate_usd)
         if held_usd is None:
@@ -125,7 +127,7 @@ class Replay:
         self._uncounted.append({name: arms[name] for name in left})
         self._count_what_is_booked()
 
-    async def _complete(self, pair: Pair, job: Job) -> None:
+    async def _complete(self, pair: Pair, job: ReplayJob) -> None:
         task, baseline, runner = job.task, self._plan.arms[0], self._runner
         task.started_at = time.time()
         unrecorded = not self._plan.earlier.of(task).recorded
@@ -171,7 +173,7 @@ _NO_HISTORY = (
 )
 
 
-def _restored(task: Task, endpoint: str, answer: Answer) -> Attempt:
+def _restored(task: Task, endpoint: str, answer: EarlierAnswer) -> Attempt:
     """It has a grading unless it is still to be graded."""
     attempt = Attempt.of(task, endpoint, "shadow", answer.outcome)
     attempt.row.attempt_id, attempt.row.emulated = answer.attempt_id, answer.emulated

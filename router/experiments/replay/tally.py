@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from router.attempts.attempt import Attempt
-from router.ledger.rows import Outcome
+from router.ledger.schema.rows import Outcome
 
 
 @dataclass
@@ -28,7 +28,7 @@ class ArmTally:
             self.last_ungraded = "; ".join(unmade) or self.last_ungraded
 
 
-class Tally:
+class ReplayTally:
     def __init__(self, arms: Iterable[str]) -> None:
         self.arms = {name: ArmTally() for name in arms}
 

@@ -9,7 +9,7 @@ from typing import Self
 from prometheus_client.parser import text_string_to_metric_families
 
 from models.frozen import Frozen
-from router.attempts.connection import Caller, Connection
+from router.attempts.connection import ClientContext, Connection
 from router.attempts.transport import NETWORK_ERRORS
 
 _TIMEOUT_S, _MAX_BYTES = 5, 8 * 2**20
@@ -82,7 +82,7 @@ async def read_metrics(connection: Connection) -> Reading:
     page = bytearray()
     try:
         async with asyncio.timeout(_TIMEOUT_S):
-            response = await connection.pass_on("GET", path, Caller([]))
+            response = await connection.pass_on("GET", path, ClientContext([]))
             try:
                 async for chunk in response.aiter_bytes():
                     page += chunk

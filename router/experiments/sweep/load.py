@@ -7,14 +7,14 @@ from itertools import chain, islice
 
 from models.errors import BreakevenError
 from router.attempts.attempt import Attempt
+from router.attempts.remedies import explain_failure
 from router.attempts.runner import Runner
 from router.attempts.task import Task
 from router.experiments.open_loop import random_times, run_open_loop
-from router.experiments.remedies import explain_failure
 from router.experiments.sweep.engine_metrics import EngineLoad, Reading, read_metrics
 from router.experiments.sweep.feed import Feed
 from router.experiments.sweep.options import SweepOptions
-from router.experiments.sweep.step import Step, Timed, judge_step, most_misses
+from router.experiments.sweep.step import SweepStep, TimedRequest, judge_step, most_misses
 
 READ_METRICS_EVERY_S = 1
 
@@ -23,7 +23,7 @@ class LimitReachedError(Exception):
     """The sweep may send no more. The message names the flag."""
 
 
-class Load:
+class SweepLoad:
     def __init__(self, runner: Runner, options: SweepOptions, feed: Feed) -> None:
         self.sent = 0
         self.spent_usd = 0.0
@@ -36,11 +36,11 @@ class Load:
         self._dearest_usd = 0.0
         self._fault: Attempt | None = None
 
-    async def warm_up(self, requests: int) -> list[Timed]:
+    async def warm_up(self, requests: int) -> list[TimedRequest]:
         """One at a time. Raises where none is answered, since that is a fault and not a capacity."""
         if not self._connection.endpoint.priced:
             self.idle_reading = await read_metrics(self._connection)
-        answered: list[Timed] = []
+        answered: list[TimedRequest] = []
         attempt = None
         for _ in range(requests):
             if answered and self._limit():
@@ -51,7 +51,9 @@ class Load:
             raise BreakevenError(explain_failure(self._runner.settings, attempt))
         return answered
 
-    async def step(self, rate: float, repeat: int, warm_up: int, scored: int) -> tuple[Step, list[Timed]]:
+    async def step(
+        self, rate: float, repeat: int, warm_up: int, scored: int
+    ) -> tuple[SweepStep, list[TimedRequest]]:
         """The load goes on until the last scored request has ended, so that all of them meet the same."""
         if self._options.max_requests is not None:
             room = self._options.max_requests - self.sent
@@ -74,10 +76,12 @@ class Load:
         engine = EngineLoad.over(readings) if readings else None
         return judge_step(rate, repeat, counted, everything, self._options.slo, cpu_share, engine), counted
 
-    async def _offer(self, rate: float, scored: range, *, cool_down: bool) -> tuple[list[Timed], list[Timed]]:
+    async def _offer(
+        self, rate: float, scored: range, *, cool_down: bool
+    ) -> tuple[list[TimedRequest], list[TimedRequest]]:
         slo, stop, began_s = self._options.slo, asyncio.Event(), time.monotonic()
         misses_left, ends_left, limit = most_misses(len(scored), slo), len(scored), None
-        ended: dict[int, Timed] = {}
+        ended: dict[int, TimedRequest] = {}
 
         async def send(item: tuple[int, float]) -> None:
             nonlocal misses_left, ends_left, limit
@@ -116,7 +120,7 @@ class Load:
         at_stake_usd = self.spent_usd + (self._in_flight + 1) * self._dearest_usd
         return "--budget" if at_stake_usd > options.budget_usd else None
 
-    async def _send(self, scheduled_at: float, due_s: float) -> tuple[Timed, Attempt]:
+    async def _send(self, scheduled_at: float, due_s: float) -> tuple[TimedRequest, Attempt]:
         turn, options = self._feed.take(), self._options
         task = Task(self._feed.request(turn), "sweep", options.experiment)
         waited_ms = max(0, time.monotonic() - scheduled_at) * 1000
@@ -133,7 +137,7 @@ class Load:
         self.emulated |= attempt.row.emulated
         if attempt.ok:
             self._feed.answered(turn, attempt.reply.answer)
-        return Timed(attempt.row, due_s, waited_ms, self._feed.wanted_output_tokens(turn)), attempt
+        return TimedRequest(attempt.row, due_s, waited_ms, self._feed.wanted_output_tokens(turn)), attempt
 
     async def _watch(self, readings: list[Reading]) -> None:
         while self.idle_reading:

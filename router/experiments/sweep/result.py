@@ -5,12 +5,12 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from models.decision.sweep import LoadPoint, SweepResult
+from models.evidence.sweep import SweepResult, SweptPoint
 from router.experiments.sweep.feed import Feed
-from router.experiments.sweep.load import Load
+from router.experiments.sweep.load import SweepLoad
 from router.experiments.sweep.options import SweepOptions
 from router.experiments.sweep.search import PRECISION, Findings
-from router.experiments.sweep.step import Step, allowed_misses
+from router.experiments.sweep.step import SweepStep, allowed_misses
 from router.settings.settings import Settings
 
 WIDE_SPREAD = 1.25
@@ -19,7 +19,7 @@ LENGTH_TOLERANCE = 0.15
 
 
 def sweep_result(
-    settings: Settings, options: SweepOptions, findings: Findings, load: Load, feed: Feed
+    settings: Settings, options: SweepOptions, findings: Findings, load: SweepLoad, feed: Feed
 ) -> SweepResult:
     endpoint, rows = settings.endpoints[options.endpoint], [each.row for each in findings.answered]
     passed = [step.requests_per_s for step in findings.steps if step.missed is None]
@@ -64,13 +64,13 @@ def sweep_result(
     )
 
 
-def _holding_steps(findings: Findings) -> list[Step]:
+def _holding_steps(findings: Findings) -> list[SweepStep]:
     """The step at which each repeat last met the SLO."""
     ends = {(repeat, knee.passed) for repeat, knee in enumerate(findings.knees, 1)}
     return [step for step in findings.steps if not step.missed and (step.repeat, step.requests_per_s) in ends]
 
 
-def _bounding_steps(findings: Findings, rate: float) -> list[Step]:
+def _bounding_steps(findings: Findings, rate: float) -> list[SweepStep]:
     """The failed steps that put an upper bound on the result."""
     failed = [step for step in findings.steps if step.missed]
     if findings.knees:
@@ -79,11 +79,11 @@ def _bounding_steps(findings: Findings, rate: float) -> list[Step]:
     return sorted((s for s in failed if s.requests_per_s > rate), key=lambda step: step.requests_per_s)[:1]
 
 
-def _curve(steps: list[Step]) -> tuple[LoadPoint, ...]:
+def _curve(steps: list[SweepStep]) -> tuple[SweptPoint, ...]:
     """Of several steps at one rate the last stands, since full steps follow short ones."""
     latest = {round(step.requests_per_s, 6): step for step in steps}
-    fields = set(LoadPoint.model_fields)
-    return tuple(LoadPoint(**latest[rate].model_dump(include=fields)) for rate in sorted(latest))
+    fields = set(SweptPoint.model_fields)
+    return tuple(SweptPoint(**latest[rate].model_dump(include=fields)) for rate in sorted(latest))
 
 
 def _cached_share(findings: Findings) -> float | None:
@@ -110,7 +110,7 @@ def _about_short_steps(options: SweepOptions, requests: int, bursts: float) -> I
 
 
 def _about_the_search(
-    options: SweepOptions, findings: Findings, rates: list[float], bounding: list[Step]
+    options: SweepOptions, findings: Findings, rates: list[float], bounding: list[SweepStep]
 ) -> Iterator[str]:
     if findings.cut_short_by:
         yield f"{findings.cut_short_by} ended the search early, so the result sizes no fleet."
@@ -131,7 +131,7 @@ def _about_the_search(
         yield "The repeats disagree by over a quarter. Raise --duration, and keep other traffic away."
 
 
-def _about_the_load(findings: Findings, load: Load, feed: Feed) -> Iterator[str]:
+def _about_the_load(findings: Findings, load: SweepLoad, feed: Feed) -> Iterator[str]:
     if load.idle_reading.get("running") or load.idle_reading.get("waiting"):
         yield "The server was busy before the sweep began. Other traffic makes its capacity read low."
     if not feed.whole:

@@ -3,20 +3,20 @@
 import asyncio
 from collections.abc import Callable
 
-from models.decision.sweep import SweepResult
 from models.errors import BreakevenError
+from models.evidence.sweep import SweepResult
 from router.attempts.open_files import allow_open_files
 from router.attempts.runner import Runner
 from router.attempts.task import new_id
 from router.experiments.open_loop import MAX_IN_FLIGHT
 from router.experiments.sweep.feed import Feed
-from router.experiments.sweep.load import Load
+from router.experiments.sweep.load import SweepLoad
 from router.experiments.sweep.options import SweepOptions
 from router.experiments.sweep.result import sweep_result
 from router.experiments.sweep.search import Findings, Search
-from router.experiments.sweep.step import Step
+from router.experiments.sweep.step import SweepStep
 from router.ledger.journal import Journal
-from router.ledger.rows import MeasurementRow
+from router.ledger.schema.rows import MeasurementRow
 from router.settings.settings import Settings
 
 
@@ -29,11 +29,11 @@ class Sweep:
         self.interrupted = False
         self._settings, self._options, self._feed, self._journal = settings, options, feed, journal
 
-    async def run(self, on_step: Callable[[Step], None]) -> None:
+    async def run(self, on_step: Callable[[SweepStep], None]) -> None:
         # Running out of them would read as the endpoint's errors.
         allow_open_files(2 * MAX_IN_FLIGHT)
         async with Runner(self._settings, self._journal) as runner:
-            load = Load(runner, self._options, self._feed)
+            load = SweepLoad(runner, self._options, self._feed)
             try:
                 await Search(load, self._options, self.findings, on_step).run()
             except asyncio.CancelledError:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from router.experiments.sweep.knee import Knee, find_knee
-from router.experiments.sweep.load import LimitReachedError, Load
+from router.experiments.sweep.load import LimitReachedError, SweepLoad
 from router.experiments.sweep.options import SweepOptions
-from router.experiments.sweep.step import Miss, Step, Timed, judge_step
+from router.experiments.sweep.step import Miss, SweepStep, TimedRequest, judge_step
 
 PRECISION = 1.04
 WARM_UP_REQUESTS = 3
@@ -26,16 +26,16 @@ IDLE_SHARE = 0.1
 class Findings:
     """So far. A sweep that is cut short leaves what it has."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[SweepStep] = field(default_factory=list)
     knees: list[Knee] = field(default_factory=list)
     """One for each repeat that was finished."""
-    answered: list[Timed] = field(default_factory=list)
+    answered: list[TimedRequest] = field(default_factory=list)
     cut_short_by: str | None = None
 
 
 class Search:
     def __init__(
-        self, load: Load, options: SweepOptions, findings: Findings, on_step: Callable[[Step], None]
+        self, load: SweepLoad, options: SweepOptions, findings: Findings, on_step: Callable[[SweepStep], None]
     ) -> None:
         self._load, self._options, self._findings, self._on_step = load, options, findings, on_step
         self._latency_s = self._idle_latency_s = 0.0
@@ -64,7 +64,7 @@ class Search:
         except LimitReachedError as limit:
             findings.cut_short_by = str(limit)
 
-    async def _misses_when_idle(self, alone: list[Timed]) -> bool:
+    async def _misses_when_idle(self, alone: list[TimedRequest]) -> bool:
         """Then no rate can hold, and a search through ever lower ones would only take long."""
         slo, findings = self._options.slo, self._findings
         if not all(each.miss(slo) for each in alone) or self._options.max_requests:

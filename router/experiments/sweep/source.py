@@ -5,13 +5,13 @@ from pathlib import Path
 
 from models.errors import InputError, suggest
 from models.serving.slo import Slo
-from router.experiments.ledger_source import ledger_workload
-from router.experiments.sources import open_workload
 from router.experiments.sweep.feed import Feed
-from router.ledger.location import EmptyLedgerError
+from router.ledger.storage.location import EmptyLedgerError
 from router.settings.settings import Settings
 from router.workloads.entry import Entry
-from router.workloads.reading import Hints
+from router.workloads.file_pass import Hints
+from router.workloads.ledger_source import ledger_workload
+from router.workloads.sources import open_workload
 
 _NAME_ONE = "Name a file of requests or a trace with --workload, or give --input-tokens and --output-tokens."
 

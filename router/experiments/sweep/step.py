@@ -7,17 +7,17 @@ from typing import Literal
 
 import numpy as np
 
-from models.decision.sweep import LoadPoint
+from models.evidence.sweep import SweptPoint
 from models.serving.slo import Slo
 from router.experiments.sweep.engine_metrics import EngineLoad
-from router.ledger.rows import AttemptRow
+from router.ledger.schema.rows import AttemptRow
 
 Miss = Literal["errors", "ttft", "tpot", "latency", "backlog"]
 BUSY_CORE_SHARE = 0.85
 
 
 @dataclass(frozen=True, slots=True)
-class Timed:
+class TimedRequest:
     """The row's latencies count from `due_s`, the time at which it should have been sent."""
 
     row: AttemptRow
@@ -42,7 +42,7 @@ class Timed:
         return "latency" if latency_ms > (slo.latency_ms or math.inf) else None
 
 
-class Step(LoadPoint):
+class SweepStep(SweptPoint):
     repeat: int
     """0 for the short steps that find the right region."""
     requests: int
@@ -70,12 +70,12 @@ def most_misses(requests: int, slo: Slo) -> int:
 def judge_step(
     rate: float,
     repeat: int,
-    scored: Sequence[Timed],
-    everything: Sequence[Timed],
+    scored: Sequence[TimedRequest],
+    everything: Sequence[TimedRequest],
     slo: Slo,
     cpu_share: float,
     engine: EngineLoad | None,
-) -> Step:
+) -> SweepStep:
     """`everything` includes the warm-up, without which a batch that fills would look like a queue."""
     warmed_up = everything[0] is not scored[0]
     misses = [miss for each in scored if (miss := each.miss(slo))]
@@ -94,7 +94,7 @@ def judge_step(
     served_s = max(
         len(scored) / rate, last_s - first_s, float(np.ptp([each.ended_s for each in scored])) * late
     )
-    return Step(
+    return SweepStep(
         requests_per_s=rate,
         attainment=1 - len(misses) / len(scored),
         ttft_p50_ms=_percentile([row.ttft_ms for row in rows], 50),
@@ -114,7 +114,7 @@ def judge_step(
     )
 
 
-def _backlog_grows(scored: Sequence[Timed], everything: Sequence[Timed]) -> bool:
+def _backlog_grows(scored: Sequence[TimedRequest], everything: Sequence[TimedRequest]) -> bool:
     """A rate a little over capacity meets any SLO for a while. Its queue gives it away.
 
     Arrivals are random, so the number in flight wanders by about its square root even in a steady state.

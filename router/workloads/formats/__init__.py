@@ -1,0 +1,1 @@
+"""The workload formats, one in each file."""

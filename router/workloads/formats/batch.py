@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from router.wire.request import PATHS, Request, request_from
+from router.files.record import Record
+from router.protocols.request import PATHS, Request, request_from
 from router.workloads.entry import Entry
+from router.workloads.file_pass import FilePass, Format
 from router.workloads.formats.chat import checked
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record
 
 
-def _matches(record: Record, _reading: Reading) -> object:
+def _matches(record: Record, _reading: FilePass) -> object:
     return record.column("custom_id", "url") and isinstance(record.nested("body"), dict)
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     body = record.nested("body")
     if not isinstance(body, dict):
         raise record.error("body must be a JSON object that holds the request. Correct or remove the line.")

@@ -3,11 +3,11 @@
 from collections.abc import Container, Iterator
 from typing import Any
 
-from router.wire.documents import Document, as_dict
-from router.wire.request import Request
+from router.files.record import Record, shown
+from router.protocols.documents import Document, as_dict
+from router.protocols.request import Request
 from router.workloads.entry import Entry
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record, shown
+from router.workloads.file_pass import FilePass, Format
 
 _NUMBERS = ("temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty")
 _COUNTS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n", "seed", "top_logprobs")
@@ -89,11 +89,11 @@ def _lower_case_keys(message: Any) -> Any:
     return lowered
 
 
-def _matches(record: Record, reading: Reading) -> bool:
+def _matches(record: Record, reading: FilePass) -> bool:
     return "prompt" not in reading.hints.columns and has_messages(record)
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     request = chat_request(record)
     entry = Entry(request=request)
     if request.api == "chat" and len(request.items) > 1 and request.items[-1]["role"] == "assistant":

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from router.files.record import Record
 from router.workloads.entry import Entry, logged_entry
+from router.workloads.file_pass import FilePass, Format
 from router.workloads.litellm_record import read_litellm_record
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record
 
 _TEXTS = ("id", "request_id", "litellm_call_id", "call_type", "model", "model_group", "status", "session_id")
 _OBJECTS = (
@@ -20,12 +20,12 @@ def _unwrapped(record: Record) -> Record:
     return record.child(inner) if isinstance(inner, dict) else record
 
 
-def _matches(record: Record, _reading: Reading) -> object:
+def _matches(record: Record, _reading: FilePass) -> object:
     record = _unwrapped(record)
     return record.column("call_type") and record.column("startTime")
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     record = _unwrapped(record)
     if not record.column("call_type"):
         raise record.missing("call_type")

@@ -4,29 +4,29 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from router.wire.documents import Document, as_dict
-from router.wire.reply import Reply, read_reply
-from router.wire.request import Request, request_from
-from router.wire.usage import Usage, normalise_usage
+from router.files.record import Record
+from router.protocols.documents import Document, as_dict
+from router.protocols.reply import Reply, read_reply
+from router.protocols.request import Request, request_from
+from router.protocols.usage import Usage, normalise_usage
 from router.workloads.entry import Entry, logged_entry
+from router.workloads.file_pass import FilePass, Format
 from router.workloads.formats.chat import chat_request, checked, has_messages
 from router.workloads.formats.questions import question_request
 from router.workloads.logged_call import LoggedCall
 from router.workloads.names import Names
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record
 
 _REQUEST = ("request", "request_body", "body")
 
 
-def _answer_names(reading: Reading) -> Names:
+def _answer_names(reading: FilePass) -> Names:
     return (
         *reading.names.answer,
         *(() if "answer" in reading.hints.columns else ("response_body", "answer")),
     )
 
 
-def _response(record: Record, reading: Reading) -> Document | None:
+def _response(record: Record, reading: FilePass) -> Document | None:
     """The endpoint's whole reply, where the log holds that and not only the answer's text."""
     response = as_dict(record.nested(*_answer_names(reading)))
     response = as_dict(response.get("body")) or response
@@ -34,7 +34,7 @@ def _response(record: Record, reading: Reading) -> Document | None:
     return response if whole else None
 
 
-def _matches(record: Record, reading: Reading) -> object:
+def _matches(record: Record, reading: FilePass) -> object:
     names = reading.names
     if isinstance(record.nested(*_REQUEST), dict):
         return True
@@ -43,7 +43,7 @@ def _matches(record: Record, reading: Reading) -> object:
     return (answered or record.column("usage")) and (has_messages(record) or record.column(*names.prompt))
 
 
-def _request(record: Record, reading: Reading) -> Request:
+def _request(record: Record, reading: FilePass) -> Request:
     body = record.nested(*_REQUEST)
     if isinstance(body, dict):
         return checked(request_from(as_dict(body.get("body")) or body), record)
@@ -52,7 +52,7 @@ def _request(record: Record, reading: Reading) -> Request:
     return question_request(record, reading)
 
 
-def _usage(record: Record, reading: Reading) -> Usage | None:
+def _usage(record: Record, reading: FilePass) -> Usage | None:
     given, names = record.nested("usage"), reading.names
     cells = record.child(given) if isinstance(given, dict) else record
     counted = {
@@ -63,7 +63,7 @@ def _usage(record: Record, reading: Reading) -> Usage | None:
     return normalise_usage(given) or normalise_usage(counted)
 
 
-def _reply(record: Record, reading: Reading, request: Request) -> tuple[Reply, bool]:
+def _reply(record: Record, reading: FilePass, request: Request) -> tuple[Reply, bool]:
     usage = _usage(record, reading)
     if response := _response(record, reading):
         reply = read_reply(request.api, response)
@@ -94,7 +94,7 @@ def _amount(record: Record, *names: str) -> float | None:
     return amount
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     request = _request(record, reading)
     reply, answer_known = _reply(record, reading, request)
     response = _response(record, reading) or {}

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from string import ascii_uppercase
 
-from router.wire.documents import as_list
-from router.wire.request import Request
+from router.files.record import Record, column_key
+from router.protocols.documents import as_list
+from router.protocols.request import Request
 from router.workloads.entry import Entry
+from router.workloads.file_pass import FilePass, Format
 from router.workloads.formats.chat import parameters
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record, column_key
 
 # Beside a question, these are the row's number and some model's answer, not fields of a request.
 _OWN_COLUMNS = ("n", "prediction")
 _CHOICE_COLUMNS = [(letter, f"option_{letter}", f"choice_{letter}") for letter in "ABCDEFGHIJ"]
 
 
-def question_request(record: Record, reading: Reading) -> Request:
+def question_request(record: Record, reading: FilePass) -> Request:
     column = record.column(*reading.names.prompt)
     question = record.text(column) if column else None
     if column is None or question is None:
@@ -42,7 +42,7 @@ def _choices(record: Record) -> list[str]:
     return [str(choice) for choice in as_list(choices) if not isinstance(choice, dict | list)]
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     answer = record.text(*reading.names.answer)
     entry = Entry(request=question_request(record, reading), sample_answer=answer, expected=answer)
     reading.annotated(entry, record)

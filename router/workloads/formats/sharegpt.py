@@ -6,11 +6,11 @@ Each turn of the user is one request, which carries the conversation so far.
 from collections.abc import Iterator
 from typing import Any
 
-from router.wire.documents import Document, as_list
-from router.wire.request import Request
+from router.files.record import Record, shown
+from router.protocols.documents import Document, as_list
+from router.protocols.request import Request
 from router.workloads.entry import Entry
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record, shown
+from router.workloads.file_pass import FilePass, Format
 
 MAX_TURNS = 2_000
 _CONVERSATION = ("conversations", "conversation")
@@ -44,12 +44,12 @@ def _message(turn: Any, record: Record) -> Document:
     return {"role": _ROLES[speaker], "content": cells.text("value", "content", "text") or ""}
 
 
-def _opening(record: Record, reading: Reading) -> list[Document]:
+def _opening(record: Record, reading: FilePass) -> list[Document]:
     system = record.text(*reading.names.system)
     return [{"role": "system", "content": system}] if system else []
 
 
-def _read_sharegpt(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read_sharegpt(record: Record, reading: FilePass) -> Iterator[Entry]:
     messages = _opening(record, reading) + [_message(turn, record) for turn in _turns(record, *_CONVERSATION)]
     asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
     if not asked:
@@ -63,7 +63,7 @@ def _read_sharegpt(record: Record, reading: Reading) -> Iterator[Entry]:
         )
 
 
-def _read_turns(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read_turns(record: Record, reading: FilePass) -> Iterator[Entry]:
     turns, references = _turns(record, "turns"), as_list(record.nested(*reading.names.expected))
     if not turns or not all(isinstance(turn, str) for turn in turns):
         raise record.bad_value(("turns",), "is not a list of texts. Correct or remove the row")
@@ -78,7 +78,7 @@ def _read_turns(record: Record, reading: Reading) -> Iterator[Entry]:
         )
 
 
-def _holds_list(record: Record, reading: Reading, *names: str) -> bool:
+def _holds_list(record: Record, reading: FilePass, *names: str) -> bool:
     return "prompt" not in reading.hints.columns and isinstance(record.nested(*names), list)
 
 

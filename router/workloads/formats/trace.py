@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from router.files.record import Record, column_key
 from router.workloads.entry import Entry
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record, column_key
+from router.workloads.file_pass import FilePass, Format
 
 PREFIX_BLOCK_TOKENS = 512
 """What each of Mooncake's `hash_ids` stands for."""
@@ -13,11 +13,11 @@ _PERIODS = ("hour", "hourutc", "day", "usagedate", "usagedateutc", "bucketstart"
 _key = lru_cache(64)(column_key)
 
 
-def _matches(record: Record, reading: Reading) -> object:
+def _matches(record: Record, reading: FilePass) -> object:
     return record.column(*reading.names.input_tokens) and record.column(*reading.names.output_tokens)
 
 
-def _arrival_s(record: Record, reading: Reading) -> float | None:
+def _arrival_s(record: Record, reading: FilePass) -> float | None:
     names = reading.names.time
     if not (column := record.column(*names)):
         return None
@@ -47,7 +47,7 @@ def _prefix_blocks(record: Record) -> tuple[int, ...]:
     return tuple(map(hash, blocks))
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     names = reading.names
     at_s = _arrival_s(record, reading)
     input_tokens = reading.tokens(record, names.input_tokens)

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from router.wire.documents import objects_in
+from router.files.record import Record
+from router.protocols.documents import objects_in
 from router.workloads.entry import Entry
-from router.workloads.reading import Format, Reading
-from router.workloads.record import Record
+from router.workloads.file_pass import FilePass, Format
 
 _END = ("end_time", "bucket_end", "period_end")
 
 
-def _matches(record: Record, reading: Reading) -> object:
+def _matches(record: Record, reading: FilePass) -> object:
     counted = record.column(*reading.names.requests) or isinstance(record.get("results"), list)
     return counted and record.column(*reading.names.time) and not record.column(*reading.names.prompt[:6])
 
 
-def _totals(cells: Record, reading: Reading, at_s: float, until_s: float | None) -> Entry:
+def _totals(cells: Record, reading: FilePass, at_s: float, until_s: float | None) -> Entry:
     names = reading.names
     requests = cells.count(*names.requests)
     input_tokens, output_tokens = cells.count(*names.input_tokens), cells.count(*names.output_tokens)
@@ -33,7 +33,7 @@ def _totals(cells: Record, reading: Reading, at_s: float, until_s: float | None)
     )
 
 
-def _read(record: Record, reading: Reading) -> Iterator[Entry]:
+def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     at_s, until_s = reading.start_s(record), reading.time_s(record, _END)
     if at_s is None:
         raise record.missing(*reading.names.time)

@@ -8,9 +8,9 @@ from models.catalogue.catalogue import load_catalogue
 from models.catalogue.hardware import Fabric
 from models.catalogue.overrides import CatalogueOverrides
 from models.errors import InputError
+from models.serving.capacity.uncertainty import extrapolations
 from models.serving.deployment import Deployment
-from models.serving.replica import resolve
-from models.serving.uncertainty import extrapolations
+from models.serving.engine.replica import resolve
 from tests.support.outside import shared_data
 from tests.support.replicas import CATALOGUE, LLAMA_70B
 

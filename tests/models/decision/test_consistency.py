@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from models.decision.decide import decide
-from models.decision.evidence import CandidateEvidence, Evidence
-from models.decision.rules import Rules
-from models.decision.scenario import EndpointTerms
-from models.decision.sums import PairSums
 from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.price import Price
+from models.evidence.experiment import CandidateEvidence, Evidence
+from models.evidence.rules import Rules
+from models.evidence.scenario import EndpointTerms
 from models.serving.slo import Slo
+from models.statistics.sums import PairSums
 from tests.support import evidence as build
 from tests.support.evidence import LLAMA, NOW, NVSWITCH, arrivals, evidence, sweep, traffic
 

@@ -1,23 +1,23 @@
 import pytest
 
 from models.catalogue.catalogue import load_catalogue
-from models.decision.fabric_proof import prove_fabric
-from models.decision.job import Job
+from models.decision.fabrics.job import FabricJob
+from models.decision.fabrics.proof import prove_fabric
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.load import plan_load
 from models.serving.deployment import Deployment
-from models.serving.mix import Mix
+from models.serving.lengths import RequestLengths
 
 DENSE, EXPERTS = "meta-llama/Llama-3.1-8B-Instruct", "deepseek-ai/DeepSeek-R1-0528"
 
 
 def proof(model=DENSE, demand=None, api_first=False, **layout):
-    job = Job(
+    job = FabricJob(
         name="own",
         deployment=Deployment(model=model, system="hgx-h200", dtype="fp8", **layout),
         catalogue=load_catalogue(),
-        mix=Mix.of([(100, 10)]),
+        mix=RequestLengths.of([(100, 10)]),
         slo=None,
         load=plan_load(demand),
         costs=Costs(),

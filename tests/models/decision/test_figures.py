@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.decision.decide import decide
-from models.decision.decision import Decision
-from models.decision.evidence import CandidateEvidence, Comparison, Spend
-from models.decision.intervals import Interval
-from models.decision.rules import Rules
-from models.decision.sums import PairSums
-from models.decision.wording import dollars, points
+from models.decision.results.decision import Decision
 from models.economics.costs import Costs
 from models.economics.demand import Demand
+from models.evidence.experiment import CandidateEvidence, PairedSample, Spend
+from models.evidence.rules import Rules
+from models.interval import Interval
+from models.statistics.sums import PairSums
+from models.wording import dollars, points
 from tests.support.evidence import NVSWITCH, TODAY, decision, evidence, justified, scenario
 
 ALONE = {"deployments": {"nvswitch": NVSWITCH}}
@@ -135,7 +135,7 @@ def test_weak_evidence_is_warned_of():
             **found.arms,
             "trial": found.arms["trial"].model_copy(update={"ungraded": 900, "estimated_usage": 5}),
         },
-        candidates={"trial": CandidateEvidence(overall=Comparison(sums=heavy, tasks=1000))},
+        candidates={"trial": CandidateEvidence(overall=PairedSample(sums=heavy, tasks=1000))},
         changed_settings=("endpoints.trial.model",),
         warnings=("A segment is damaged.",),
     )
@@ -194,7 +194,7 @@ def test_any_evidence_and_any_allowed_setting_give_a_finite_decision(
     rank = np.arange(clusters) / clusters
     api, own = rank < accepted[0], rank < accepted[1]
     sums = PairSums.from_clusters(m=rank >= 0, a=api, s=own, t=api * accepted[2], c=usd * (1 + rank))
-    pairs = Comparison(sums=sums, tasks=clusters, content_checked=clusters)
+    pairs = PairedSample(sums=sums, tasks=clusters, content_checked=clusters)
     found = replace(evidence(), candidates={"trial": CandidateEvidence(overall=pairs, by_tag={"all": pairs})})
     result = decide(found, scenario(demand=demand, costs=costs, rules=Rules(api_excluded=excluded), **ALONE))
     assert json.dumps(result.model_dump(), allow_nan=False, default=str)

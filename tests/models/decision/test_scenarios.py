@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from models.decision.decide import decide
-from models.decision.scenario import EndpointTerms
 from models.economics.arrivals import Tokens
 from models.economics.demand import Demand
 from models.economics.price import Price
+from models.evidence.scenario import EndpointTerms
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
 from tests.support.evidence import (

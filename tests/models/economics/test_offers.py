@@ -4,7 +4,7 @@ from models.catalogue.catalogue import load_catalogue
 from models.economics.costs import Costs
 from models.economics.offers import offers_for
 from models.errors import InputError
-from models.serving.replica import resolve
+from models.serving.engine.replica import resolve
 from tests.support.evidence import NVSWITCH
 
 

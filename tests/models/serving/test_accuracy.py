@@ -2,8 +2,8 @@
 
 import pytest
 
-from models.fabric.collectives import fitted_constants
-from models.serving.prediction import predict
+from models.fabric.wiring.collectives import fitted_constants
+from models.serving.studies.prediction import predict
 from scripts.calibration import accuracy, collective_fit
 from scripts.calibration.bounds import BOUNDS
 from scripts.calibration.serving_rows import Table, read_rows

@@ -8,18 +8,18 @@ from dataclasses import replace
 import pytest
 
 from router.attempts.pair import Pair
-from router.attempts.recorded import Recorded
-from router.attempts.reply_limits import Pacer
+from router.attempts.recorded import RecordedReply
+from router.attempts.reply_limits import ShadowThrottle
 from router.attempts.runner import Runner
 from router.attempts.task import Task
 from router.ledger.journal import open_journal
-from router.wire.reply import read_reply
-from router.wire.request import request_from
+from router.protocols.reply import read_reply
+from router.protocols.request import request_from
 from tests.support.cli import wait_until
 from tests.support.configs import settings_from
 from tests.support.ledgers import query
-from tests.support.router import chat_body, pick, two_arms
-from tests.support.upstream import HANG, Script, Upstream, completion, delta
+from tests.support.servers.router import chat_body, pick, two_arms
+from tests.support.servers.upstream import HANG, Script, Upstream, completion, delta
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,9 @@ async def test_a_recorded_reply_is_not_paid_for_again_and_keeps_its_time(runner,
     task = new_task()
 
     async def from_log():
-        return runner.take_recorded(task, "api", Recorded(read_reply("chat", completion()), latency_ms=2000))
+        return runner.take_recorded(
+            task, "api", RecordedReply(read_reply("chat", completion()), latency_ms=2000)
+        )
 
     pair = await paired(runner, task, from_log)
     assert (api.received, pair.spent_usd) == ([], 0)
@@ -103,7 +105,7 @@ async def test_an_interrupted_call_is_recorded_and_excused(runner, api):
 
 
 async def test_floods_share_a_fifth_of_the_loop():
-    pacer, began = Pacer(), time.monotonic()
+    pacer, began = ShadowThrottle(), time.monotonic()
     await asyncio.gather(*(pacer.rest(busy_since=began - 0.01) for _ in range(4)))
     assert time.monotonic() - began >= 4 * 0.04 - 0.005
 

@@ -2,7 +2,7 @@ import asyncio
 import sys
 
 from router.checks.batches import Batches
-from router.checks.pipe import LinePipe, PipeError
+from router.processes.pipe import LinePipe, PipeError
 
 WORKER = """
 import json, sys

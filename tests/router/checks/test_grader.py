@@ -7,10 +7,10 @@ import pytest
 
 from models.errors import InputError
 from router.checks.grader import Grader
-from router.wire.reply import Reply
-from router.wire.request import Request
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 from tests.support.grading import QUESTION, grade_once, settings_with
-from tests.support.upstream import Upstream
+from tests.support.servers.upstream import Upstream
 
 PROGRAM = """
 import json, sys, time

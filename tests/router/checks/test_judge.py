@@ -5,16 +5,16 @@ import ssl
 import pytest
 import trustme
 
-from router.checks.allowance import AllowanceError
 from router.checks.grader import Grader
-from router.checks.judge import allowance_of
+from router.checks.judge import judge_budget_of
+from router.checks.judge_budget import JudgeBudgetError
 from router.checks.rubric import DEFAULT_RUBRIC
+from router.protocols.reply import Reply, ToolCall
+from router.protocols.request import Request
 from router.settings.checks import Judge
-from router.wire.reply import Reply, ToolCall
-from router.wire.request import Request
 from tests.support.cli import free_port
 from tests.support.grading import QUESTION, grade_once, judgement, settings_with
-from tests.support.upstream import HANG, Script, Upstream, completion
+from tests.support.servers.upstream import HANG, Script, Upstream, completion
 
 CALL_USD = 0.0012
 """The mock reports 1,000 tokens in and 100 out."""
@@ -132,10 +132,10 @@ async def test_the_budget_holds_across_workers_and_restarts(tmp_path, referee):
 def test_machines_that_share_no_folder_each_take_a_share(tmp_path, ledger, calls, limit):
     (tmp_path / ".env").write_text("AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=secret\n")
     settings = settings_with(tmp_path, ledger=ledger, server={"routers": 3})
-    allowance = allowance_of(settings, "trial", "judge", Judge(kind="judge", endpoint="api", **limit))
+    allowance = judge_budget_of(settings, "trial", "judge", Judge(kind="judge", endpoint="api", **limit))
     for _ in range(calls):
         allowance.reserve(1)
-    with pytest.raises(AllowanceError, match=f"Raise its {min(limit)}"):
+    with pytest.raises(JudgeBudgetError, match=f"Raise its {min(limit)}"):
         allowance.reserve(1)
 
 

@@ -3,12 +3,12 @@
 import csv
 import json
 
-from router.checks.case import Case
+from router.checks.check_input import CheckInput
 from router.checks.grader import Grader
 from router.checks.text import refusal
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 from router.settings.checks import Refusal
-from router.wire.reply import Reply
-from router.wire.request import Request
 from tests.support.grading import settings_with
 from tests.support.outside import shared_data
 
@@ -52,5 +52,5 @@ def test_no_worked_solution_is_taken_for_a_refusal():
         answers = [
             text for row in csv.DictReader(file) for key, text in row.items() if key.endswith("_response")
         ]
-    cases = [Case(request=Request("chat", {}), reply=Reply(answer)) for answer in answers]
+    cases = [CheckInput(request=Request("chat", {}), reply=Reply(answer)) for answer in answers]
     assert [refusal(Refusal(kind="refusal"), case).status for case in cases] == ["passed"] * 2638

@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from router.checks.case import Case
+from router.checks.check_input import CheckInput
 from router.checks.choice import picked_letter
 from router.checks.number import last_number
 from router.checks.worker import RULES
+from router.protocols.reply import Reply, ToolCall
+from router.protocols.request import Request
 from router.settings.checks import Check
-from router.wire.reply import Reply, ToolCall
-from router.wire.request import Request
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = {
@@ -23,7 +23,9 @@ PARIS = ToolCall("sun", '{"city": "Paris"}')
 def find(check, answer="", expected=None, body=None, calls=(), reference=None):
     check = TypeAdapter(Check).validate_python(check)
     reply = answer if isinstance(answer, Reply) else Reply(answer, tuple(calls))
-    case = Case(request=Request("chat", body or {}), reply=reply, expected=expected, reference=reference)
+    case = CheckInput(
+        request=Request("chat", body or {}), reply=reply, expected=expected, reference=reference
+    )
     return RULES[check.kind](check, case)
 
 

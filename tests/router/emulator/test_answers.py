@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import InputError
-from router.emulator.answer import answer_of
-from router.emulator.demo_tasks import TAGS, demo_tasks, recognise
-from router.emulator.generated import Generated
-from router.emulator.recorded import Recorded
+from router.emulator.answers.answer import answer_of
+from router.emulator.answers.demo_tasks import TAGS, demo_tasks, recognise
+from router.emulator.answers.generated import Generated
+from router.emulator.answers.recorded import RecordedAnswers
+from router.protocols.request import Request
 from router.settings.emulate import Emulate
-from router.wire.request import Request
-from tests.support.emulator import INSTANT, emulating
 from tests.support.outside import shared_data
+from tests.support.servers.emulator import INSTANT, emulating
 
 TASKS = demo_tasks(900)
 
@@ -86,7 +86,7 @@ def test_recorded_answers_come_back_exactly_and_none_is_invented(tmp_path):
 async def test_recorded_prompts_match_across_line_ends(tmp_path):
     path = tmp_path / "answers.jsonl"
     path.write_text('{"Prompt": "a\\r\\nb ", "answer": 18}\n{"Prompt": "c", "answer": ""}\n')
-    source = Recorded(path, "prompt", "answer")
+    source = RecordedAnswers(path, "prompt", "answer")
     assert (await source.answer(Request("completions", {"prompt": "a\nb"}))).text == "18"
     assert (await source.answer(Request("completions", {"prompt": "c"}))).text == ""
 
@@ -103,4 +103,4 @@ async def test_recorded_prompts_match_across_line_ends(tmp_path):
 def test_a_bad_file_is_refused(tmp_path, text, words):
     (tmp_path / "answers.csv").write_text(text)
     with pytest.raises(InputError, match=words):
-        Recorded(tmp_path / "answers.csv", "prompt", "answer")
+        RecordedAnswers(tmp_path / "answers.csv", "prompt", "answer")

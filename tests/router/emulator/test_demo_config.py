@@ -5,10 +5,10 @@ import openai
 import pytest
 
 from models.errors import InputError
-from router.emulator.demo_tasks import demo_tasks
+from router.emulator.answers.demo_tasks import demo_tasks
 from router.emulator.faults import set_faults
 from tests.support.cli import wait_until
-from tests.support.emulator import emulating
+from tests.support.servers.emulator import emulating
 
 FABRICS = ("nvswitch", "pcie", "ethernet")
 

@@ -12,7 +12,7 @@ from router.emulator.launch import emulated, unserved
 from router.settings.load import load_settings
 from tests.support.cli import BREAKEVEN, free_port, run, wait_until
 from tests.support.configs import settings_from, write_config
-from tests.support.emulator import INSTANT, Emulated
+from tests.support.servers.emulator import INSTANT, Emulated
 
 
 def config(emulate=INSTANT, **keys):

@@ -6,10 +6,10 @@ import openai
 import pytest
 
 from models.errors import InputError
-from router.emulator.demo_tasks import demo_tasks
+from router.emulator.answers.demo_tasks import demo_tasks
 from router.emulator.faults import set_faults
 from tests.support.cli import wait_until
-from tests.support.emulator import INSTANT, emulating
+from tests.support.servers.emulator import INSTANT, emulating
 
 TABLES = {
     "api": {**INSTANT, "context_tokens": 5000, "accuracy": 1},

@@ -8,12 +8,12 @@ import pytest
 
 from models.catalogue.catalogue import load_catalogue
 from models.serving.deployment import Deployment
-from models.serving.replica import resolve
-from models.serving.step import Batch, intake_s
-from router.emulator.deployed import DeployedPacer
-from router.emulator.generation import Generation
-from router.emulator.managed import ManagedPacer
-from router.emulator.prefix_cache import PrefixCache
+from models.serving.engine.replica import resolve
+from models.serving.engine.step import Batch, intake_s
+from router.emulator.pacing.deployed import DeployedPacer
+from router.emulator.pacing.generation import Generation
+from router.emulator.pacing.managed import ManagedPacer
+from router.emulator.pacing.prefix_cache import PrefixCache
 from router.settings.emulate import Emulate
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from router.emulator.rate_limit import RateLimits
+from router.emulator.pacing.rate_limit import RateLimits
 from router.emulator.refusal import RefusalError
 from router.settings.emulate import Emulate
 

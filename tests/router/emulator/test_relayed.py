@@ -2,8 +2,8 @@ import openai
 import pytest
 
 from models.errors import InputError
-from tests.support.emulator import INSTANT, emulating
-from tests.support.upstream import Script, Upstream, completion
+from tests.support.servers.emulator import INSTANT, emulating
+from tests.support.servers.upstream import Script, Upstream, completion
 
 
 def relay(source, **keys):

@@ -1,11 +1,11 @@
 from models.catalogue.catalogue import load_catalogue
-from models.serving.capacity import capacity
-from models.serving.mix import Mix
-from models.serving.replica import resolve
+from models.serving.capacity.search import capacity
+from models.serving.engine.replica import resolve
+from models.serving.lengths import RequestLengths
 from router.evidence.capacity_cache import CapacityCache
 from tests.support.evidence import NVSWITCH
 
-MIX = Mix.of([(200, 5)])
+MIX = RequestLengths.of([(200, 5)])
 
 
 def test_an_answer_is_read_back_only_for_the_same_question(tmp_path):

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from router.evidence.answers import define_answers
-from router.evidence.calls import ALL_TIME, open_calls
 from router.evidence.examples import disputed_examples, find_tasks, read_examples
-from router.ledger.rows import CheckResult, TextRow
+from router.ledger.schema.rows import CheckResult, TextRow
+from router.rollup.calls import ALL_TIME, open_calls
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired
 from tests.support.ledgers import NOON, grading, write_rows

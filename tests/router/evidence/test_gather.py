@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.decision.sums import PairSums
 from models.economics.price import Price
-from router.evidence.calls import ALL_TIME, Window, open_calls
+from models.statistics.sums import PairSums
 from router.evidence.gather import gather_evidence
-from router.evidence.pricing import cost_sql
-from router.ledger.rows import FeedbackRow, LabelRow, RunRow
-from router.ledger.workspace import connect
+from router.ledger.schema.rows import FeedbackRow, LabelRow, RunRow
+from router.ledger.storage.workspace import connect
+from router.rollup.calls import ALL_TIME, Window, open_calls
+from router.rollup.pricing import cost_sql
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired, served
 from tests.support.ledgers import NOON, attempt, grading, write_rows

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from router.evidence.calls import open_calls
 from router.evidence.gather import gather_evidence
-from router.ledger.rows import FeedbackRow, RunRow
+from router.ledger.schema.rows import FeedbackRow, RunRow
+from router.rollup.calls import open_calls
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired, served
 from tests.support.ledgers import NOON, attempt, task, write_rows

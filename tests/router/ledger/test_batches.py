@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from router.ledger.batches import count, union, without
+from router.ledger.storage.batches import count, union, without
 
 numbers = st.sets(st.integers(0, 30))
 

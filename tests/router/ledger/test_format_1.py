@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from router.ledger.views import VIEWS
+from router.ledger.schema.views import VIEWS
 from tests.support.cli import run_json
 from tests.support.ledgers import plain_client_query, segment_files
 from tests.support.outside import REPOSITORY

@@ -9,12 +9,12 @@ import psutil
 import pytest
 
 from models.errors import BreakevenError, InputError
+from router.files.disk import locked, make_private_folder
 from router.ledger import journal as journal_module
-from router.ledger.disk import locked, make_private_folder
 from router.ledger.journal import open_journal
 from router.ledger.reader import open_ledger
-from router.ledger.rows import TextRow
-from router.ledger.upkeep_process import UpkeepProcess
+from router.ledger.schema.rows import TextRow
+from router.ledger.upkeep.process import UpkeepProcess
 from tests.support.cli import wait_until
 from tests.support.configs import settings_from
 from tests.support.ledgers import NOON, column, plain_client_query, query, segment_files, task
@@ -25,7 +25,7 @@ KILLABLE_WRITER = """
 import sys, time
 from pathlib import Path
 from router.ledger.journal import open_journal
-from router.ledger.rows import TaskRow
+from router.ledger.schema.rows import TaskRow
 from router.settings.load import load_settings
 
 with open_journal(load_settings(Path(sys.argv[1])), "test") as journal:

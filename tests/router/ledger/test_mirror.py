@@ -10,14 +10,14 @@ import pytest
 from obstore.exceptions import GenericError
 
 from models.errors import BreakevenError, InputError
-from router.ledger import compact
-from router.ledger.compact import compact_ledger
-from router.ledger.location import locate
-from router.ledger.prune import Retention, prune_ledger
 from router.ledger.reader import open_ledger
-from router.ledger.store import StoreUnreachableError
-from router.ledger.upkeep import carry_out
-from router.ledger.upkeep_process import UpkeepOrder
+from router.ledger.storage.location import locate
+from router.ledger.storage.store import StoreUnreachableError
+from router.ledger.upkeep import compact
+from router.ledger.upkeep.child import carry_out
+from router.ledger.upkeep.compact import compact_ledger
+from router.ledger.upkeep.process import UpkeepOrder
+from router.ledger.upkeep.prune import Retention, prune_ledger
 from tests.support.configs import settings_from
 from tests.support.ledgers import column, segment_files, task, write_rows
 

@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 
 from models.errors import BreakevenError, InputError
-from router.ledger import columns, segments
-from router.ledger.compact import compact_ledger
 from router.ledger.journal import Journal
-from router.ledger.journal_files import JournalFiles, encode_line
-from router.ledger.location import EmptyLedgerError, locate
-from router.ledger.prune import Retention, prune_ledger
 from router.ledger.reader import open_ledger
-from router.ledger.rows import CheckResult, TextRow
+from router.ledger.schema import columns
+from router.ledger.schema.rows import CheckResult, TextRow
+from router.ledger.storage import segments
+from router.ledger.storage.journal_files import JournalFiles, encode_line
+from router.ledger.storage.location import EmptyLedgerError, locate
+from router.ledger.upkeep.compact import compact_ledger
+from router.ledger.upkeep.prune import Retention, prune_ledger
 from tests.support.ledgers import (
     NOON,
     attempt,
@@ -178,7 +179,7 @@ def test_damage_that_keeps_a_files_size_and_time_is_caught_when_it_matters(setti
 def test_a_column_that_an_older_segment_lacks_reads_as_its_default(settings, monkeypatch):
     older = tuple(each for each in columns.columns_of("tasks") if each.name != "api")
     with monkeypatch.context() as patch:
-        for module in ("router.ledger.relations", segments.__name__):
+        for module in ("router.ledger.storage.relations", segments.__name__):
             patch.setattr(f"{module}.columns_of", lambda table: older)
         write_rows(settings, [task("old")], sealed=True)
     write_rows(settings, [task("new", api="responses")], sealed=True)

@@ -4,7 +4,7 @@ import pytest
 
 from models.errors import InputError
 from router.ledger.redaction import redact_document, redact_request, redact_row, redact_text
-from router.ledger.rows import CheckResult, FeedbackRow, TextRow
+from router.ledger.schema.rows import CheckResult, FeedbackRow, TextRow
 from router.settings.storage import Storage
 from tests.support.configs import settings_from
 from tests.support.ledgers import NOON, attempt, grading

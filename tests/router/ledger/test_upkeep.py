@@ -11,14 +11,14 @@ import duckdb
 import pytest
 
 from models.errors import InputError
-from router.ledger import compact
-from router.ledger.compact import compact_ledger
-from router.ledger.disk import make_private_folder
-from router.ledger.location import Location, locate
-from router.ledger.prune import Retention, prune_ledger
-from router.ledger.rows import MeasurementRow, TextRow
-from router.ledger.upkeep import carry_out
-from router.ledger.upkeep_process import UpkeepOrder
+from router.files.disk import make_private_folder
+from router.ledger.schema.rows import MeasurementRow, TextRow
+from router.ledger.storage.location import Location, locate
+from router.ledger.upkeep import compact
+from router.ledger.upkeep.child import carry_out
+from router.ledger.upkeep.compact import compact_ledger
+from router.ledger.upkeep.process import UpkeepOrder
+from router.ledger.upkeep.prune import Retention, prune_ledger
 from tests.support.ledgers import NOON, attempt, column, plain_client_query, segment_files, task, write_rows
 
 DAY_S = 86_400

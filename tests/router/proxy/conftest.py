@@ -6,8 +6,8 @@ import pytest
 import trustme
 
 from tests.support.cli import free_port
-from tests.support.router import PRICE, Router
-from tests.support.upstream import Upstream
+from tests.support.servers.router import PRICE, Router
+from tests.support.servers.upstream import Upstream
 
 KEYS = {"API_KEY": "api-secret-1", "TRIAL_KEY": "trial-secret-2", "VIP_KEYS": "vip-secret-3, vip-secret-4"}
 

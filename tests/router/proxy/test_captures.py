@@ -5,10 +5,10 @@ import json
 import httpx
 import pytest
 
-from router.wire.request import PATHS, request_from
+from router.protocols.request import PATHS, request_from
 from tests.support.outside import shared_data
-from tests.support.router import case, pick
-from tests.support.upstream import Script
+from tests.support.servers.router import case, pick
+from tests.support.servers.upstream import Script
 
 # Outcome, finish reason, and input and output tokens as the server reported them.
 EXPECTED = {

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler
 import openai
 import pytest
 
-from tests.support.router import case, chat_body, pick
-from tests.support.upstream import BREAK, DONE, HANG, Script, completion, delta, event
+from tests.support.servers.router import case, chat_body, pick
+from tests.support.servers.upstream import BREAK, DONE, HANG, Script, completion, delta, event
 
 BUSY = Script.json({"error": {"message": "slow down"}}, 429, {"retry-after-ms": "1"})
 HELLO = chat_body()["messages"]

@@ -6,13 +6,13 @@ import httpx
 import pytest
 
 from router.ledger.journal import open_journal
-from router.proxy.briefing import brief
-from router.proxy.listener import base_url_of, listen
-from router.proxy.worker import Worker
+from router.proxy.worker_config import brief
+from router.server.listener import base_url_of, listen
+from router.server.worker import Worker
 from tests.support.configs import settings_from
 from tests.support.ledgers import query
-from tests.support.router import PRICE, chat_body, pick, two_arms
-from tests.support.upstream import BREAK, HANG, Script, Upstream, delta
+from tests.support.servers.router import PRICE, chat_body, pick, two_arms
+from tests.support.servers.upstream import BREAK, HANG, Script, Upstream, delta
 
 OPENING = delta("", role="assistant")
 SCRIPTS = {

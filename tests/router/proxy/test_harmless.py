@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
-from router.checks.judge import allowance_of
+from router.checks.judge import judge_budget_of
 from router.proxy.app import PARSED_IN_THREAD_BYTES
 from router.settings.checks import Judge
 from tests.support.cli import wait_until
-from tests.support.router import Router, case, chat_body, pick, two_arms
-from tests.support.upstream import BREAK, HANG, Script, completion, delta
+from tests.support.servers.router import Router, case, chat_body, pick, two_arms
+from tests.support.servers.upstream import BREAK, HANG, Script, completion, delta
 
 FAILURES = {
     "refusing": (Script.json({"error": "busy"}, 503), ("error", None, False)),
@@ -77,7 +77,7 @@ def test_the_budget_counts_calls_that_are_still_open(router, trial):
 def test_judges_stuck_on_the_disk_hold_up_no_large_request(tmp_path, api, trial):
     judge = {"kind": "judge", "endpoint": "api", "concurrency": 64}
     with Router(tmp_path, two_arms(api, trial, checks=[judge])) as router:
-        path = allowance_of(router.settings, "support", "judge", Judge(**judge)).path
+        path = judge_budget_of(router.settings, "support", "judge", Judge(**judge)).path
         path.parent.mkdir()
         with path.open("w") as spend:
             fcntl.flock(spend, fcntl.LOCK_EX)

@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 from tests.support.cli import wait_until
-from tests.support.router import case, chat_body, pick
-from tests.support.upstream import BREAK, DONE, HANG, Script, completion, delta, event
+from tests.support.servers.router import case, chat_body, pick
+from tests.support.servers.upstream import BREAK, DONE, HANG, Script, completion, delta, event
 
 STOP = delta(finish_reason="stop")
 ERROR = event({"error": {"message": "out of memory"}})

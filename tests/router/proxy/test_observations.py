@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.support.router import case, chat_body, pick
-from tests.support.upstream import completion
+from tests.support.servers.router import case, chat_body, pick
+from tests.support.servers.upstream import completion
 
 OWN = {"request": chat_body(), "response": completion()}
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from router.attempts.task import Task
-from router.wire.request import request_from
-from tests.support.router import case, chat_body, pick
-from tests.support.upstream import Script
+from router.protocols.request import request_from
+from tests.support.servers.router import case, chat_body, pick
+from tests.support.servers.upstream import Script
 
 
 @pytest.mark.parametrize(

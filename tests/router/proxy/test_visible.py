@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from router.proxy.lag import LoopLag
+from router.proxy.monitoring.loop_lag import LoopLag
 from tests.support.cli import wait_until
-from tests.support.router import case
+from tests.support.servers.router import case
 
 
 def test_feedback_is_recorded_for_the_task(router):

@@ -14,8 +14,8 @@ from router.workloads.demand import read_traffic
 from router.workloads.names import ColumnNames
 from router.workloads.rewrite import with_opening
 from router.workloads.summary import summarise
-from router.workloads.workload import read_workload
-from tests.support.upstream import completion
+from router.workloads.workload_file import read_workload
+from tests.support.servers.upstream import completion
 from tests.support.workloads import asking, litellm_record, write_lines
 
 ROWS = [

@@ -1,11 +1,11 @@
 import pytest
 
 from models.errors import InputError
-from router.workloads.reading import Hints
+from router.workloads.file_pass import Hints
 from router.workloads.summary import summarise
-from router.workloads.workload import read_workload
+from router.workloads.workload_file import read_workload
 from tests.support.cli import run, run_json
-from tests.support.upstream import completion
+from tests.support.servers.upstream import completion
 from tests.support.workloads import asking, litellm_record, write_lines
 
 BURST = """Timestamp,Session ID,Model,Request tokens,Response tokens,Total tokens,Log Type

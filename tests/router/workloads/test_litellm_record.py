@@ -1,6 +1,6 @@
 import pytest
 
-from router.wire.documents import MalformedError
+from router.protocols.documents import MalformedError
 from router.workloads.litellm_record import read_litellm_record
 from tests.support.workloads import asking, litellm_record
 

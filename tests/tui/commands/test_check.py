@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.cli import free_port, run
 from tests.support.configs import write_config
-from tests.support.emulator import INSTANT
 from tests.support.grading import judgement
-from tests.support.upstream import DONE, Script, Upstream, completion, delta
+from tests.support.servers.emulator import INSTANT
+from tests.support.servers.upstream import DONE, Script, Upstream, completion, delta
 
 DEPLOYMENT = {"model": "meta-llama/Llama-3.3-70B-Instruct", "dtype": "fp8", "system": "hgx-h100", "tp": 4}
 USAGE = {"prompt_tokens": 20, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 0}}

@@ -8,7 +8,7 @@ import pytest
 from tests.support.cli import BREAKEVEN, run, run_json, wait_until
 from tests.support.configs import write_config
 from tests.support.ledgers import column, query
-from tests.support.upstream import HANG, Script, Upstream
+from tests.support.servers.upstream import HANG, Script, Upstream
 
 pytestmark = pytest.mark.usefixtures("no_sealing")
 QUICK = ("--rate", 20, "--before", 0.1, "--hold", 0.1, "--settle", 0.2)

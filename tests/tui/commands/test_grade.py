@@ -1,11 +1,11 @@
 import pytest
 
-from router.ledger.rows import FeedbackRow, TextRow
+from router.ledger.schema.rows import FeedbackRow, TextRow
 from tests.support.cli import run, run_json
 from tests.support.configs import write_config
 from tests.support.grading import config_with, judgement, stored_pair
 from tests.support.ledgers import NOON, column, write_rows
-from tests.support.upstream import Script, Upstream
+from tests.support.servers.upstream import Script, Upstream
 
 pytestmark = pytest.mark.usefixtures("no_sealing")
 

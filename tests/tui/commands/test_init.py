@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from router.experiments.starter import config_text
 from router.settings.load import load_settings
+from router.setup.starter import config_text
 from tests.support.cli import run, run_json
 
 

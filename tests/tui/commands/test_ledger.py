@@ -6,8 +6,8 @@ import duckdb
 import pytest
 
 from router.ledger import export
-from router.ledger.rows import CheckResult, TextRow
-from router.ledger.views import VIEWS
+from router.ledger.schema.rows import CheckResult, TextRow
+from router.ledger.schema.views import VIEWS
 from tests.support.cli import run, run_json
 from tests.support.configs import write_config
 from tests.support.ledgers import attempt, column, grading, task, write_rows

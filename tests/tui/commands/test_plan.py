@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from models.decision.decide import decide
-from models.decision.evidence import Traffic
-from models.decision.planner.question import spread_lengths
-from models.decision.sums import PairSums
 from models.economics.arrivals import Tokens
+from models.evidence.experiment import Traffic
+from models.planner.question import spread_lengths
+from models.statistics.sums import PairSums
 from router.evidence.scenario import scenario_of
 from router.settings.load import load_settings
 from router.workloads.demand import read_traffic

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from router.ledger.rows import CheckResult, TextRow
+from router.ledger.schema.rows import CheckResult, TextRow
 from tests.support.cli import run, run_json
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired

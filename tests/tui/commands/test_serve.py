@@ -56,5 +56,5 @@ def test_a_busy_port(tmp_path):
 
 def test_the_serving_process_imports_nothing_heavy():
     heavy = ("duckdb", "numpy", "openai", "genai_prices", "jsonschema", "textual")
-    program = f"import sys, tui.commands.serve, router.proxy.service; print([*sys.modules.keys() & {heavy}])"
+    program = f"import sys, tui.commands.serve, router.server.service; print([*sys.modules.keys() & {heavy}])"
     assert subprocess.check_output([sys.executable, "-P", "-c", program], text=True) == "[]\n"

@@ -4,7 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from router.ledger.rows import TextRow
+from router.ledger.schema.rows import TextRow
 from tests.support.cli import BREAKEVEN, run, run_json, wait_until
 from tests.support.configs import write_config
 from tests.support.ledgers import NOON, attempt, grading, segment_files, task, write_rows

@@ -5,17 +5,17 @@ import pytest
 from rich.console import Console
 
 from models.decision.decide import decide
-from models.decision.rules import Rules
 from models.economics.costs import Costs
 from models.economics.demand import Demand
-from router.workloads.fabric_folder import read_fabric_folder
+from models.evidence.rules import Rules
+from router.files.fabric_folder import read_fabric_folder
 from tests.support import evidence as build
 from tests.support.cli import run, run_json
 from tests.support.configs import settings_from, write_config
 from tests.support.experiments import config, paired, served
 from tests.support.fabric_text import log_text, write_folder
 from tests.support.ledgers import NOON, write_rows
-from tui.verdict_view import render_verdict
+from tui.terminal.verdict_view import render_verdict
 
 DEMAND = {"requests_per_day": 3_000_000}
 

@@ -1,15 +1,15 @@
 import pytest
 from textual.widgets import Input
 
-from models.decision.intervals import Interval
-from router.ledger.rows import TextRow
+from models.interval import Interval
+from router.ledger.schema.rows import TextRow
 from tests.support.cli import run, run_json
 from tests.support.configs import settings_from, write_config
 from tests.support.experiments import config, paired
 from tests.support.ledgers import NOON, write_rows
 from tests.support.screens import dashboard, press, screen_text, see, settle
 from tui.dashboard.widgets.bars import draw
-from tui.dashboard.widgets.drawing import Drawing, Line, Mark, plot_rows
+from tui.dashboard.widgets.drawing import ChartLine, ChartMark, Drawing, plot_rows
 
 HOSTILE = "[bold red]x[/] \x1b[2J"
 
@@ -132,15 +132,20 @@ def test_without_a_terminal_it_points_to_the_other_commands(path):
 
 def test_a_mark_stands_on_the_row_of_a_line_at_its_height():
     for height in range(1, 20):
-        lines = [Line("flat", [(0, height), (5, height), (9, height)]), Line("top", [(0, 20), (9, 20)])]
+        lines = [
+            ChartLine("flat", [(0, height), (5, height), (9, height)]),
+            ChartLine("top", [(0, 20), (9, 20)]),
+        ]
         [row] = (
-            row for row in plot_rows(Drawing("", lines, [Mark("", "X", 5, height)]), 30, 12) if "X" in row
+            row
+            for row in plot_rows(Drawing("", lines, [ChartMark("", "X", 5, height)]), 30, 12)
+            if "X" in row
         )
         assert sum("\u2800" < cell <= "\u28ff" for cell in row) > 20, height
 
 
 def test_times_are_ticked_on_the_clock():
-    hour = Drawing("", [Line("", [(NOON + 200, 1), (NOON + 3800, 2)])], x_is_time=True)
+    hour = Drawing("", [ChartLine("", [(NOON + 200, 1), (NOON + 3800, 2)])], x_is_time=True)
     assert plot_rows(hour, 70, 8)[-1].split() == ["12:15", "12:30", "12:45", "13:00"]
 
 

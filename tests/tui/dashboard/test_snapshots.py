@@ -3,14 +3,14 @@
 import pytest
 
 from router.evidence.activity import Activity, EndpointActivity, Moment
-from router.ledger.rows import TextRow
+from router.ledger.schema.rows import TextRow
 from tests.support.configs import settings_from
 from tests.support.evidence import NOW, decision, evidence
 from tests.support.experiments import config, paired
 from tests.support.ledgers import NOON, write_rows
 from tests.support.screens import press, settle
 from tui.dashboard import app
-from tui.dashboard.reading import Reading
+from tui.dashboard.data import DashboardData
 
 ACTIVITY = Activity(
     bin_s=60,
@@ -41,7 +41,9 @@ def fixed_dashboard(folder, monkeypatch, case):
     ]
     write_rows(settings, [*paired("one", (True, False), tags=["billing"]), *texts])
     monkeypatch.setattr(
-        app, "read", lambda subject, _: Reading(subject, settings, evidence(), decision(case), ACTIVITY, None)
+        app,
+        "read",
+        lambda subject, _: DashboardData(subject, settings, evidence(), decision(case), ACTIVITY, None),
     )
     return app.Dashboard(settings.path, refresh_s=3600)
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from tests.support.evidence import decision
 from tests.support.reports import CASES, Page, csv_rows, markdown_page, row_of, shown_text, workbook, written
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from models.decision.decide import decide
-from models.decision.evidence import Evidence
-from models.decision.rules import Rules
 from models.economics.demand import Demand
-from models.fabric.findings import Line, Shortfall, Verification
+from models.evidence.experiment import Evidence
+from models.evidence.rules import Rules
+from models.fabric.acceptance.findings import AcceptanceLine, Shortfall, Verification
 from tests.support.evidence import decision, evidence, scenario
 from tests.support.reports import Page, csv_rows, emulated, markdown_page, shown_text, workbook, written
 from tui.report.content.compose import compose
@@ -118,7 +118,9 @@ def test_the_realised_saving_stands_beside_the_predicted_one_and_the_canary_has_
 
 def test_a_failed_verification_is_drawn_with_its_cause_and_its_cost():
     made = decision("justified")
-    line = Line.judged("All-reduce", False, "210 GB/s", "at least 440 GB/s", "A link is down.", "node1")
+    line = AcceptanceLine.judged(
+        "All-reduce", False, "210 GB/s", "at least 440 GB/s", "A link is down.", "node1"
+    )
     shortfall = Shortfall(
         deployment="nvswitch",
         sold_requests_per_s=20,

@@ -2,7 +2,7 @@
 
 import click
 
-from tui.lazy_group import LazyGroup
+from tui.commands.common.lazy_group import LazyGroup
 
 SUBCOMMANDS = {
     "list": "List the catalogue's systems, fabrics, networks, GPUs and models.",

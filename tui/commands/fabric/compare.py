@@ -9,15 +9,14 @@ from rich.table import Table
 
 from models.catalogue.catalogue import Catalogue, load_catalogue, look_up
 from models.errors import InputError
-from models.serving.comparison import Compared, Comparison, Question, compare_systems
 from models.serving.deployment import Deployment, Dtype, Engine, KvDtype
-from models.serving.mix import Mix
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-from tui.console import console, plain, print_json
-from tui.figures import count, significant
-from tui.optional_config import optional_settings
-from tui.options import FiniteRange, config_option, json_option
-from tui.tables import figures_table
+from models.serving.studies.comparison import Compared, ComparisonQuestion, SystemComparison, compare_systems
+from tui.commands.common.options import FiniteRange, config_option, json_option, optional_settings
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import count, significant
+from tui.terminal.tables import figures_table
 
 _MOST_SYSTEMS = 8
 _TOKENS, _MS = click.IntRange(1, 2_000_000), FiniteRange(0, 1e9, min_open=True)
@@ -55,10 +54,10 @@ def command(systems: tuple[str, ...], config_path: Path, as_json: bool, **given:
     if len(systems) == 1 or len(systems) > _MOST_SYSTEMS:
         raise InputError(f"Name 2 to {_MOST_SYSTEMS} systems, such as: hgx-h100 hgx-h100:pcie5")
     bases = [_base(name, given, catalogue) for name in systems or ("hgx-h100", "pcie-8x-h100")]
-    mix = Mix.of([(given["input_tokens"], given["output_tokens"])], given["cached_share"])
+    mix = RequestLengths.of([(given["input_tokens"], given["output_tokens"])], given["cached_share"])
     slo = Slo() if given["offline"] else Slo(ttft_ms=given["ttft_ms"], tpot_ms=given["tpot_ms"])
     most_gpus = max(given["max_gpus"], given["tp"] or 1)
-    comparison = compare_systems(bases, Question(catalogue, mix, slo, most_gpus, given["tp"]))
+    comparison = compare_systems(bases, ComparisonQuestion(catalogue, mix, slo, most_gpus, given["tp"]))
     if as_json:
         print_json(comparison)
     else:
@@ -82,7 +81,7 @@ def _question_in_words(given: dict[str, Any]) -> str:
     )
 
 
-def _show(comparison: Comparison, question: str) -> None:
+def _show(comparison: SystemComparison, question: str) -> None:
     screen, systems = console(), comparison.systems
     for worth in comparison.worth:
         screen.print(plain(f"{worth.first} against {worth.second}", "bold"))

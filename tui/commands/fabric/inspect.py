@@ -7,14 +7,14 @@ import click
 from rich.table import Table
 
 from models.errors import InputError
-from models.fabric.inspection import MatrixReport, RunReport, inspect_matrix, inspect_run
-from models.fabric.matrix import Group
-from models.fabric.nccl_run import Stated, size_label
-from router.workloads.fabric_folder import read_fabric_file
+from models.fabric.acceptance.inspection import MatrixReport, RunReport, inspect_matrix, inspect_run
+from models.fabric.readers.matrix import Group
+from models.fabric.readers.nccl_run import Stated, size_label
+from router.files.fabric_folder import read_fabric_file
+from tui.commands.common.options import json_option
 from tui.commands.fabric.stated import stated_options
-from tui.console import console, plain, print_json
-from tui.figures import UNKNOWN, count
-from tui.options import json_option
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import UNKNOWN, count
 
 _KINDS = {
     "single": "one GPU",

@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
-from models.decision.capacities import mean_lengths, size_deployments
-from models.decision.evidence import Evidence
-from models.decision.faults import drills_of
-from models.decision.job import Job
-from models.decision.study import Study
+from models.decision.fabrics.job import FabricJob
+from models.decision.options.capacities import mean_lengths, size_deployments
+from models.decision.options.faults import drills_of
+from models.decision.options.workload import Workload
 from models.economics.demand import Demand
 from models.economics.load import plan_load
-from models.fabric.findings import DrillResult
-from models.serving.mix import Mix
+from models.evidence.experiment import Evidence
+from models.fabric.acceptance.findings import DrillResult
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-from tui.commands.fabric.subject import Subject
-from tui.figures import count
-from tui.options import FiniteRange, experiment_option, stacked
+from tui.commands.common.options import FiniteRange, experiment_option, stacked
+from tui.commands.fabric.subject import ChosenDeployment
+from tui.terminal.figures import count
 
 _EXAMPLE_TOKENS = 1000, 250
 _EXAMPLE_SLO = Slo(ttft_ms=1500, tpot_ms=50)
@@ -39,25 +39,25 @@ job_options = stacked(_OPTIONS)
 
 @dataclass(frozen=True)
 class Work:
-    job: Job
+    job: FabricJob
     evidence: Evidence
     drills: list[DrillResult]
     in_words: str
 
 
-def work_of(subject: Subject, given: dict[str, Any]) -> Work:
-    study = _study(subject, given["experiment"])
-    sized = size_deployments(study) if study else []
+def work_of(subject: ChosenDeployment, given: dict[str, Any]) -> Work:
+    workload = _workload(subject, given["experiment"])
+    sized = size_deployments(workload) if workload else []
     seen = next((each.mix for each in sized if each.name == subject.name), None)
     tokens = given["input_tokens"], given["output_tokens"]
     read, wrote = mean_lengths(seen) if seen else _EXAMPLE_TOKENS
-    mix = seen if seen and not any(tokens) else Mix.of([(tokens[0] or read, tokens[1] or wrote)])
+    mix = seen if seen and not any(tokens) else RequestLengths.of([(tokens[0] or read, tokens[1] or wrote)])
     limits = {key: given[key] for key in ("ttft_ms", "tpot_ms") if given[key]}
-    slo = ((study.scenario.slo or Slo()) if study else _EXAMPLE_SLO).model_copy(update=limits)
-    load = replace(study.load, requests_per_s=study.requests_per_s) if study else plan_load(None)
+    slo = ((workload.scenario.slo or Slo()) if workload else _EXAMPLE_SLO).model_copy(update=limits)
+    load = replace(workload.load, requests_per_s=workload.requests_per_s) if workload else plan_load(None)
     if per_day := given.get("requests_per_day"):
         load = replace(load, requests_per_s=plan_load(Demand(requests_per_day=per_day)).requests_per_s)
-    job = Job(
+    job = FabricJob(
         name=subject.name,
         deployment=subject.deployment,
         catalogue=subject.catalogue,
@@ -68,21 +68,24 @@ def work_of(subject: Subject, given: dict[str, Any]) -> Work:
     )
     origin = "as given" if all(tokens) else "from the experiment" if seen else "assumed"
     words = f"Modelled for {subject.deployment.in_words}, {_lengths(mix)} ({origin}), and {_limits(slo)}."
-    if study is None:
+    if workload is None:
         return Work(job, Evidence(), [], words)
     return Work(
-        replace(job, simulate=study.scenario.simulate), study.evidence, drills_of(study, subject.name), words
+        replace(job, simulate=workload.scenario.simulate),
+        workload.evidence,
+        drills_of(workload, subject.name),
+        words,
     )
 
 
-def _study(subject: Subject, experiment: str | None) -> Study | None:
+def _workload(subject: ChosenDeployment, experiment: str | None) -> Workload | None:
     settings = subject.settings
     if not (subject.configured and settings.experiments):
         return None
-    from router.evidence.calls import open_calls
     from router.evidence.gather import gather_evidence
     from router.evidence.scenario import scenario_of
-    from router.ledger.location import EmptyLedgerError
+    from router.ledger.storage.location import EmptyLedgerError
+    from router.rollup.calls import open_calls
 
     name = settings.pick_experiment(experiment)
     scenario = scenario_of(settings, name, ())
@@ -93,12 +96,12 @@ def _study(subject: Subject, experiment: str | None) -> Study | None:
     try:
         with open_calls(settings) as calls:
             without_folders = settings.model_copy(update={"deployments": bare})
-            return Study(gather_evidence(calls, without_folders, name, scenario.compared), scenario)
+            return Workload(gather_evidence(calls, without_folders, name, scenario.compared), scenario)
     except EmptyLedgerError:
-        return Study(Evidence(), scenario)
+        return Workload(Evidence(), scenario)
 
 
-def _lengths(mix: Mix) -> str:
+def _lengths(mix: RequestLengths) -> str:
     read, wrote = mean_lengths(mix)
     return f"{count(read)} tokens in and {count(wrote)} out"
 

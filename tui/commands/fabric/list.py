@@ -7,12 +7,11 @@ import click
 from rich.table import Table
 
 from models.catalogue.catalogue import Catalogue, load_catalogue, look_up
-from models.catalogue.hardware import Quote
-from tui.console import console, plain, print_json
-from tui.figures import UNKNOWN, compact, count
-from tui.optional_config import optional_settings
-from tui.options import config_option, json_option
-from tui.tables import figures_table
+from models.catalogue.hardware import DefaultFigure
+from tui.commands.common.options import config_option, json_option, optional_settings
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import UNKNOWN, compact, count
+from tui.terminal.tables import figures_table
 
 _KEY = (
     "Bandwidths are per direction. (p) preliminary. (e) no measurement backs it: predictions are "
@@ -25,7 +24,7 @@ def _named(name: str, preliminary: bool, measured: bool = True) -> str:
     return f"{name} (p)" if preliminary else name if measured else f"{name} (e)"
 
 
-def _quoted(quote: Quote | None) -> str:
+def _quoted(quote: DefaultFigure | None) -> str:
     return f"{'~' if quote.ratio else ''}{compact(quote.value)}" if quote else UNKNOWN
 
 

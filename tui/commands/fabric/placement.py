@@ -5,14 +5,14 @@ from typing import Any
 import click
 from rich.table import Table
 
-from models.decision.placement import placement_of
+from models.decision.fabrics.placement import placement_of
 from models.errors import InputError
-from router.workloads.fabric_folder import read_fabric_folder
+from router.files.fabric_folder import read_fabric_folder
+from tui.commands.common.options import json_option
 from tui.commands.fabric.job import job_options, work_of
 from tui.commands.fabric.subject import subject_options, take_subject
-from tui.console import console, plain, print_json
-from tui.figures import significant
-from tui.options import json_option
+from tui.terminal.console import console, plain, print_json
+from tui.terminal.figures import significant
 
 
 @click.command("placement")

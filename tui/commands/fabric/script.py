@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from models.fabric.script import gathering_script
-from models.serving.found import sold_for
-from models.serving.replica import lay_out
-from models.serving.shard import ACTIVATION_BYTES
+from models.fabric.acceptance.script import gathering_script
+from models.serving.engine.measured_replica import sold_for
+from models.serving.engine.replica import lay_out
+from models.serving.engine.shard import ACTIVATION_BYTES
+from tui.commands.common.options import json_option
 from tui.commands.fabric.subject import subject_options, take_subject
-from tui.console import print_json
-from tui.options import json_option
+from tui.terminal.console import print_json
 
 
 @click.command("script")

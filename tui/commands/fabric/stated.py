@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from models.fabric.nccl_run import COLLECTIVES
+from models.fabric.readers.nccl_run import COLLECTIVES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -9,10 +9,9 @@ import click
 from models.catalogue.catalogue import Catalogue, load_catalogue, look_up
 from models.errors import InputError, suggest
 from models.serving.deployment import Deployment, Dtype
-from models.serving.replica import resolve
+from models.serving.engine.replica import resolve
 from router.settings.settings import Settings
-from tui.optional_config import optional_settings
-from tui.options import config_option, stacked
+from tui.commands.common.options import config_option, optional_settings, stacked
 
 _EXAMPLE_MODELS = ("meta-llama/Llama-3.3-70B-Instruct", "meta-llama/Llama-3.1-8B-Instruct")
 _GPUS = click.IntRange(1, 1024)
@@ -31,7 +30,7 @@ subject_options = stacked(_OPTIONS)
 
 
 @dataclass(frozen=True)
-class Subject:
+class ChosenDeployment:
     settings: Settings
     catalogue: Catalogue
     deployment: Deployment
@@ -43,19 +42,19 @@ class Subject:
         return self.configured or self.deployment.system
 
 
-def take_subject(given: dict[str, Any]) -> Subject:
+def take_subject(given: dict[str, Any]) -> ChosenDeployment:
     """Takes its own options out of `given`."""
     settings, name = optional_settings(given.pop("config_path")), given.pop("deployment")
     flags = {key: value for key in DEPLOYMENT_FLAGS if (value := given.pop(key)) is not None}
     catalogue = load_catalogue(settings.catalogue)
     name = name or _only_match(settings, flags)
     if name is None:
-        return Subject(settings, catalogue, _example(flags, catalogue), None)
+        return ChosenDeployment(settings, catalogue, _example(flags, catalogue), None)
     if name not in settings.deployments:
         raise InputError(f"{settings.path} has no deployment {name!r}. {suggest(name, settings.deployments)}")
     deployment = settings.deployments[name].model_copy(update=flags)
     resolve(deployment, catalogue, f"{settings.path}: deployments.{name}" if not flags else "")
-    return Subject(settings, catalogue, deployment, name)
+    return ChosenDeployment(settings, catalogue, deployment, name)
 
 
 def _only_match(settings: Settings, flags: dict[str, Any]) -> str | None:

@@ -7,16 +7,16 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from models.decision.fabric_proof import prove_fabric
+from models.decision.fabrics.proof import prove_fabric
 from models.errors import InputError
-from models.fabric.findings import Checklist, FabricProof, Line, Verification
-from models.fabric.nccl_run import Stated
-from router.workloads.fabric_folder import read_fabric_folder
+from models.fabric.acceptance.findings import AcceptanceLine, Checklist, FabricProof, Verification
+from models.fabric.readers.nccl_run import Stated
+from router.files.fabric_folder import read_fabric_folder
+from tui.commands.common.options import json_option
 from tui.commands.fabric.job import demand_option, job_options, work_of
 from tui.commands.fabric.stated import stated_options
-from tui.commands.fabric.subject import Subject, subject_options, take_subject
-from tui.console import console, plain, print_json
-from tui.options import json_option
+from tui.commands.fabric.subject import ChosenDeployment, subject_options, take_subject
+from tui.terminal.console import console, plain, print_json
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _STYLES = {
@@ -72,7 +72,7 @@ def command(folder: Path | None, across_nodes: bool, checklist: bool, as_json: b
     raise click.exceptions.Exit(EXIT_STATUS[verification.status])
 
 
-def _configured_folder(subject: Subject) -> Path:
+def _configured_folder(subject: ChosenDeployment) -> Path:
     if not subject.deployment.fabric_evidence:
         raise InputError("Name the FOLDER of evidence, or a --deployment that has `fabric_evidence`.")
     return subject.settings.folder / subject.deployment.fabric_evidence
@@ -97,7 +97,7 @@ def _show(proof: FabricProof, verification: Verification, software: dict[str, st
         out.print(plain("\nWhat it costs", "bold"), summary, plain(basis, "dim"), sep="\n")
 
 
-def _explained(line: Line) -> Text:
+def _explained(line: AcceptanceLine) -> Text:
     source = f" ({line.source})" if line.source else ""
     text = plain(f"{line.check}: {line.found}") + plain(f"{source}\nagainst {line.reference}", "dim")
     return text + plain(f"\n{line.cause}") if line.cause else text

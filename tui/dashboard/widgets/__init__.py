@@ -1,0 +1,1 @@
+"""The widgets that the dashboard's tabs share."""

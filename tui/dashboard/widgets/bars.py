@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from models.decision.intervals import Interval
-from tui.console import plain
+from models.interval import Interval
+from tui.terminal.console import plain
 
 _LEAST_BAR_COLUMNS = 10
 

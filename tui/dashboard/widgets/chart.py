@@ -16,7 +16,7 @@ _RUNS = re.compile(r"([\u2800-\u28ff]+)|(•+)|(-+)|(\++)|[^\u2800-\u28ff•+-]+
 """A group for each of MARKERS."""
 
 
-class Chart(Widget):
+class LineChart(Widget):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id, classes="box")
         self.display = False

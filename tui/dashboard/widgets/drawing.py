@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import plotext
 
-from tui.figures import compact
+from tui.terminal.figures import compact
 
 MARKERS = (("braille", "··"), ("•", "••"), ("-", "--"), ("+", "++"))
 """Each line has a texture as well as a colour: plotext's name for it, and a sample for the legend."""
@@ -20,13 +20,13 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Line:
+class ChartLine:
     label: str
     points: Sequence[Point]
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChartMark:
     """A single point, drawn as one character."""
 
     label: str
@@ -38,8 +38,8 @@ class Mark:
 @dataclass(frozen=True)
 class Drawing:
     title: str
-    lines: Sequence[Line] = ()
-    marks: Sequence[Mark] = ()
+    lines: Sequence[ChartLine] = ()
+    marks: Sequence[ChartMark] = ()
     x_is_time: bool = False
     """In seconds since the Unix epoch."""
     y_text: Callable[[float], str] = compact

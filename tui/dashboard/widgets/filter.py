@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.binding import Binding
 from textual.widgets import Input
 
-from tui.dashboard.widgets.table import Table
+from tui.dashboard.widgets.table import SortableTable
 
 
 class Filter(Input):
@@ -14,9 +14,9 @@ class Filter(Input):
     def __init__(self) -> None:
         super().__init__(placeholder="Filter: type, then Enter to keep it or Esc to clear it", compact=True)
         self.display = False
-        self._tables: Sequence[Table] = ()
+        self._tables: Sequence[SortableTable] = ()
 
-    def open(self, tables: Sequence[Table]) -> None:
+    def open(self, tables: Sequence[SortableTable]) -> None:
         self._tables, self.display = tables, True
         self.screen.set_focus(self)  # At once, or a fast typist's next key would be taken for a command.
 

@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import DataTable
 
-from tui.console import plain
+from tui.terminal.console import plain
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,20 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     key: tuple[str | None, ...]
     cells: Sequence[Cell]
 
 
-class Table(DataTable[Text]):
+class SortableTable(DataTable[Text]):
     BINDINGS = [Binding("s", "sort_next", "Sort")]
 
     def __init__(self, title: str, headers: Sequence[str], *, id: str, text_columns: int = 1) -> None:
         super().__init__(id=id, cursor_type="row", classes="box", cell_padding=1)
         self.border_title = title
-        self.shown: list[Row] = []
+        self.shown: list[TableRow] = []
         self._headers, self._text_columns = headers, text_columns
-        self._all: Sequence[Row] = ()
+        self._all: Sequence[TableRow] = ()
         self._wanted = ""
         self._sorting: tuple[int, bool] | None = None
         self._drawn_size = self.size
@@ -49,7 +49,7 @@ class Table(DataTable[Text]):
         """Styles follow a class, and not the focus, so that a change of tab restyles nothing."""
         if has_focus and not self.is_current:
             page = next(each for each in self.ancestors if isinstance(each, VerticalScroll | Screen))
-            for table in page.query(Table):
+            for table in page.query(SortableTable):
                 table.set_class(table is self, "-current")
 
     def on_resize(self, event: events.Resize) -> None:
@@ -58,10 +58,10 @@ class Table(DataTable[Text]):
         self._drawn_size = self.size
 
     @property
-    def chosen(self) -> Row | None:
+    def chosen(self) -> TableRow | None:
         return self.shown[self.cursor_row] if 0 <= self.cursor_row < len(self.shown) else None
 
-    def show(self, rows: Sequence[Row]) -> None:
+    def show(self, rows: Sequence[TableRow]) -> None:
         if rows != self._all or not self.columns:
             self._all = rows
             self._redraw()

@@ -5,8 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tui.report.charts.spec import FULL_WIDTH, Spec, Ticks, chart, layer, scaled
-from tui.report.content.cells import clipped
-from tui.report.document import Figure
+from tui.report.document import Figure, clipped
 from tui.report.palette import ACCENT, INK, MUTED, PALE_ACCENT
 
 ROW_HEIGHT = 20
@@ -14,13 +13,13 @@ CHAR_WIDTH = 6
 """Of the widest font that a reader is likely to have."""
 
 
-class Row(NamedTuple):
+class ChartRow(NamedTuple):
     label: str
     figure: Figure
     colour: str = ACCENT
 
 
-def bars(rows: Sequence[Row], width: int = FULL_WIDTH, height: int | None = None) -> Spec:
+def bars(rows: Sequence[ChartRow], width: int = FULL_WIDTH, height: int | None = None) -> Spec:
     """With a whisker where a figure has a range. With a `height`, each label stands above its bar."""
     ends = [max(row.figure.value or 0, row.figure.high or 0) for row in rows]
     solid = [{"x": 0, "x2": row.figure.value, "y": at, "color": row.colour} for at, row in enumerate(rows)]
@@ -38,7 +37,7 @@ def bars(rows: Sequence[Row], width: int = FULL_WIDTH, height: int | None = None
     return chart(layers, x, _down(max(len(rows), 4)), (width, height), (6, 56, 0, 0))
 
 
-def intervals(rows: Sequence[Row], ticks: Ticks, title: str, limit: tuple[float, str]) -> Spec:
+def intervals(rows: Sequence[ChartRow], ticks: Ticks, title: str, limit: tuple[float, str]) -> Spec:
     """Each estimate as a dot on its interval, against zero and a labelled limit."""
     spans = _spans(rows)
     dots = [{"x": row.figure.value, "y": at, "color": row.colour} for at, row in enumerate(rows)]
@@ -80,7 +79,7 @@ def stacks(rows: Sequence[tuple[str, Sequence[float]]], colours: Sequence[str], 
     return _labelled([label for label, _ in rows], [layer("rule", parts, strokeWidth=12)], x, FULL_WIDTH, 30)
 
 
-def _spans(rows: Sequence[Row], colour: str | None = None) -> list[Spec]:
+def _spans(rows: Sequence[ChartRow], colour: str | None = None) -> list[Spec]:
     return [
         {"x": row.figure.low, "x2": row.figure.high, "y": at, "color": colour or row.colour}
         for at, row in enumerate(rows)

@@ -1,0 +1,1 @@
+"""The sections of a report. `compose.py` puts them in order."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.options import Option
-from models.decision.wording import span
-from tui import figures
+from models.wording import span
 from tui.report.content import cells
 from tui.report.document import Block, Bullets, Cell, Paragraph, Topic
+from tui.terminal import figures
 
 
 def case_topics(decision: Decision) -> Iterator[Topic]:

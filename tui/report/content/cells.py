@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from models.decision.decision import Decision
-from models.decision.intervals import Interval
-from models.decision.wording import dollars
+from models.decision.results.decision import Decision
+from models.interval import Interval
 from models.provenance import Basis
-from models.rounding import rounded
-from tui import figures
-from tui.report.document import Cell, Figure, Mark, Table, Tone, Unit
+from models.wording import dollars, rounded
+from tui.report.document import Cell, Figure, Mark, Table, Tone, Unit, clipped
+from tui.terminal import figures
 
 Amount = float | Interval | None
 
@@ -137,8 +136,3 @@ def basis_of_arm(decision: Decision, name: str) -> Basis:
     if arm := decision.arms.get(name):
         return arm.basis
     return "emulated" if decision.emulated else "measured"
-
-
-def clipped(text: str, most_chars: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= most_chars else f"{line[: most_chars - 1].rstrip()}…"

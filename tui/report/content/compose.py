@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from router.evidence.examples import Example
 from tui.report.content.case import case_topics
-from tui.report.content.cells import clipped
 from tui.report.content.cover import cover_of
 from tui.report.content.engineering import engineering_topics
 from tui.report.content.examples import example_topics
@@ -13,7 +12,7 @@ from tui.report.content.finance import finance_topics
 from tui.report.content.method import method_topics, period
 from tui.report.content.procurement import procurement_topics
 from tui.report.content.quality import quality_topics
-from tui.report.document import Report, Section, cleaned
+from tui.report.document import Report, Section, cleaned, clipped
 
 
 def compose(decision: Decision, examples: Sequence[Example] = ()) -> Report:

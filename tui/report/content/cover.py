@@ -7,14 +7,14 @@ from functools import partial
 from itertools import accumulate
 from typing import get_args
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.options import Option
-from models.decision.wording import counted, dollars
 from models.provenance import Basis
-from tui import figures
+from models.wording import counted, dollars
 from tui.report.content import cells
 from tui.report.content.cover_charts import cover_charts
-from tui.report.document import Cover, Figure, Finding, KeyFigure, Mark, Share
+from tui.report.document import Cover, Figure, Finding, KeyFigure, Mark, Share, clipped
+from tui.terminal import figures
 
 ANSWERS = {
     "justified": Mark("Yes", "good"),
@@ -29,7 +29,7 @@ COLUMN_CHARS = 46
 
 
 def cover_of(decision: Decision) -> Cover:
-    sentence, next_step = cells.clipped(decision.sentence, 400), cells.clipped(decision.next_step, 260)
+    sentence, next_step = clipped(decision.sentence, 400), clipped(decision.next_step, 260)
     notices = tuple(_notices(decision))
     room = SPARE_LINES - 1.4 * _lines(sentence, 80) - 1.2 * _lines(next_step, 90)
     room -= sum(0.9 + _lines(notice.text, 100) for notice in notices)
@@ -60,7 +60,7 @@ def _lines(text: str, line_chars: int) -> int:
 
 def _fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
     """As many of the first as fit a column, and at least one."""
-    short = [cells.clipped(text, 200) for text in texts]
+    short = [clipped(text, 200) for text in texts]
     ends = accumulate(_lines(text, COLUMN_CHARS) + 0.35 for text in short)
     return tuple(short[: max(1, sum(end <= room_lines for end in ends))])
 
@@ -70,7 +70,7 @@ def _notices(decision: Decision) -> Iterator[Finding]:
         text = "Some answers or capacities came from the emulator. Do not buy on these figures."
         yield Finding(cells.basis("emulated"), text)
     if decision.overrides:
-        changes = cells.clipped(", ".join(decision.overrides), 140)
+        changes = clipped(", ".join(decision.overrides), 140)
         yield Finding(Mark("scenario", "open"), f"Not the config as it stands, but with {changes}.")
     if decision.if_judge_is_right:
         text = "A model graded the answers, and people's labels have not yet confirmed it."
@@ -155,7 +155,7 @@ def _share(decision: Decision, basis: Basis) -> Share:
     )
     first = list(kinds)[:3]
     examples = ", ".join(first) + ("…" if len(kinds) > len(first) else "")
-    return Share(basis, decision.provenance.get(basis, 0), cells.clipped(examples, 80))
+    return Share(basis, decision.provenance.get(basis, 0), clipped(examples, 80))
 
 
 def _more(decision: Decision, reasons: int, reversals: int) -> str:

@@ -1,14 +1,14 @@
 """The two pictures of page one: what each way costs, and at what volume owning pays."""
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.options import Option
-from tui.figures import marked
 from tui.report.charts.curves import Axis, Curve, curves
-from tui.report.charts.rows import Row, bars
+from tui.report.charts.rows import ChartRow, bars
 from tui.report.charts.spec import HALF_WIDTH
 from tui.report.content import cells
-from tui.report.document import Chart, Key
+from tui.report.document import Chart, Key, clipped
 from tui.report.palette import ACCENT, API, PALE_ACCENT
+from tui.terminal.figures import marked
 
 HEIGHT = 166
 
@@ -32,12 +32,10 @@ def _costs(decision: Decision) -> Chart | None:
     )
 
 
-def _row(option: Option) -> Row:
-    label = cells.clipped(option.label, 38) + (
-        " (not justified)" if option.verdict == "not_justified" else ""
-    )
+def _row(option: Option) -> ChartRow:
+    label = clipped(option.label, 38) + (" (not justified)" if option.verdict == "not_justified" else "")
     colour = {"api": API, "owned": ACCENT}.get(option.kind, PALE_ACCENT)
-    return Row(label, cells.usd_per_thousand(option.cost_per_accepted_usd), colour)
+    return ChartRow(label, cells.usd_per_thousand(option.cost_per_accepted_usd), colour)
 
 
 def _break_even(decision: Decision, title: str) -> Chart | None:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from models.decision.decision import Decision
-from models.decision.evidence import Percentiles
+from models.decision.results.decision import Decision
 from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.options import Option
-from models.decision.wording import counted
-from models.fabric.findings import DrillResult
-from tui import figures
+from models.evidence.experiment import Percentiles
+from models.fabric.acceptance.findings import DrillResult
+from models.wording import counted
 from tui.report.content import cells
 from tui.report.content.fabric import fabric_topics
 from tui.report.content.load import load_topics
 from tui.report.document import Block, Bullets, Cell, Paragraph, Topic
+from tui.terminal import figures
 
 DEPLOYMENTS_ABREAST = 3
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from models.provenance import Basis
-from router.evidence.examples import Answer, Example
+from router.evidence.examples import Example, ExampleAnswer
 from tui.report.content import cells
-from tui.report.document import Block, Listing, Paragraph, Topic
+from tui.report.document import Block, Listing, Paragraph, Topic, clipped
 
 MOST_CHARS = 1500
 MOST_LINES = 30
@@ -29,11 +29,11 @@ def _example(example: Example) -> Iterator[Block]:
     yield Paragraph(f"Task {example.task.task_id}", aside=True)
 
 
-def _answer(answer: Answer) -> Iterator[Block]:
+def _answer(answer: ExampleAnswer) -> Iterator[Block]:
     mark = cells.status_mark({True: "accepted", False: "rejected", None: "ungraded"}[answer.accepted])
     text = "(No text was given or kept.)" if answer.text is None else _abridged(answer.text)
     yield Listing(f"Answer of {answer.endpoint}", text, mark)
-    yield from (Paragraph(cells.clipped(reason, 400), aside=True) for reason in answer.reasons)
+    yield from (Paragraph(clipped(reason, 400), aside=True) for reason in answer.reasons)
 
 
 def _abridged(text: str) -> str:

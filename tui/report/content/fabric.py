@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.engineering import FabricWorth
-from models.fabric.findings import FabricProof, Verification
+from models.fabric.acceptance.findings import FabricProof, Verification
 from tui.report.content import cells
 from tui.report.document import Block, Bullets, Listing, Paragraph, Topic
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven, Finance, Sensitivity
 from models.decision.results.options import Option
-from models.decision.wording import capitalised
 from models.economics.cash import CashFlow
-from tui import figures
+from models.wording import capitalised
 from tui.report.charts.curves import Axis, Curve, curves
-from tui.report.charts.rows import Row, bars, tornado
+from tui.report.charts.rows import ChartRow, bars, tornado
 from tui.report.charts.spec import FULL_WIDTH
 from tui.report.content import cells
 from tui.report.content.cover import payback
 from tui.report.content.spent import spent_topics
 from tui.report.document import Block, Cell, Chart, Charts, Key, Paragraph, Table, Topic
 from tui.report.palette import ACCENT, PALE_ACCENT
+from tui.terminal import figures
 
 LINE_NAMES = {"setup": "Set-up", "startup": "Start-up lag", "overflow": "Overflow to the API"}
 SWINGS_DRAWN = 8
@@ -99,7 +99,7 @@ def _breakdown(own: Option) -> Iterator[Block]:
         "Purchases are spread over the term, with interest."
     )
     lines = sorted(own.breakdown_usd.items(), key=lambda each: -each[1])
-    rows = [Row(line_name(line), cells.usd(usd)) for line, usd in lines]
+    rows = [ChartRow(line_name(line), cells.usd(usd)) for line, usd in lines]
     data = cells.table(("Line", "A month"), [(row.label, row.figure) for row in rows])
     yield Charts((Chart("Cost a month", bars(rows), data=data),))
 

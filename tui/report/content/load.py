@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from models.decision import sweep
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.engineering import DeploymentFigures
+from models.evidence import sweep
 from models.provenance import Basis
-from models.serving import load_curve
+from models.serving.capacity import load_curve
 from tui.report.charts.curves import Axis, Curve, curves
 from tui.report.charts.rows import stacks
 from tui.report.charts.spec import HALF_WIDTH
 from tui.report.content import cells
-from tui.report.document import Block, Cell, Chart, Charts, Key, Paragraph, Table, Topic
+from tui.report.document import Block, Cell, Chart, Charts, Key, Paragraph, Table, Topic, clipped
 from tui.report.palette import ACCENT, API, PALE_ACCENT, SERIES
 
 STEP_PARTS = {"Compute": ACCENT, "Memory": PALE_ACCENT, "Communication": SERIES[1], "Overhead": API}
@@ -21,7 +21,7 @@ STEP_PARTS = {"Compute": ACCENT, "Memory": PALE_ACCENT, "Communication": SERIES[
 class _Series(NamedTuple):
     deployment: str
     basis: Basis
-    points: Sequence[sweep.LoadPoint | load_curve.LoadPoint]
+    points: Sequence[sweep.SweptPoint | load_curve.ModelledPoint]
     colour: str
 
 
@@ -53,7 +53,7 @@ def _curves(series: list[_Series], decision: Decision) -> Iterator[Block]:
     )
     later = _chart("Per token, p99 in ms", "tpot_p99_ms", slo.tpot_ms if slo else None, series, None)
     legend = tuple(
-        Key(f"{cells.clipped(each.deployment, 30)}, {each.basis}", each.colour, each.basis == "modelled")
+        Key(f"{clipped(each.deployment, 30)}, {each.basis}", each.colour, each.basis == "modelled")
         for each in series
     )
     if charts := tuple(chart for chart in (first, later) if chart):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from models.decision.results.notes import Input
 from models.provenance import Basis
 from models.serving.slo import Slo
-from tui import figures
 from tui.report.content import cells
 from tui.report.document import Bullets, Cell, Paragraph, Table, Topic
+from tui.terminal import figures
 
 BASES = (
     "Measured figures were counted or timed on real endpoints. Modelled ones come from a formula or a "

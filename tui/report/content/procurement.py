@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from tui.report.content import cells
 from tui.report.document import Paragraph, Topic
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from models.decision.decision import Decision
-from models.decision.intervals import Interval
 from models.decision.results.arms import Arm
-from tui.figures import marked
-from tui.report.charts.rows import Row, intervals
+from models.decision.results.decision import Decision
+from models.interval import Interval
+from tui.report.charts.rows import ChartRow, intervals
 from tui.report.content import cells
 from tui.report.document import Block, Cell, Chart, Charts, Paragraph, Topic
 from tui.report.palette import TONES
+from tui.terminal.figures import marked
 
 DIFFERENCES_DRAWN = 24
 _POINTS = "Points against the API"
@@ -62,7 +62,7 @@ def _acceptance(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
         yield Charts((Chart(marked(title, emulated=any(arm.emulated for arm in arms.values())), spec),))
 
 
-def _differences(arms: dict[str, Arm]) -> list[Row]:
+def _differences(arms: dict[str, Arm]) -> list[ChartRow]:
     """Each candidate over all tasks, and by workload where there is room."""
     overall = [(f"{name}, all tasks", arm.difference, arm.quality) for name, arm in arms.items()]
     by_tag = [
@@ -72,7 +72,7 @@ def _differences(arms: dict[str, Arm]) -> list[Row]:
         if each.difference
     ]
     return [
-        Row(label, cells.points(difference), TONES[cells.status_mark(quality or "unsure").tone])
+        ChartRow(label, cells.points(difference), TONES[cells.status_mark(quality or "unsure").tone])
         for label, difference, quality in overall + (by_tag if len(by_tag) <= DIFFERENCES_DRAWN else [])
         if difference
     ]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from models.decision.decision import Decision
 from models.decision.results.arms import Realised
-from models.decision.wording import counted, span
+from models.decision.results.decision import Decision
 from models.provenance import Basis
-from tui import figures
+from models.wording import counted, span
 from tui.report.content import cells
 from tui.report.document import Block, Cell, Paragraph, Topic
+from tui.terminal import figures
 
 
 def spent_topics(decision: Decision) -> Iterator[Topic]:

@@ -5,7 +5,7 @@ import io
 
 from xlsxwriter import Workbook
 
-from models.decision.decision import Decision
+from models.decision.results.decision import Decision
 from tui.report import palette
 from tui.report.document import Report
 from tui.report.xlsx.cash_flow import write_cash_flow

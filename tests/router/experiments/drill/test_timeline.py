@@ -1,8 +1,7 @@
 import pytest
 
 from models.serving.slo import Slo
-from router.experiments.drill.options import DrillOptions
-from router.experiments.drill.timeline import Probe, Timeline
+from router.experiments.drill.timeline import DrillOptions, DrillTimeline, Probe
 
 STATES = {".": "good", "x": "error", "l": "late", "?": "pending"}
 OPTIONS = DrillOptions(
@@ -28,7 +27,7 @@ def timeline(marks, overflow_usd=0.25):
         else Probe(second, STATES[mark], 10)
         for second, mark in enumerate(marks)
     ]
-    return Timeline(OPTIONS, "stop", 0, probes, fault_at_s=2, held_until_s=5, repaired=True)
+    return DrillTimeline(OPTIONS, "stop", 0, probes, fault_at_s=2, held_until_s=5, repaired=True)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from router.experiments.replay.pacing import Pace
+from router.experiments.replay.caller import Pace
 
 
 @pytest.mark.parametrize("limits", [(1200, None), (None, 120_000)])

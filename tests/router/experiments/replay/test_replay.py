@@ -7,7 +7,7 @@ from router.settings.load import load_settings
 from tests.support.cli import free_port, run, run_json, wait_until
 from tests.support.ledgers import column, query
 from tests.support.replaying import Replaying
-from tests.support.upstream import Script, completion
+from tests.support.servers.upstream import Script, completion
 from tests.support.workloads import asking, litellm_record
 
 pytestmark = pytest.mark.usefixtures("no_sealing")

@@ -1,10 +1,10 @@
 import pytest
 
-from models.decision.sweep import SweepResult
+from models.evidence.sweep import SweepResult
 from tests.support.cli import free_port, run, run_json
 from tests.support.configs import write_config
 from tests.support.ledgers import column
-from tests.support.upstream import DONE, Script, Upstream, delta
+from tests.support.servers.upstream import DONE, Script, Upstream, delta
 
 pytestmark = pytest.mark.usefixtures("no_sealing")
 LENGTHS = ("--input-tokens", 50, "--output-tokens", 100)

@@ -6,8 +6,8 @@ from models.errors import InputError
 from router.experiments.sweep.feed import Feed
 from router.experiments.sweep.source import open_feed
 from router.workloads.entry import Entry
-from router.workloads.reading import Hints
-from router.workloads.workload import read_workload
+from router.workloads.file_pass import Hints
+from router.workloads.workload_file import read_workload
 from tests.support.configs import settings_from
 from tests.support.experiments import config
 from tests.support.workloads import write_lines

@@ -5,7 +5,7 @@ import pytest
 from models.serving.slo import Slo
 from router.experiments.open_loop import random_times
 from router.experiments.sweep.engine_metrics import EngineLoad, parse_metrics
-from router.experiments.sweep.step import Timed, judge_step
+from router.experiments.sweep.step import TimedRequest, judge_step
 from tests.support.ledgers import attempt
 from tests.support.outside import shared_data
 
@@ -13,7 +13,7 @@ SLO = Slo(ttft_ms=1000, tpot_ms=50, attainment=0.99)
 
 
 def timed(due_s, ttft_ms=100, waited_ms=0, **fields):
-    return Timed(attempt("t", ttft_ms=ttft_ms, latency_ms=ttft_ms + 100, **fields), due_s, waited_ms)
+    return TimedRequest(attempt("t", ttft_ms=ttft_ms, latency_ms=ttft_ms + 100, **fields), due_s, waited_ms)
 
 
 def step_with(odd, cpu_share=0.1, **fields):

@@ -1,9 +1,9 @@
 import pytest
 
-from models.decision.sweep import SweepResult
+from models.evidence.sweep import SweepResult
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
-from router.ledger.rows import MeasurementRow
+from router.ledger.schema.rows import MeasurementRow
 from tests.support.cli import run, run_json
 from tests.support.configs import write_config
 from tests.support.fabric_text import bridged, log_text, matrix_text, write_folder

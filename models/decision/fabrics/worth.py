@@ -1,0 +1,214 @@
+"""What a fabric buys: the same GPUs with and without it, in capacity and in dollars."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from models.decision.options.capacities import DeploymentCapacity
+from models.decision.options.costed import CostedOption, standalone_option
+from models.decision.options.workload import Workload
+from models.decision.results.engineering import FabricSide, FabricWorth
+from models.economics.break_even import boundary
+from models.economics.case import FleetCase
+from models.economics.costing import Costing, cost_case
+from models.economics.offers import offers_for
+from models.provenance import weakest
+from models.serving.capacity.estimate import estimate_rate
+from models.serving.capacity.uncertainty import spread
+from models.serving.engine.replica import Replica, lay_out
+from models.serving.studies.best_layout import layouts
+from models.wording import about, dollars
+
+NO_GAIN = 1.02
+# Another layout must serve this many times as much before it is put in the place of the configured one.
+BETTER_LAYOUT = 1.15
+INFINIBAND, INFINIBAND_NAME = "ib-ndr", "InfiniBand"
+ETHERNETS = ("ethernet-100g", "roce-400g")
+_LINKS = {"switched": "NVSwitch", "mesh": "the mesh", "bridged": "the bridge"}
+
+# Layouts are screened by formula. It errs high near a limit, so the chosen ones are simulated.
+_estimate = lru_cache(maxsize=2048)(estimate_rate)
+
+
+class _CostedWiring(NamedTuple):
+    wiring: str
+    replica: Replica
+    rate: float
+    costing: Costing | None
+
+    @property
+    def node_rate(self) -> float:
+        return self.replica.per_node(self.rate)
+
+    def figures(self) -> FabricSide:
+        return FabricSide(
+            wiring=self.wiring,
+            layout=self.replica.deployment.layout,
+            requests_per_s_per_node=self.node_rate,
+            nodes=self.costing.fleet.nodes if self.costing and self.costing.fleet else None,
+            monthly_usd=self.costing.usd if self.costing else None,
+        )
+
+
+def fabric_worth(
+    workload: Workload, deployments: list[DeploymentCapacity], costed_options: list[CostedOption]
+) -> Iterator[FabricWorth]:
+    for sized in deployments:
+        if not (sized.rate and sized.rate.value and sized.modelled and sized.modelled.requests_per_s):
+            continue
+        sides = _Sides(workload, sized, standalone_option(costed_options, sized.name))
+        if not sides.formula_rate(sized.replica):
+            continue
+        # A deployment across nodes would only repeat what its twin inside one node says of the links.
+        twin = any(each.replica.nodes == 1 and _on_same(each.replica, sized.replica) for each in deployments)
+        if sized.replica.wiring.fabric.kind != "pcie" and not (twin and sized.replica.nodes > 1):
+            yield _scale_up(sides)
+        if sized.replica.nodes > 1:
+            yield from _scale_out(sides)
+
+
+def _on_same(one: Replica, other: Replica) -> bool:
+    return (one.model, one.gpu, one.wiring.fabric) == (other.model, other.gpu, other.wiring.fabric)
+
+
+class _Sides(NamedTuple):
+    workload: Workload
+    sized: DeploymentCapacity
+    costed_like: CostedOption | None
+
+    def formula_rate(self, replica: Replica) -> float:
+        assert self.sized.mix is not None
+        return _estimate(replica, self.sized.mix, self.workload.scenario.slo)
+
+    def node_rate(self, replica: Replica) -> float:
+        return replica.per_node(self.formula_rate(replica))
+
+    def side(self, wiring: str, replica: Replica) -> _CostedWiring:
+        """Simulated, and moved as far as a sweep moved the deployment's own capacity."""
+        like, scenario, sized = self.costed_like, self.workload.scenario, self.sized
+        assert sized.rate and sized.mix and sized.modelled
+        rate = (
+            scenario.simulate(replica, sized.mix, scenario.slo).requests_per_s
+            if self.formula_rate(replica)
+            else 0
+        )
+        rate *= sized.rate.value / sized.modelled.requests_per_s
+        if not rate or like is None or like.costing is None or not isinstance(like.case, FleetCase):
+            return _CostedWiring(wiring, replica, rate, None)
+        wanted = like.case.offer.tenure, like.case.offer.quote
+        offers = offers_for(replica, scenario.catalogue, scenario.costs)[0]
+        offer = next((each for each in offers if (each.tenure, each.quote) == wanted), None)
+        supply = replace(self.sized, replica=replica).supply(rate)
+        return _CostedWiring(
+            wiring,
+            replica,
+            rate,
+            cost_case(replace(like.case, supply=supply, offer=offer)) if offer else None,
+        )
+
+
+def _scale_up(sides: _Sides) -> FabricWorth:
+    replica, catalogue = sides.sized.replica, sides.workload.scenario.catalogue
+    most_gpus = max(replica.gpus, min(8, replica.system.gpus_per_node))
+    others = [] if replica.gpus == 1 else layouts(replica.deployment, catalogue, most_gpus)
+    linked = [replica, *(replace(each, wiring=replica.wiring) for each in others)]
+    best, plain = (
+        max(each, key=sides.node_rate) for each in (linked, [each.without_links() for each in linked])
+    )
+    better = own = sides.side(replica.system.fabric, replica)
+    if sides.node_rate(best) > BETTER_LAYOUT * sides.node_rate(replica):
+        other = sides.side(replica.system.fabric, best)
+        better = other if other.node_rate > BETTER_LAYOUT * own.node_rate else own
+    switched = replica.wiring.fabric.kind == "switched" and not replica.system.fabric.startswith("nv")
+    name = "the switch" if switched else _LINKS[replica.wiring.fabric.kind]
+    plainer = unlinked = own._replace(wiring=replica.system.pcie)
+    if replica.gpus > 1:
+        unlinked = sides.side(replica.system.pcie, replica.without_links())
+        plainer = max(unlinked, sides.side(replica.system.pcie, plain), key=lambda side: side.node_rate)
+    return _worth(sides.sized, name, better, plainer, own.rate / unlinked.rate if unlinked.rate else None)
+
+
+def _scale_out(sides: _Sides) -> Iterator[FabricWorth]:
+    replica = sides.sized.replica
+    own = replica.system.network
+
+    def over(network: str) -> _CostedWiring:
+        deployment = replica.deployment.model_copy(update={"network": network})
+        rewired = replica if network == own else lay_out(deployment, sides.workload.scenario.catalogue)
+        return sides.side(network, rewired)
+
+    pairs = [(own, plain) for plain in ETHERNETS] if own.startswith("ib-") else [(INFINIBAND, own)]
+    for better, plainer in pairs:
+        fast, slow = over(better), over(plainer)
+        yield _worth(sides.sized, INFINIBAND_NAME, fast, slow, fast.rate / slow.rate if slow.rate else None)
+
+
+def _worth(
+    sized: DeploymentCapacity,
+    name: str,
+    better: _CostedWiring,
+    plainer: _CostedWiring,
+    same_layout: float | None,
+) -> FabricWorth:
+    slow, fast = spread(better.replica, "throughput").low, spread(plainer.replica, "throughput").high
+    worth = FabricWorth(
+        deployment=sized.name,
+        kind="scale_out" if name == INFINIBAND_NAME else "scale_up",
+        same_layout_ratio=same_layout,
+        better=better.figures(),
+        plainer=plainer.figures(),
+        capacity_ratio=better.node_rate / plainer.node_rate if plainer.node_rate else None,
+        monthly_usd=plainer.costing.usd - better.costing.usd if plainer.costing and better.costing else None,
+        tie_price_share=_tie_price_share(better.costing, plainer.costing),
+        clear=plainer.node_rate * fast < better.node_rate * slow or sized.replica.gpus == 1,
+        basis=weakest(sized.basis, "modelled"),
+        sentence=f"For {sized.name}, {name} buys nothing: the model fits one GPU.",
+    )
+    if sized.replica.gpus == 1:
+        return worth
+    return worth.model_copy(update={"sentence": _sentence(name, worth, sized.replica.deployment.layout)})
+
+
+def _sentence(name: str, worth: FabricWorth, layout: str) -> str:
+    better, plainer, ratio = worth.better, worth.plainer, worth.capacity_ratio
+    if ratio is None:
+        missed = f"on {plainer.wiring} the same GPUs miss the SLO at any load"
+        return f"For {worth.deployment}, {name} is needed: {missed}."
+    if ratio < NO_GAIN:
+        gain = "buys nothing"
+    else:
+        money = (
+            "no money at this volume"
+            if (worth.monthly_usd or 0) <= 0
+            else f"about {dollars(worth.monthly_usd or 0)} a month"
+        )
+        gain = f"buys {about(ratio)} times the capacity" + (
+            "" if worth.monthly_usd is None else f" and saves {money}"
+        )
+        gain += "" if worth.clear else ", which is within the model's error"
+    against = f"For {worth.deployment}, against the same GPUs on {plainer.wiring}"
+    if better.layout == plainer.layout == layout:
+        return f"{against}, {name} {gain}."
+    same = (
+        f"gives {about(worth.same_layout_ratio)} times the capacity"
+        if worth.same_layout_ratio
+        else "is needed"
+    )
+    best = f"With each at its best layout ({better.layout} against {plainer.layout})"
+    if better.layout == plainer.layout:
+        best = f"At the best layout, {better.layout},"
+    return f"{against}, {name} {same} at {layout}. {best} it {gain}."
+
+
+def _tie_price_share(better: Costing | None, plainer: Costing | None) -> float | None:
+    if better is None or plainer is None or not isinstance(case := plainer.case, FleetCase):
+        return None
+
+    def cheaper(share: float) -> bool:
+        return (
+            cost_case(replace(case, offer=replace(case.offer, price_usd=case.offer.price_usd * share))).usd
+            < better.usd
+        )
+
+    return boundary(cheaper, 0, 10) if cheaper(0) and not cheaper(10) else None

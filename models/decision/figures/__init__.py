@@ -1,0 +1,1 @@
+"""Fill in the figures and warnings that a Decision shows beside its verdict."""

@@ -1,0 +1,273 @@
+"""Warnings: where the evidence is weak."""
+
+from collections.abc import Iterator, Mapping
+
+from models.decision.figures.invoice import reconcile
+from models.decision.options.capacities import DeploymentCapacity, sweep_applies
+from models.decision.options.workload import Workload
+from models.decision.results.engineering import FabricWorth
+from models.decision.results.notes import Caution
+from models.decision.verdict.gaps import WEEK_DAYS, history_is_short
+from models.economics.offers import offers_for
+from models.economics.price_list import same_weights
+from models.evidence.judge import JudgeAudit
+from models.statistics.intervals import MIN_CLUSTERS
+from models.wording import about, counted, dollars, span
+
+Found = Iterator[tuple[str, str]]
+
+UNGRADED_SHARE = 0.05
+# Lognormal costs give 0.37 at sigma 1, where the intervals hold, and 0.11 at 1.5, where they begin not to.
+EFFECTIVE_SHARE = 0.15
+STALE_DAYS = 90
+LENGTH_TOLERANCE = 0.1
+LOW_ACCEPTANCE = 0.5
+
+
+def cautions(
+    workload: Workload,
+    deployments: list[DeploymentCapacity],
+    judges: Mapping[str, JudgeAudit | None],
+    worths: tuple[FabricWorth, ...],
+) -> tuple[Caution, ...]:
+    found = [
+        *_of_ledger(workload),
+        *(each for arm in workload.scenario.candidates for each in _of_pairs(workload, arm, judges.get(arm))),
+        *(
+            each
+            for arm in (workload.scenario.baseline, *workload.scenario.candidates)
+            for each in _of_arm(workload, arm)
+        ),
+        *_of_sample(workload),
+        *_of_demand(workload),
+        *(
+            each
+            for sized in deployments
+            for each in (*_of_weights(workload, sized), *_of_capacity(workload, sized))
+        ),
+        *_of_prices(workload, deployments),
+        *_of_layouts(workload, worths),
+    ]
+    return tuple(Caution(code=code, text=text) for code, text in dict.fromkeys(found))
+
+
+def _of_ledger(workload: Workload) -> Found:
+    evidence = workload.evidence
+    if emulated := [name for name, arm in evidence.arms.items() if arm.emulated]:
+        yield (
+            "emulated",
+            f"Answers and timings of {', '.join(emulated)} are emulated, and can justify nothing.",
+        )
+    if estimated := [
+        f"{name} {arm.estimated_usage:,}" for name, arm in evidence.arms.items() if arm.estimated_usage
+    ]:
+        yield "estimated_usage", f"Token counts are estimated on some tasks: {', '.join(estimated)}."
+    yield from (("ledger", text) for text in evidence.warnings)
+    if evidence.changed_settings:
+        keys = ", ".join(evidence.changed_settings)
+        yield (
+            "config_changed",
+            f"The config changed during the experiment, so the sample mixes set-ups: {keys}.",
+        )
+    if (bill := reconcile(workload)) and not bill.agrees:
+        yield "invoice", bill.sentence
+    for period in workload.scenario.rules.excluded_periods:
+        why = f": {period.reason}" if period.reason else ""
+        yield (
+            "excluded_period",
+            f"{period.start:%Y-%m-%d %H:%M} to {period.end:%Y-%m-%d %H:%M} UTC is left out{why}.",
+        )
+
+
+def _of_pairs(workload: Workload, arm: str, judge: JudgeAudit | None) -> Found:
+    pairs, terms = workload.comparison(arm), workload.scenario.endpoints[arm]
+    clusters = pairs.sums.clusters
+    if clusters < MIN_CLUSTERS:
+        yield (
+            "few_samples",
+            f"{arm} has {counted(clusters, 'independent sample')}, and a verdict needs {MIN_CLUSTERS}.",
+        )
+    elif min(map(pairs.sums.effective_clusters, "mch")) < EFFECTIVE_SHARE * clusters:
+        yield (
+            "dominant_clusters",
+            "A few conversations carry most of the cost or the tasks, so the intervals may be too narrow.",
+        )
+    if judge and judge.state in ("unchecked", "inconclusive") and pairs.judged:
+        more = f"about {about(judge.more_labels)} more pairs" if judge.more_labels else "more pairs"
+        state = "has not been checked" if judge.state == "unchecked" else "is not yet confirmed"
+        yield "unchecked_judge", f"The judge {state} on {arm}: label {more} with `breakeven label`."
+    if terms.price is None and not any(
+        workload.scenario.quality_source(name) == arm for name in workload.scenario.deployments
+    ):
+        yield "no_cost", f"{arm} has neither a price nor a deployment, so its cost is unknown."
+    if abs((factor := workload.length_factor(arm, workload.scenario.baseline)) - 1) > LENGTH_TOLERANCE:
+        yield (
+            "other_lengths",
+            f"The demand's requests cost {about(factor)} times the sample's. "
+            "Costs are scaled to them, but quality was measured on other work.",
+        )
+
+
+def _of_arm(workload: Workload, name: str) -> Found:
+    arm = workload.evidence.arms.get(name)
+    if arm is None:
+        return
+    drawn = arm.tasks + arm.ungraded + arm.shed
+    if arm.ungraded + arm.shed > UNGRADED_SHARE * drawn:
+        yield (
+            "ungraded",
+            f"Of {drawn:,} paired tasks, {name} has {arm.ungraded:,} ungraded and {arm.shed:,} shed.",
+        )
+    if arm.unpriced:
+        taken = ", and is taken as the mean of the others" if arm.unpriced < arm.tasks else ""
+        yield (
+            "unknown_cost",
+            f"The cost of {name} is unknown on {arm.unpriced:,} of {arm.tasks:,} tasks{taken}.",
+        )
+
+
+def _of_sample(workload: Workload) -> Found:
+    sums, baseline = workload.fullest_comparison.sums, workload.scenario.baseline
+    if sums.clusters >= MIN_CLUSTERS and (share := sums["t"] / sums["m"]) < LOW_ACCEPTANCE:
+        yield (
+            "low_acceptance",
+            f"Only {share:.0%} of the answers of {baseline} are accepted in time, which flatters every "
+            "other option. Check that the checks and the SLO ask for what you need.",
+        )
+    arm, margin = workload.evidence.arms.get(baseline), workload.scenario.rules.quality_margin
+    if arm and arm.errors > margin * arm.tasks:
+        yield (
+            "baseline_errors",
+            f"{baseline} failed on {arm.errors / arm.tasks:.1%} of paired tasks, more than the quality "
+            "margin, which may hide a worse model. List any outage under `excluded_periods`.",
+        )
+    if workload.tags and (left_out := set(workload.evidence.traffic.tag_shares) - set(workload.tags)):
+        yield "tags_left_out", f"No verdict of its own for {counted(len(left_out), 'rarely paired tag')}."
+
+
+def _of_demand(workload: Workload) -> Found:
+    load, scenario = workload.load, workload.scenario
+    if workload.requests_per_s is None:
+        yield (
+            "no_demand",
+            "No demand is known: a replay is not demand. Only the break-even volume can be given.",
+        )
+    elif history_is_short(workload) or (load.shape_basis == "measured" and load.days_seen < WEEK_DAYS):
+        yield (
+            "short_demand",
+            f"Less than a week of demand was seen ({span(load.days_seen * 24)}), so peaks may be missing.",
+        )
+    if workload.unmirrorable_share:
+        yield (
+            "unmirrorable",
+            f"{workload.unmirrorable_share:.1%} of requests cannot leave the API, and are in no saving.",
+        )
+    if workload.fleet_share < 1:
+        yield (
+            "shared_fleet",
+            f"This experiment bears {workload.fleet_share:.0%} of a shared fleet. "
+            "That holds only if the others move too, onto the same model, and their volumes change with its.",
+        )
+    if (
+        not (scenario.slo and scenario.slo.has_limits)
+        and workload.demand.deadline_hours is None
+        and scenario.deployments
+    ):
+        yield "no_slo", "No SLO is set, so fleets are sized at saturation, where answers are slow. Set `slo`."
+    price = scenario.endpoints[scenario.baseline].price
+    if (
+        (workload.demand.deadline_hours or 0) >= 24
+        and price
+        and not price.batch_discount
+        and "batch" not in price.source
+    ):
+        yield (
+            "batch_price",
+            "Work that can wait a day often has a cheaper batch API. Set `batch` or `price.batch_discount`.",
+        )
+
+
+def _of_weights(workload: Workload, sized: DeploymentCapacity) -> Found:
+    scenario, deployment = workload.scenario, sized.replica.deployment
+    runs = scenario.endpoints[sized.arm].deployment
+    lender, lent = (
+        scenario.deployments[runs] if runs else None,
+        f"{sized.name} borrows its quality from {sized.arm}",
+    )
+    if not same_weights(scenario.weights_of(sized.arm), deployment.model):
+        yield "borrowed_quality", f"{lent}, which has other weights."
+    elif lender is None:
+        yield "borrowed_quality", f"{lent}, whose precision is unknown and may not be {deployment.dtype}."
+    elif (lender.dtype, lender.kv_dtype) != (deployment.dtype, deployment.kv_dtype):
+        yield "borrowed_quality", f"{lent}, which runs at another precision."
+
+
+def _of_capacity(workload: Workload, sized: DeploymentCapacity) -> Found:
+    sweep = sized.sweep
+    if sized.fault:
+        yield "fault", sized.fault
+    if sized.replica.preliminary:
+        yield "preliminary", f"{sized.name} runs on preliminary hardware, whose figures may change."
+    elif sized.basis == "modelled" and sized.modelled and sized.modelled.extrapolated:
+        yield (
+            "extrapolated",
+            f"The capacity of {sized.name} is extrapolated: {'; '.join(sized.modelled.extrapolated)}.",
+        )
+    if sweep is None:
+        return
+    if not sweep_applies(sized):
+        why = "the deployment has changed since" if sweep.conclusive else "it was too short to find the limit"
+        yield "sweep_unused", f"The sweep of {sized.name} is not used: {why}."
+    elif sized.rate and sized.swept_at is None:
+        why = "the model cannot carry it over to this SLO and these lengths"
+        yield "sweep_unused", f"The sweep of {sized.name} is not used: {why}."
+    elif sweep.lower_bound:
+        yield (
+            "sweep_lower_bound",
+            f"The sweep of {sized.name} did not reach its limit, so the fleet may be too large.",
+        )
+
+
+def _of_layouts(workload: Workload, worths: tuple[FabricWorth, ...]) -> Found:
+    for worth in worths:
+        layout, better = workload.scenario.deployments[worth.deployment].layout, worth.better.layout
+        if better != layout:
+            yield (
+                "better_layout",
+                f"By the model, {worth.deployment} would serve more at {better} than at {layout}.",
+            )
+
+
+def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Found:
+    scenario = workload.scenario
+    prices = {name: scenario.endpoints[name].price for name in (scenario.baseline, *scenario.candidates)}
+    dated = {f"The price of {name}": price.date for name, price in prices.items() if price}
+    dated |= {f"The quote {name}": quote.date for name, quote in scenario.costs.quotes.items()}
+    for what, date in dated.items():
+        if date and (scenario.today - date).days > STALE_DAYS:
+            yield "stale_price", f"{what} dates from {date}. Check that it still holds."
+    for sized in deployments:
+        offers, unpriced = offers_for(sized.replica, scenario.catalogue, scenario.costs)
+        yield from (("no_price", text) for text in unpriced)
+        for costs in (offer.costs for offer in offers if offer.tenure == "reserved"):
+            if costs.reserved_years > costs.term_years:
+                yield (
+                    "long_reservation",
+                    f"A {costs.reserved_years:g}-year reservation outlasts the {costs.term_years:g}-year "
+                    "term. The rent still owed after it is in no monthly figure.",
+                )
+    systems = {sized.replica.deployment.system.lower() for sized in deployments}
+    for name, quote in scenario.costs.quotes.items():
+        if quote.system.lower() not in systems:
+            yield (
+                "quote_unused",
+                f"The quote {name} is not ranked: no deployment here runs on {quote.system}.",
+            )
+    if not scenario.costs.people_usd_per_year or scenario.costs.rented_people_usd_per_year == 0:
+        yield "no_people", "People's time is set to zero. Somebody has to run the fleet."
+    if (commitment := scenario.costs.api_commitment) and commitment.until > scenario.today:
+        owed = dollars(commitment.usd_per_month, 3)
+        yield (
+            "commitment",
+            f"{owed} a month is owed to the API until {commitment.until}, and is in no saving.",
+        )

@@ -1,0 +1,138 @@
+"""Rulings, as the ranked options of a Decision."""
+
+import math
+
+import numpy as np
+
+from models.decision.options.costed import CostedOption
+from models.decision.options.workload import Workload
+from models.decision.results.options import FleetSize, Option
+from models.decision.verdict.option_verdict import OptionVerdict
+from models.decision.verdict.sentences import next_step, option_sentence
+from models.economics.break_even import utilisations
+from models.economics.case import FleetCase, HostedCase
+from models.economics.cash import cash_committed_usd, cash_flows, net_present_value_usd, payback_month
+from models.economics.costing import Costing, cost_case
+from models.economics.shape import mean_day
+from models.interval import Interval
+from models.provenance import weakest
+from models.statistics.intervals import api_cost_per_accepted
+from models.wording import capitalised, dollars
+
+API_ID = "api"
+
+
+def best_verdict(
+    workload: Workload, option_verdicts: list[OptionVerdict], *, proven: bool = False
+) -> OptionVerdict | None:
+    """The cheapest that is justified, or merely not refused. None where that is the API."""
+    rules = workload.scenario.rules
+    limit = math.inf if rules.api_excluded else 1 - rules.required_saving
+    standing = ("justified",) if proven else ("justified", "undecided")
+    open_to_us = [
+        option_verdict
+        for option_verdict in option_verdicts
+        if option_verdict.verdict in standing
+        and option_verdict.costed.expense < limit
+        and (option_verdict.costed.ratio or rules.api_excluded)
+    ]
+    return min(open_to_us, key=lambda option_verdict: option_verdict.costed.expense, default=None)
+
+
+def ranked_options(workload: Workload, option_verdicts: list[OptionVerdict]) -> tuple[Option, ...]:
+    ranked = [
+        ((each.verdict == "not_justified", each.costed.expense), _option(each)) for each in option_verdicts
+    ]
+    priced = any(each.costed.ratio for each in option_verdicts)
+    api = (workload.scenario.rules.api_excluded, 1 if priced else 0), _api_option(workload)
+    return tuple(option for _, option in sorted([api, *ranked], key=lambda each: each[0]))
+
+
+def _api_option(workload: Workload) -> Option:
+    scenario, pairs = workload.scenario, workload.fullest_comparison
+    option = Option(
+        id=API_ID,
+        label="Stay on the API",
+        kind="api",
+        arm=scenario.baseline,
+        sentence="The API is excluded, and shown for comparison."
+        if scenario.rules.api_excluded
+        else "As today.",
+        basis=workload.answers_basis(scenario.baseline),
+    )
+    if pairs.sums.clusters < 2 or not pairs.sums["p"]:
+        return option
+    arm = workload.arm_of(pairs)
+    costing = cost_case(
+        HostedCase(workload=workload.costed_demand(arm, pairs.sums), usd_per_task=0, costs=scenario.costs)
+    )
+    figures: dict[str, object] = {"cash_committed_usd": 0}
+    if today := api_cost_per_accepted(pairs.sums, workload.alpha):
+        levelled = costing.api_usd_per_accepted / today.value if today.value else 1
+        figures["cost_per_accepted_usd"] = Interval(**{end: usd * levelled for end, usd in today})
+        figures["ratio"] = Interval(value=1, low=1, high=1)
+    if workload.requests_per_s:
+        figures |= {"monthly_usd": costing.api_usd, "breakdown_usd": {"hosted_api": costing.api_usd}}
+        excluded = ", but is excluded" if scenario.rules.api_excluded else ""
+        figures["sentence"] = f"The API would cost about {dollars(costing.api_usd)} a month{excluded}."
+    return option.model_copy(update=figures)
+
+
+def _option(option_verdict: OptionVerdict) -> Option:
+    costed = option_verdict.costed
+    workload, sized, offer = costed.workload, costed.sized, costed.offer
+    answers = workload.answers_basis(costed.arm, workload.scenario.baseline)
+    option = Option(
+        id=costed.id,
+        label=capitalised(costed.label),
+        kind=costed.kind,
+        overflow=costed.overflow,
+        arm=costed.arm,
+        deployment=sized.name if sized else None,
+        quote=offer.quote if offer else None,
+        verdict=option_verdict.verdict,
+        sentence=option_sentence(option_verdict),
+        reasons=option_verdict.reasons,
+        next_step=next_step(option_verdict),
+        basis=weakest(answers, sized.basis) if sized else answers,
+        cost_per_accepted_usd=costed.cost_per_accepted,
+        ratio=costed.ratio,
+        monthly_saving_usd=costed.saving,
+        price_usd=offer.price_usd if offer else None,
+    )
+    if costed.costing is None or workload.requests_per_s is None:
+        return option
+    return option.model_copy(update=_money(costed, costed.costing))
+
+
+def _money(costed: CostedOption, costing: Costing) -> dict[str, object]:
+    money: dict[str, object] = {
+        "monthly_usd": costing.usd,
+        "breakdown_usd": {line: usd for line, usd in costing.bill.items() if usd},
+        "fleet": _fleet_size(costing),
+        "cash_committed_usd": cash_committed_usd(costing),
+    }
+    if costed.api_priced:
+        flows = cash_flows(costing)
+        money["npv_usd"] = net_present_value_usd(flows, costing.case.costs.discount_rate)
+        money["payback_months"] = payback_month(flows) if costed.kind == "owned" else None
+    return money
+
+
+def _fleet_size(costing: Costing) -> FleetSize | None:
+    case, fleet, used = costing.case, costing.fleet, utilisations(costing)
+    if not isinstance(case, FleetCase) or fleet is None or used is None:
+        return None
+    workload, supply = case.workload, case.supply
+    rate = workload.requests_per_s / workload.fleet_share
+    peaks = np.minimum(mean_day(workload.shape.hourly_peak), workload.shape.peak)
+    blocks = np.ceil(peaks * rate / (supply.requests_per_s * supply.block_replicas))
+    return FleetSize(
+        nodes=fleet.nodes,
+        spare_nodes=fleet.spare_nodes,
+        gpus=fleet.nodes * case.offer.gpus_per_node,
+        replicas=fleet.replicas,
+        overflow_share=fleet.overflow_share,
+        utilisation=used[0],
+        nodes_by_hour=tuple(int(count) * supply.block_nodes for count in blocks),
+    )

@@ -1,0 +1,177 @@
+"""The evidence and the scenario, joined into the demand and the workloads that are costed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from models.economics.arrivals import Tokens
+from models.economics.case import CostedDemand
+from models.economics.demand import Demand
+from models.economics.load import Load, merged, plan_load
+from models.economics.price import Price
+from models.evidence.experiment import Evidence, PairedSample, Traffic
+from models.evidence.scenario import Scenario
+from models.provenance import Basis
+from models.statistics.sums import PairSums
+
+DAYS_PER_MONTH = 365 / 12
+NO_PAIRS = PairedSample(sums=PairSums.from_clusters(m=[], a=[], s=[]), tasks=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    evidence: Evidence
+    scenario: Scenario
+
+    @property
+    def alpha(self) -> float:
+        """Shared out between the candidates."""
+        return self.scenario.rules.alpha / max(1, len(self.scenario.candidates))
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return sorted({tag for candidate in self.evidence.candidates.values() for tag in candidate.by_tag})
+
+    @property
+    def tag_alpha(self) -> float:
+        return self.alpha / max(1, len(self.tags))
+
+    @cached_property
+    def demand(self) -> Demand:
+        return self.scenario.demand or Demand()
+
+    def comparison(self, arm: str) -> PairedSample:
+        return self.evidence.candidates[arm].overall if arm in self.evidence.candidates else NO_PAIRS
+
+    @property
+    def fullest_comparison(self) -> PairedSample:
+        """The one that knows most of the baseline."""
+        return max(
+            map(self.comparison, self.scenario.compared), key=lambda each: each.tasks, default=NO_PAIRS
+        )
+
+    def arm_of(self, pairs: PairedSample) -> str:
+        return next(name for name in self.scenario.compared if self.comparison(name) is pairs)
+
+    def answers_basis(self, *arms: str) -> Basis:
+        counts = (self.evidence.arms.get(arm) for arm in arms)
+        return "emulated" if any(each and each.emulated for each in counts) else "measured"
+
+    @cached_property
+    def own_load(self) -> Load:
+        return _load_of(self.evidence.traffic, self.scenario.demand)
+
+    @property
+    def unmirrorable_share(self) -> float:
+        spend = self.evidence.spend
+        return spend.unmirrorable_tasks / spend.tasks if spend.tasks else 0
+
+    @cached_property
+    def requests_per_s(self) -> float | None:
+        """Of what can move. Observed arrivals hold nothing else; declared ones and a file's hold it all."""
+        whole = self.demand.requests_per_day or self.evidence.traffic.file
+        return (self.own_load.requests_per_s or 0) * (1 - self.unmirrorable_share if whole else 1) or None
+
+    @cached_property
+    def load(self) -> Load:
+        """With the shape of the whole shared fleet's traffic."""
+        if not self._sharers:
+            return self.own_load
+        streams = [(self.evidence.traffic, self.own_load, 1.0), *self._sharers]
+        observed = [
+            (traffic.arrivals, work)
+            for traffic, load, work in streams
+            if traffic.arrivals and not traffic.file and load.volume_basis == load.shape_basis == "measured"
+        ]
+        if len(observed) == len(streams):
+            shared = plan_load(self.scenario.demand, merged(observed))
+            return replace(self.own_load, shape=shared.shape, grown_shape=shared.grown_shape)
+        # With no common clock, the peaks are taken to coincide.
+        peakiest = max((load for _, load, _ in streams), key=lambda load: load.shape.peak)
+        source = f"that of the peakiest experiment on the fleet: {peakiest.shape_source}"
+        return replace(
+            self.own_load,
+            shape=peakiest.shape,
+            grown_shape=peakiest.grown_shape,
+            shape_basis="assumed",
+            shape_source=source,
+        )
+
+    @cached_property
+    def fleet_share(self) -> float:
+        others = sum((load.requests_per_s or 0) * work for _, load, work in self._sharers)
+        return self.requests_per_s / (self.requests_per_s + others) if self.requests_per_s else 1
+
+    @cached_property
+    def tokens(self) -> Tokens | None:
+        """The mean request of the demand, as the baseline counts it."""
+        known = (self.evidence.traffic.tokens, self.fullest_comparison.baseline_tokens)
+        return next((each.per_request() for each in known if each.requests and each.input), None)
+
+    def token_ratios(self, arm: str) -> tuple[float | None, float | None]:
+        """Input and output, of the arm over the baseline."""
+        pairs = self.comparison(arm)
+        own, baseline = pairs.candidate_tokens, pairs.baseline_tokens
+        return (
+            own.input / baseline.input if baseline.input and own.input else None,
+            own.output / baseline.output if baseline.output and own.output else None,
+        )
+
+    def tokens_of(self, arm: str) -> Tokens | None:
+        """The mean request of the demand, as this arm would read and write it."""
+        if self.tokens is None:
+            return None
+        reads, writes = (ratio or 1 for ratio in self.token_ratios(arm))
+        return Tokens(1, self.tokens.input * reads, self.tokens.cached * reads, self.tokens.output * writes)
+
+    def length_factor(self, arm: str, priced: str) -> float:
+        """What a task of the demand costs on a managed endpoint, over one of a sample from elsewhere."""
+        pairs, price = self.comparison(arm), self.scenario.endpoints[priced].price
+        drawn = not (self.evidence.replayed_tasks or self.evidence.traffic.file)
+        if drawn or price is None or not self.evidence.traffic.tokens.requests:
+            return 1
+        on_baseline = priced == self.scenario.baseline
+        sampled = list_cost_usd(price, pairs.baseline_tokens if on_baseline else pairs.candidate_tokens)
+        wanted = self.tokens if on_baseline else self.tokens_of(arm)
+        return list_cost_usd(price, wanted) / sampled if sampled and wanted else 1
+
+    def costed_demand(self, arm: str, sums: PairSums) -> CostedDemand:
+        """Needs a task in `sums`. With no demand its rate is a placeholder; an unknown API cost is 0."""
+        api_usd = (sums.mean("c", per="p") or 0) * self.length_factor(arm, self.scenario.baseline)
+        tokens, spend = self.tokens_of(arm), self.evidence.spend
+        commitment, movable = self.scenario.costs.api_commitment, spend.tasks - spend.unmirrorable_tasks
+        days_left = (commitment.until - self.scenario.today).days if commitment else 0
+        return CostedDemand(
+            requests_per_s=self.requests_per_s or 1,
+            shape=self.load.shape,
+            api_usd_per_task=api_usd,
+            growth_per_year=self.demand.growth_per_year,
+            output_tokens=tokens.output if tokens else 0,
+            api_accepted=sums["t"] / sums["m"],
+            own_accepted=sums["s"] / sums["m"],
+            fleet_share=self.fleet_share,
+            unmovable_usd_per_task=(spend.unmirrorable_usd or 0) / movable if movable else 0,
+            commitment_months=max(0, days_left / DAYS_PER_MONTH),
+        )
+
+    @cached_property
+    def _sharers(self) -> list[tuple[Traffic, Load, float]]:
+        """Each with the work of one of its requests, in this experiment's requests."""
+        own_work = self.tokens.work_per_request if self.tokens else 0
+        loads = (
+            (sharer.traffic, _load_of(sharer.traffic, sharer.demand)) for sharer in self.evidence.sharers
+        )
+        return [
+            (traffic, load, (traffic.tokens.work_per_request / own_work if own_work else 0) or 1)
+            for traffic, load in loads
+            if load.requests_per_s
+        ]
+
+
+def list_cost_usd(price: Price, tokens: Tokens) -> float:
+    """Of the mean request."""
+    mean = tokens.per_request()
+    return price.cost_usd(mean.input, mean.output, mean.cached)
+
+
+def _load_of(traffic: Traffic, demand: Demand | None) -> Load:
+    return plan_load(demand, traffic.arrivals, from_file=bool(traffic.file))

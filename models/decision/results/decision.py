@@ -1,0 +1,86 @@
+"""The one value that the command line, the dashboard and the reports draw."""
+
+import datetime
+from typing import Literal
+
+from models.decision.results.arms import Arm, CanaryArm, Realised
+from models.decision.results.engineering import DeploymentFigures, FabricWorth
+from models.decision.results.money import BreakEven, Finance, Sensitivity, WhatIf
+from models.decision.results.notes import Caution, DemandFigures, Input, Reconciliation
+from models.decision.results.options import Option, Progress, Reason, TagVerdict, Verdict
+from models.evidence.experiment import Spend
+from models.evidence.rules import Rules
+from models.fabric.acceptance.findings import DrillResult, FabricProof
+from models.frozen import Frozen
+from models.provenance import Basis
+from models.serving.slo import Slo
+
+
+class Decision(Frozen):
+    schema_version: Literal[1] = 1
+    experiment: str
+    verdict: Verdict
+    """The answer to "own it?"."""
+    sentence: str
+    next_step: str
+    reasons: tuple[Reason, ...]
+    """Failures first, then what is open, then what holds."""
+    reversals: tuple[str, ...]
+    """What would reverse the verdict, nearest first."""
+    if_judge_is_right: bool
+    """A model judge graded, and people's labels have not yet agreed with it."""
+    emulated: bool
+    """Some answers or capacities came from the emulator, and prove nothing."""
+    headline_option: str | None
+    """The id of the owned option that the verdict is about. Null where nothing could be owned."""
+    best_option: str
+    """The id of the cheapest option that is not refused. It may be undecided."""
+    proven_option: str | None
+    """The id of the cheapest that is justified, or else the API's, unless that is excluded."""
+    progress: Progress
+
+    baseline: str
+    arms: dict[str, Arm]
+    options: tuple[Option, ...]
+    """Ranked by cost per accepted output, the API among them; refused ones come last."""
+    tags: tuple[TagVerdict, ...]
+    demand: DemandFigures
+
+    break_even: BreakEven | None
+    finance: Finance | None
+    sensitivity: tuple[Sensitivity, ...]
+    """The input that moves the ratio most comes first."""
+    scenarios: tuple[WhatIf, ...]
+
+    deployments: tuple[DeploymentFigures, ...]
+    fabric_worth: tuple[FabricWorth, ...]
+    fabrics: tuple[FabricProof, ...]
+    """Drawing, verification, placement, drills and checklist of each deployment."""
+    drills: tuple[DrillResult, ...]
+
+    spend: Spend
+    """With what the experiment itself cost, which is in no arm's cost."""
+    reconciliation: Reconciliation | None
+    realised: Realised | None
+    canary: tuple[CanaryArm, ...]
+
+    warnings: tuple[Caution, ...]
+    inputs: tuple[Input, ...]
+    provenance: dict[Basis, int]
+    """How many of the inputs have each basis."""
+    rules: Rules
+    slo: Slo | None
+    policy: str
+    overrides: tuple[str, ...]
+    date: datetime.date
+    first_task_at: datetime.datetime | None
+    last_task_at: datetime.datetime | None
+    config_hash: str
+    ledger_hash: str
+
+    def option(self, option_id: str | None) -> Option | None:
+        return next((option for option in self.options if option.id == option_id), None)
+
+    @property
+    def headline(self) -> Option | None:
+        return self.option(self.headline_option)

@@ -1,0 +1,1 @@
+"""How the verdict responds when its inputs change."""

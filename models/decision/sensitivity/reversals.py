@@ -1,0 +1,61 @@
+"""What would reverse the verdict, in sentences."""
+
+import math
+
+from models.decision.options.costed import CostedOption
+from models.decision.results.money import Sensitivity
+from models.decision.verdict.option_verdict import OptionVerdict
+from models.statistics.intervals import acceptance_difference
+from models.wording import about, brief, dollars
+
+MOST_FLIPS = 4
+
+
+def reversals_of(
+    option_verdict: OptionVerdict, sensitivity: tuple[Sensitivity, ...], rivals: list[CostedOption]
+) -> tuple[str, ...]:
+    """While quality or the SLO fails, no price would reverse it."""
+    costed = option_verdict.costed
+    margin = costed.workload.scenario.rules.quality_margin
+    difference = acceptance_difference(costed.pairs.sums, costed.alpha)
+    blocking = []
+    if difference and option_verdict.status("quality") == "fail":
+        short = (-margin - difference.value) * 100
+        blocking.append(
+            f"Acceptance of {costed.arm} rising by more than {short:.1f} points, "
+            f"or a quality margin above {-difference.low * 100:.1f} points."
+        )
+    if option_verdict.status("slo") == "fail":
+        blocking.append("A looser SLO, or a deployment that meets this one.")
+    if blocking:
+        return tuple(blocking)
+    flips = [(row.flips_at, row) for row in sensitivity if row.flips_at]
+    nearest = sorted(flips, key=lambda each: abs(math.log(each[0] / each[1].value)))[:MOST_FLIPS]
+    sentences = [_flip(value, row, rivals) for value, row in nearest]
+    loses = costed.ratio and costed.ratio.value > 1 and not costed.workload.scenario.rules.api_excluded
+    room = difference.value + margin if difference else 0
+    if (
+        0 < room < (costed.pairs.sums.mean("s") or 0)
+        and option_verdict.verdict != "not_justified"
+        and not loses
+    ):
+        sentences.append(f"Acceptance of {costed.arm} falling by {room * 100:.1f} points.")
+    if sensitivity and not sentences:
+        return ("No one price or volume alone, over the ranges tried.",)
+    return tuple(sentences)
+
+
+def _flip(value: float, row: Sensitivity, rivals: list[CostedOption]) -> str:
+    rival = next((each for each in rivals if each.id == row.flips_with), None)
+    tie = f", where it costs as much to {rival.label}" if rival else ""
+    moving = "rising" if value > row.value else "falling"
+    now, then = (_amount(each, row.unit) for each in (row.value, value))
+    return f"{row.name} {moving} from {now} to {then} {row.unit.removeprefix('USD ')}{tie}."
+
+
+def _amount(value: float, unit: str) -> str:
+    if unit.startswith("USD "):
+        return dollars(value, 3)
+    if unit.startswith(("of ", "a year")):
+        return f"{about(value * 100)}%"
+    return brief(value, 2) if 0.01 < value < 100 else about(value)

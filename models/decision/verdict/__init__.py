@@ -1,0 +1,1 @@
+"""Judge each option as justified, not justified or undecided, and say why."""

@@ -1,0 +1,68 @@
+"""The headline, also where there is nothing to own."""
+
+from typing import NamedTuple
+
+from models.decision.options.workload import Workload
+from models.decision.results.money import BreakEven
+from models.decision.results.options import Reason, TagVerdict, Verdict
+from models.decision.verdict.option_verdict import OptionVerdict
+from models.decision.verdict.sentences import figures, headline_sentence, next_step
+from models.evidence.judge import proven_quality
+from models.wording import clause
+
+
+class Headline(NamedTuple):
+    verdict: Verdict
+    sentence: str
+    next_step: str
+    reasons: tuple[Reason, ...]
+
+
+def owning_answer(
+    option_verdict: OptionVerdict,
+    best: OptionVerdict | None,
+    break_even: BreakEven | None,
+    tags: tuple[TagVerdict, ...],
+    *,
+    judged: bool,
+) -> Headline:
+    sentence = headline_sentence(option_verdict, best, break_even, judged=judged)
+    step, movable = (
+        next_step(option_verdict, break_even),
+        [each.tag for each in tags if each.action == "move"],
+    )
+    if movable and option_verdict.status("quality") == "fail":
+        step = f"Move only {', '.join(movable)}, where the quality holds, and keep the rest on the API."
+    elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
+        step = f"Do not buy yet: look at the option to {best.costed.label}."
+    return Headline(option_verdict.verdict, sentence, step, option_verdict.reasons)
+
+
+def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: bool) -> Headline:
+    scenario = workload.scenario
+    if not scenario.candidates and not deployed:
+        text, step = "The experiment has no candidate.", "Add an endpoint to its `candidates`."
+    elif all(_too_poor(workload, arm) for arm in scenario.compared):
+        text, step = "The quality of every candidate is too low.", "Try a stronger model or precision."
+        reason = Reason(topic="quality", status="fail", text=text, next_step=step)
+        return Headline(
+            "not_justified",
+            f"Not justified: {clause(text)}; the best option is to stay on the API.",
+            step,
+            (reason,),
+        )
+    elif deployed:
+        text, step = "No deployment's cost to own is known.", "Give its price under [costs.quotes.NAME]."
+    else:
+        text = "No deployment says what a candidate would run on."
+        step = "Add a [deployments.NAME] table whose `quality_from` names the candidate."
+    lead = f"{figures(best.costed)}, but " if best else ""
+    reasons = (Reason(topic="setup", status="unsure", text=text, next_step=step),)
+    return Headline("undecided", f"Undecided: {lead}{clause(text)}.", step, reasons)
+
+
+def _too_poor(workload: Workload, arm: str) -> bool:
+    return (
+        proven_quality(workload.comparison(arm), workload.scenario.rules.quality_margin, workload.alpha)
+        == "fail"
+    )

@@ -1,0 +1,145 @@
+"""Which workloads to move, and which to keep on the API."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from models.decision.options.costed import CostedOption
+from models.decision.options.workload import Workload
+from models.decision.results.options import Reason, TagVerdict
+from models.decision.verdict.option_verdict import OptionVerdict, rule_on
+from models.decision.verdict.sentences import next_step
+from models.evidence.judge import JudgeAudit, proven_quality
+from models.statistics.intervals import acceptance_difference
+from models.wording import clause, dollars
+
+_ACTIONS = {"justified": "move", "not_justified": "keep", "undecided": "undecided"}
+_NEEDS_COMPANY = Reason(
+    topic="cost",
+    status="unsure",
+    text="It is sure to pay only if workloads that are not yet proven share the fleet.",
+    next_step="Settle the other workloads first: this one cannot carry the fleet without them.",
+)
+
+
+def tag_verdicts(
+    workload: Workload, whole: list[OptionVerdict], judges: Mapping[str, JudgeAudit | None]
+) -> tuple[TagVerdict, ...]:
+    """A tag is refused only if it loses in all the company it may get, and moved only in what it will get."""
+    dearest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
+    cheapest = list({(each.arm, each.kind): each for each in dearest_first}.values())
+    failing = {arm: _failing_tags(workload, arm) for arm in workload.evidence.candidates}
+    hoped = {}
+    for tag in workload.tags:
+        views = (_for_tag(each, tag, failing.get(each.arm, set())) for each in cheapest)
+        if option_verdicts := [rule_on(view, judges.get(view.arm)) for view in views if view]:
+            hoped[tag] = option_verdicts
+    proven_arms = {each.costed.arm for each in whole if each.verdict == "justified"}
+    verdicts = (
+        _verdict(tag, option_verdict)
+        for tag, option_verdict in _confirmed(hoped, proven_arms, judges).items()
+    )
+    return tuple(sorted(verdicts, key=lambda each: -each.traffic_share))
+
+
+def _confirmed(
+    hoped: dict[str, list[OptionVerdict]], proven_arms: set[str], judges: Mapping[str, JudgeAudit | None]
+) -> dict[str, OptionVerdict]:
+    """Each move is judged again on the fleet of what does move. One that drops out may take others along."""
+    while True:
+        best = {
+            tag: min(option_verdicts, key=lambda each: each.standing)
+            for tag, option_verdicts in hoped.items()
+        }
+        moves = {tag: each for tag, each in best.items() if each.verdict == "justified"}
+        arms = {each.costed.arm for each in moves.values()}
+        moving = {arm: _moving_work(best, arm, whole_is_proven=arm in proven_arms) for arm in arms}
+        firm = {tag: _in_company(each, moving[each.costed.arm], judges) for tag, each in moves.items()}
+        weak = [tag for tag, each in firm.items() if each.verdict != "justified"]
+        if not weak:
+            return best | firm
+        for tag in weak:
+            others = [each for each in hoped[tag] if each is not best[tag]]
+            hoped = hoped | {tag: [best[tag].with_reasons([_NEEDS_COMPANY]), *others]}
+
+
+def _moving_work(best: dict[str, OptionVerdict], arm: str, *, whole_is_proven: bool) -> float:
+    """The share of all work that goes to an arm. Where the whole is proven, that is all but what is not."""
+    coming = gone = 0.0
+    for option_verdict in best.values():
+        view = option_verdict.costed
+        if option_verdict.verdict == "justified" and view.arm == arm:
+            coming += view.traffic_share * view.work_ratio
+        elif option_verdict.verdict != "undecided":
+            gone += view.traffic_share * view.work_ratio
+    return 1 - gone if whole_is_proven else min(coming, 1 - gone)
+
+
+def _in_company(
+    option_verdict: OptionVerdict, moving: float, judges: Mapping[str, JudgeAudit | None]
+) -> OptionVerdict:
+    view = _sharing(option_verdict.costed, moving)
+    if math.isclose(view.moved_work_share, option_verdict.costed.moved_work_share):
+        return option_verdict
+    return rule_on(view, judges.get(view.arm))
+
+
+def _sharing(view: CostedOption, moving: float) -> CostedOption:
+    return replace(view, moved_work_share=min(1, max(moving, view.traffic_share * view.work_ratio)))
+
+
+def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
+    """The tag's share of requests, and the work of its requests over the mean."""
+    whole, part = workload.comparison(arm), workload.evidence.candidates[arm].by_tag[tag]
+    share = workload.evidence.traffic.tag_shares.get(tag) or part.sums["m"] / whole.sums["m"]
+    works = part.candidate_tokens.work_per_request, whole.candidate_tokens.work_per_request
+    return share, works[0] / works[1] if all(works) else 1
+
+
+def _failing_tags(workload: Workload, arm: str) -> set[str]:
+    margin, by_tag = workload.scenario.rules.quality_margin, workload.evidence.candidates[arm].by_tag
+    return {
+        tag for tag, pairs in by_tag.items() if proven_quality(pairs, margin, workload.tag_alpha) == "fail"
+    }
+
+
+def _for_tag(costed: CostedOption, tag: str, failing: set[str]) -> CostedOption | None:
+    workload, arm = costed.workload, costed.arm
+    pairs = workload.evidence.candidates[arm].by_tag.get(tag) if arm in workload.evidence.candidates else None
+    if pairs is None or not pairs.sums["m"]:
+        return None
+    share, work = _shares(workload, arm, tag)
+    view = replace(costed, pairs=pairs, alpha=workload.tag_alpha, traffic_share=share, work_ratio=work)
+    return _sharing(
+        view, 1 - sum(math.prod(_shares(workload, arm, other)) for other in sorted(failing - {tag}))
+    )
+
+
+def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
+    view = option_verdict.costed
+    if option_verdict.verdict == "justified":
+        saves = (
+            f", saving about {dollars(view.saving.value)} a month"
+            if view.saving and view.saving.value > 0
+            else ""
+        )
+        sentence = f"Move {tag}: {view.label}{saves}."
+    elif option_verdict.verdict == "not_justified":
+        sentence = f"Keep {tag} on the API. {option_verdict.reasons[0].text}"
+    else:
+        sentence = f"Undecided on {tag}: {clause(next_step(option_verdict))}."
+    return TagVerdict.model_validate(
+        {
+            "tag": tag,
+            "action": _ACTIONS[option_verdict.verdict],
+            "sentence": sentence,
+            "option": view.id,
+            "arm": view.arm,
+            "traffic_share": view.traffic_share,
+            "clusters": view.pairs.sums.clusters,
+            "acceptance_difference": acceptance_difference(view.pairs.sums, view.alpha),
+            "ratio": view.ratio,
+            "monthly_saving_usd": view.saving,
+            "reasons": option_verdict.reasons,
+        }
+    )

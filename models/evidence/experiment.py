@@ -1,0 +1,197 @@
+"""What the ledger knows of one experiment. Sweeps, drills and excluded periods are in no count of quality."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import Field
+
+from models.economics.arrivals import Arrivals, Tokens
+from models.economics.demand import Demand
+from models.evidence.sweep import SweepResult
+from models.fabric.acceptance.findings import DrillResult
+from models.fabric.readers.gathered import Gathered
+from models.frozen import Frozen
+from models.statistics.sums import PairSums
+
+
+class Percentiles(Frozen):
+    p50_ms: float
+    p90_ms: float
+    p99_ms: float
+
+
+class ArmCounts(Frozen):
+    """One endpoint's part in the paired sample, unweighted."""
+
+    tasks: int = 0
+    """Paired tasks on which it was accepted or rejected."""
+    accepted: int = 0
+    ungraded: int = 0
+    """Paired tasks that say nothing of its quality, shed ones apart."""
+    shed: int = 0
+    late: int = 0
+    """Of `tasks`, those that finished outside the SLO."""
+    errors: int = 0
+    """Of `tasks`, those that ended in its own error or timeout."""
+    retries: int = 0
+    metered_usd: float | None = None
+    """What `tasks` cost at today's configured price, retries and failures included. Null if self-hosted."""
+    unpriced: int = 0
+    """Of `tasks`, those of a managed endpoint whose cost is unknown."""
+    estimated_usage: int = 0
+    """Of `tasks`, those whose token counts are estimates."""
+    accepted_output_tokens: int = 0
+    conversations: int = 0
+    """Clusters among `tasks`."""
+    conversations_accepted: int = 0
+    """Clusters with every step accepted."""
+    ttft: Percentiles | None = None
+    tpot: Percentiles | None = None
+    latency: Percentiles | None = None
+    """A shadow endpoint is nearly idle, so its latency says nothing of capacity."""
+    rejections: dict[str, int] = Field(default_factory=dict)
+    """Rejected tasks by the first check that failed, or by outcome. Never any text of an answer."""
+    emulated: bool = False
+    """The emulator gave some of these answers."""
+
+
+class LabelCount(NamedTuple):
+    """How many pairs, labelled by a person on both sides, had this combination of acceptances."""
+
+    checks_baseline: bool
+    checks_candidate: bool
+    person_baseline: bool
+    person_candidate: bool
+    pairs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedSample:
+    """One candidate against the baseline, over all paired tasks or those of one tag."""
+
+    sums: PairSums
+    tasks: int
+    """The unweighted count behind column m."""
+    with_shed: PairSums | None = None
+    """The same, plus the tasks shed by the candidate's breaker or backlog as its rejections. None if none."""
+    baseline_tokens: Tokens = field(default_factory=Tokens)
+    """Weighted totals of the final attempts, over the pairs where both arms answered with known usage."""
+    candidate_tokens: Tokens = field(default_factory=Tokens)
+    content_checked: int = 0
+    """Of `tasks`, those to which a check of content applied, on either arm."""
+    judged: int = 0
+    """Of `tasks`, those that a model judge graded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CandidateEvidence:
+    overall: PairedSample
+    by_tag: Mapping[str, PairedSample] = field(default_factory=dict)
+    labels: tuple[LabelCount, ...] = ()
+
+
+class Length(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """Demand that could move: live and observed tasks, sampled or not, or else `demand.file`."""
+
+    arrivals: Arrivals | None = None
+    """None where there was none, as after a replay alone. The latest five weeks are enough."""
+    tokens: Tokens = field(default_factory=Tokens)
+    """Totals over it, as the baseline counted them. Empty where unknown: the paired sample's then serve."""
+    lengths: tuple[Length, ...] = ()
+    """A repeatable sample of up to 500 of its requests, or of the baseline's paired ones if it has none."""
+    tag_shares: Mapping[str, float] = field(default_factory=dict)
+    """The share of its requests that carry each tag."""
+    file: str | None = None
+    """The file that it came from, if any."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sharer:
+    """Another experiment of `costs.shared_fleet`."""
+
+    name: str
+    traffic: Traffic
+    demand: Demand | None
+
+
+class Spend(Frozen):
+    """Dollars metered, at today's configured prices."""
+
+    tasks: int = 0
+    """Live and observed tasks, mirrorable or not."""
+    served_usd: float | None = None
+    """What serving them cost on managed endpoints."""
+    unmirrorable_tasks: int = 0
+    unmirrorable_usd: float | None = None
+    shadow_usd: float = 0
+    """The experiment's own calls to managed endpoints: shadow, replay, sweep and drill."""
+    judge_usd: float = 0
+    unpriced_calls: int = 0
+    """The experiment's own calls whose cost is unknown, and so is in neither sum."""
+    invoice_period_usd: float | None = None
+    """Every call to the baseline endpoint, by any experiment or none, on the days of `costs.invoice`."""
+
+
+class FeedbackSums(NamedTuple):
+    """One randomised arm of a canary. Per cluster, m tasks had feedback and y of them were accepted."""
+
+    assigned: int
+    """Tasks drawn for this arm, with feedback or not."""
+    clusters: int
+    m: float
+    y: float
+    mm: float
+    my: float
+    yy: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routed:
+    """Live tasks under a policy that lets candidates serve."""
+
+    hours: float
+    """For how long such a policy was in force."""
+    served: Mapping[str, int]
+    """Tasks by the endpoint whose reply the client got."""
+    tokens: Mapping[str, Tokens]
+    """Of those replies."""
+    metered_usd: Mapping[str, float | None]
+    """All served-role attempts by managed endpoint, failed ones included. None where it is unknown."""
+    fallbacks: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    arms: Mapping[str, ArmCounts] = field(default_factory=dict)
+    """By endpoint, the baseline included. One that has answered nothing yet may be missing."""
+    candidates: Mapping[str, CandidateEvidence] = field(default_factory=dict)
+    traffic: Traffic = field(default_factory=Traffic)
+    sharers: tuple[Sharer, ...] = ()
+    replayed_tasks: int = 0
+    """Paired tasks that came from a replay, and so are no draw from the traffic."""
+    paired_clusters_per_hour: float | None = None
+    """The pace at which live traffic adds to the paired sample."""
+    spend: Spend = field(default_factory=Spend)
+    sweeps: tuple[SweepResult, ...] = ()
+    drills: tuple[DrillResult, ...] = ()
+    fabrics: Mapping[str, Gathered] = field(default_factory=dict)
+    """What each deployment's `fabric_evidence` folder holds."""
+    feedback: Mapping[str, FeedbackSums] = field(default_factory=dict)
+    """By the endpoint that a canary's draw assigned."""
+    routed: Routed | None = None
+    first_task_at: float | None = None
+    """Seconds since the Unix epoch."""
+    last_task_at: float | None = None
+    changed_settings: tuple[str, ...] = ()
+    """Keys that bear on quality and changed while the sample was taken, such as `endpoints.trial.model`."""
+    warnings: tuple[str, ...] = ()
+    """Sentences from the ledger itself: a damaged segment, rows that were dropped."""
+    ledger_hash: str = ""

@@ -1,0 +1,70 @@
+"""Everything that the config says about one experiment. A what-if changes this, and not the evidence."""
+
+import datetime
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from models.catalogue.catalogue import Catalogue, load_catalogue
+from models.economics.costs import Costs
+from models.economics.demand import Demand
+from models.economics.price import Price
+from models.economics.price_list import same_weights
+from models.evidence.rules import Rules
+from models.serving.capacity.search import Capacity, capacity
+from models.serving.deployment import Deployment
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
+from models.serving.slo import Slo
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndpointTerms:
+    model: str
+    price: Price | None = None
+    """Resolved, for a managed endpoint."""
+    provider: str | None = None
+    deployment: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    experiment: str
+    baseline: str
+    candidates: tuple[str, ...]
+    endpoints: Mapping[str, EndpointTerms]
+    today: datetime.date
+    deployments: Mapping[str, Deployment] = field(default_factory=dict)
+    """All of the config's. Those with no quality to draw on in this experiment are left out of it."""
+    catalogue: Catalogue = field(default_factory=load_catalogue)
+    costs: Costs = field(default_factory=Costs)
+    rules: Rules = field(default_factory=Rules)
+    slo: Slo | None = None
+    demand: Demand | None = None
+    policy: str = "shadow"
+    listed_hosts: Mapping[str, Mapping[str, Price]] = field(default_factory=dict)
+    """`hosted_prices` of each deployment's model, by that model's name."""
+    simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
+    """`capacity`, or a cache in front of it."""
+    config_hash: str = ""
+    overrides: tuple[str, ...] = ()
+    """The KEY=VALUE changes of a what-if."""
+
+    def weights_of(self, endpoint: str) -> str:
+        terms = self.endpoints[endpoint]
+        return self.deployments[terms.deployment].model if terms.deployment else terms.model
+
+    def quality_source(self, deployment: str) -> str | None:
+        """The arm that runs the deployment, else the one it names, else one with the same weights."""
+        arms, wanted = (*self.candidates, self.baseline), self.deployments[deployment]
+        for arm in self.candidates:
+            if self.endpoints[arm].deployment == deployment:
+                return arm
+        if wanted.quality_from:
+            return wanted.quality_from if wanted.quality_from in arms else None
+        return next((arm for arm in arms if same_weights(self.weights_of(arm), wanted.model)), None)
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The keys of `Evidence.candidates`. The baseline, paired with itself, is one if it lends quality."""
+        lends = any(self.quality_source(name) == self.baseline for name in self.deployments)
+        return (*self.candidates, self.baseline) if lends else self.candidates

@@ -1,0 +1,1 @@
+"""Parse the output of nvidia-smi and nccl-tests."""

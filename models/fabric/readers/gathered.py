@@ -1,0 +1,36 @@
+"""Everything that was gathered on a trial node."""
+
+from models.fabric.readers.inventory import Inventory
+from models.fabric.readers.matrix import Matrix
+from models.fabric.readers.nccl_run import NcclRun
+from models.frozen import Frozen
+
+
+class FoundNode(Frozen):
+    """One node's own account of itself."""
+
+    source: str
+    """Its subfolder, or the file of its matrix where a folder holds several."""
+    matrix: Matrix | None = None
+    inventory: Inventory = Inventory()
+
+
+class Gathered(Frozen):
+    nodes: tuple[FoundNode, ...] = ()
+    runs: tuple[NcclRun, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Why each file that could not be read was left out."""
+
+    @property
+    def weakest_matrix(self) -> Matrix | None:
+        """A fleet is sized for its worst node."""
+        matrices = (node.matrix for node in self.nodes if node.matrix and not node.matrix.hides_nvlink)
+        return min(
+            matrices, key=lambda each: (len(each.largest_domain), sum(each.pair_links())), default=None
+        )
+
+    @property
+    def software(self) -> dict[str, str]:
+        listed = {name: value for node in self.nodes for name, value in node.inventory.software.items()}
+        logged = sorted({run.library_version for run in self.runs if run.library_version})
+        return listed | ({"NCCL": ", ".join(logged)} if logged else {})

@@ -1,0 +1,1 @@
+"""How long collectives take on a given interconnect."""

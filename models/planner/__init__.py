@@ -1,0 +1,1 @@
+"""A first estimate for `breakeven plan`, made before any experiment has run."""

@@ -1,0 +1,161 @@
+"""Every system, precision and layout, costed at the capacity that the formula gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from models.catalogue.catalogue import look_up
+from models.catalogue.hardware import Gpu
+from models.economics.case import FleetCase, supply_of
+from models.economics.costing import Costing, cost_case
+from models.economics.offers import offers_for
+from models.frozen import Frozen
+from models.planner.question import PlanQuestion
+from models.serving.capacity.estimate import estimate_rate
+from models.serving.capacity.uncertainty import extrapolations
+from models.serving.deployment import Deployment, Dtype
+from models.serving.engine.precision import BYTES
+from models.serving.engine.replica import Replica
+from models.serving.slo import Slo
+from models.serving.studies.best_layout import AS_GOOD, layouts
+
+
+def dtypes_on(gpu: Gpu, question: PlanQuestion) -> tuple[Dtype, ...]:
+    """As released, and each narrower format that the GPU has units for."""
+    if question.dtypes:
+        return question.dtypes
+    four_bit: Dtype = "mxfp4" if gpu.family.startswith("cdna") else "nvfp4"
+    native: list[tuple[Dtype, float | None]] = [("fp8", gpu.fp8_tflops), (four_bit, gpu.fp4_tflops)]
+    released = question.released_dtype
+    return (released, *(dtype for dtype, units in native if units and is_narrower(dtype, released)))
+
+
+def is_narrower(dtype: Dtype, than: Dtype) -> bool:
+    """The four-bit formats differ only by their scales."""
+    return BYTES[dtype] < 0.75 * BYTES[than]
+
+
+def is_unasked_four_bit(dtype: Dtype, question: PlanQuestion) -> bool:
+    return not question.dtypes and is_narrower(dtype, "fp8") and dtype != question.released_dtype
+
+
+Way = Literal["owned", "rented"]
+Cause = Literal["memory", "length", "slo", "price"]
+
+
+class Exclusion(Frozen):
+    system: str
+    dtype: Dtype
+    cause: Cause
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class ScreenedLayout:
+    replica: Replica
+    requests_per_s: float
+    monthly_usd: dict[Way, float]
+    """The cheapest offer of each way that has a price."""
+    doubts: tuple[str, ...]
+    """Why it may not lead."""
+
+
+@dataclass
+class Screening:
+    layouts: int = 0
+    screened_layouts: list[ScreenedLayout] = field(default_factory=list)
+    exclusions: list[Exclusion] = field(default_factory=list)
+
+
+def screen(question: PlanQuestion) -> Screening:
+    found, catalogue = Screening(), question.catalogue
+    for name in question.systems or catalogue.systems:
+        gpu = look_up(catalogue.gpus, catalogue.systems[name].gpu, f"catalogue.systems.{name}.gpu")
+        for dtype in dtypes_on(gpu, question):
+            base = Deployment(model=question.model, system=name, dtype=dtype, kv_dtype=question.kv_dtype)
+            _screen_one(question, base, found)
+    return found
+
+
+def way_of(case: FleetCase) -> Way:
+    return "owned" if case.offer.tenure == "owned" else "rented"
+
+
+def is_a_fleet(costing: Costing) -> bool:
+    """Where the API is cheaper, the "best" fleet would be the least node, with most traffic overflowing."""
+    return costing.saving_usd > 0 or bool(costing.fleet and costing.fleet.overflow_share <= 0.5)
+
+
+def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> None:
+    def exclude(cause: Cause, reason: str) -> None:
+        exclusion = Exclusion(system=base.system, dtype=base.dtype, cause=cause, reason=reason)
+        if exclusion not in found.exclusions:
+            found.exclusions.append(exclusion)
+
+    replicas = list(layouts(base, question.catalogue, question.max_gpus))
+    found.layouts += len(replicas)
+    promising = list(_promising(question, replicas))
+    if not promising:
+        exclude(*_why_not(question, replicas))
+    for replica, rate in promising:
+        offers, unpriced = offers_for(replica, question.catalogue, question.costs)
+        for reason in unpriced:
+            exclude("price", reason)
+        supply, cheapest = supply_of(replica, rate), dict[Way, float]()
+        for offer in offers:
+            for overflow in (False, True):
+                case = FleetCase(
+                    workload=question.costed_demand, supply=supply, offer=offer, overflow=overflow
+                )
+                if is_a_fleet(costing := cost_case(case)):
+                    cheapest[way_of(case)] = min(costing.usd, cheapest.get(way_of(case), costing.usd))
+        if cheapest:
+            found.screened_layouts.append(ScreenedLayout(replica, rate, cheapest, _doubts(question, replica)))
+
+
+def _promising(question: PlanQuestion, replicas: list[Replica]) -> Iterator[tuple[Replica, float]]:
+    """For each count of nodes, the layouts that get most from a GPU, unless fewer nodes get as much."""
+
+    def per_node(pair: tuple[Replica, float]) -> float:
+        return pair[0].per_node(pair[1])
+
+    to_beat = 0.0
+    for nodes in sorted({replica.nodes for replica in replicas}):
+        rated = _leading(question, [each for each in replicas if each.nodes == nodes], to_beat)
+        ranked = sorted(rated, key=per_node, reverse=True)
+        if ranked and (most := per_node(ranked[0])) * AS_GOOD > to_beat:
+            first = min(
+                (each for each in ranked if per_node(each) >= AS_GOOD * most), key=lambda e: e[0].gpus
+            )
+            yield first
+            yield from [each for each in ranked if each is not first][:1]
+            to_beat = most
+
+
+def _leading(question: PlanQuestion, replicas: list[Replica], to_beat: float) -> list[tuple[Replica, float]]:
+    """Rates at the SLO. Saturation is far cheaper to find and no lower, so it rules most layouts out."""
+    unlimited = Slo(attainment=question.slo.attainment)
+    ceilings = [replica.per_node(estimate_rate(replica, question.mix, unlimited)) for replica in replicas]
+    rates: dict[int, float] = {}
+    best = second = 0.0
+    for index in sorted(range(len(replicas)), key=lambda index: -ceilings[index]):
+        if ceilings[index] < min(second, best * AS_GOOD) or max(best, ceilings[index]) * AS_GOOD <= to_beat:
+            break
+        rates[index] = estimate_rate(replicas[index], question.mix, question.slo)
+        best, second, _ = sorted((best, second, replicas[index].per_node(rates[index])), reverse=True)
+    return [(replicas[index], rates[index]) for index in sorted(rates) if rates[index]]
+
+
+def _why_not(question: PlanQuestion, replicas: list[Replica]) -> tuple[Cause, str]:
+    if not replicas:
+        return "memory", f"The weights do not fit on {question.max_gpus} GPUs or fewer."
+    room = max(replica.max_request_tokens for replica in replicas)
+    fitting = question.mix.within(room)
+    if fitting is None or len(fitting.requests) < question.slo.attainment * len(question.mix.requests):
+        return "length", f"Requests overrun the largest KV cache, of {room:,} tokens."
+    return "slo", "By formula, every layout misses the SLO even when idle."
+
+
+def _doubts(question: PlanQuestion, replica: Replica) -> tuple[str, ...]:
+    four_bit = is_unasked_four_bit(replica.deployment.dtype, question)
+    return extrapolations(replica) + ("4-bit weights put quality at more risk",) * four_bit

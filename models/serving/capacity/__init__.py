@@ -1,0 +1,1 @@
+"""How much load one replica can take within an SLO."""

@@ -1,0 +1,140 @@
+"""Latency against load for one replica, simulated at as few rates as the question needs."""
+
+import math
+from collections.abc import Iterable
+
+from models.frozen import Frozen
+from models.serving.capacity.estimate import requests_per_s, saturated
+from models.serving.capacity.simulation import Latency, simulate
+from models.serving.capacity.steady import steady_state
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
+from models.serving.slo import Slo
+
+_REQUESTS = 800
+_LIGHTEST, _HEAVIEST = 0.002, 0.97
+"""Shares of saturation. Nearer to it, a queue takes longer to settle than any run lasts."""
+
+
+class ModelledPoint(Frozen):
+    requests_per_s: float
+    attainment: float
+    """The share of requests that met every limit."""
+    ttft_p50_ms: float
+    ttft_p99_ms: float
+    tpot_p50_ms: float
+    tpot_p99_ms: float
+    latency_p50_ms: float
+    latency_p99_ms: float
+
+
+class LoadCurve:
+    """`fitting_share` of the workload is in `mix`; the rest is too long to serve, and counts as late."""
+
+    def __init__(
+        self,
+        replica: Replica,
+        mix: RequestLengths,
+        slo: Slo,
+        saturation: float,
+        fitting_share: float,
+        seed: int,
+    ) -> None:
+        self._replica, self._mix, self._slo, self._seed = replica, mix, slo, seed
+        self._lightest, self._heaviest = _LIGHTEST * saturation, _HEAVIEST * saturation
+        self._fitting_share = fitting_share
+        self._limits_s = slo.limits_s
+        self._runs: dict[float, list[Latency]] = {}
+        self._strains: dict[float, float] = {}
+
+    def highest_rate(self, allowed_strain: float, guess: float, tolerance: float) -> float:
+        """The rate at which latency reaches `allowed_strain` times the limits; 0 if it always does."""
+        if not self._runs:
+            self._run(min(max(guess, self._lightest), self._heaviest))
+        stride = max(1.25, tolerance - 0.01)
+        while True:
+            met, missed = self._bracket(allowed_strain)
+            if met >= self._heaviest or missed <= self._lightest:
+                return met
+            # Far below saturation a rate is needed only as a share of it.
+            if met and missed - met <= (tolerance - 1) * max(met, self._heaviest / 10):
+                along = (allowed_strain - self._strains[met]) / (self._strains[missed] - self._strains[met])
+                return met + along * (missed - met)
+            if met and missed < math.inf:
+                self._run(math.sqrt(max(met, missed / 6) * missed))
+            elif met:
+                self._run(min(max(met * stride, self._heaviest / 10), self._heaviest))
+            else:
+                self._run(missed / stride if missed / stride > self._heaviest / 20 else self._lightest)
+            stride **= 2
+
+    def _bracket(self, allowed_strain: float) -> tuple[float, float]:
+        """The lowest rate tried that missed, and the highest below it: 0 and infinity for none."""
+        missed = min(
+            (rate for rate, strain in self._strains.items() if strain > allowed_strain), default=math.inf
+        )
+        return max((rate for rate in self._strains if rate < missed), default=0.0), missed
+
+    def points(self, around: float) -> tuple[ModelledPoint, ...]:
+        """Every rate tried so far, and enough lighter ones to draw a curve."""
+        for share in (0.3, 0.6, 0.9):
+            rate = share * (around or self._heaviest)
+            if not any(rate / 1.35 < tried < rate * 1.35 for tried in self._runs):
+                self._run(rate)
+        return tuple(self._point(rate) for rate in sorted(self._runs))
+
+    def running_at(self, rate: float) -> float:
+        """The mean number of requests in the engine, by formula."""
+        model, lengths = self._replica.step_model, self._mix.lengths
+        low, high = 1.0, saturated(self._replica, self._mix).running
+        if rate <= (alone := requests_per_s(steady_state(model, lengths, low), self._mix)):
+            return rate / alone
+        for _ in range(10):
+            middle = math.sqrt(low * high)
+            served = requests_per_s(steady_state(model, lengths, middle), self._mix)
+            low, high = (middle, high) if served < rate else (low, middle)
+        return high
+
+    def why_missed(self) -> str:
+        columns = zip(*self._runs[min(self._runs)], strict=True)
+        tails = [_quantile(column, self._slo.attainment / self._fitting_share) for column in columns]
+        names = ("time to first token", "time per output token", "latency")
+        name, tail_s, limit_s = max(
+            zip(names, tails, self._limits_s, strict=True), key=lambda row: row[1] / row[2]
+        )
+        met = self._point(min(self._runs)).attainment
+        return (
+            f"even when nearly idle {1 - met:.1%} of requests are late: the slowest have a {name} of "
+            f"{tail_s * 1e3:,.0f} ms against a limit of {limit_s * 1e3:,g} ms"
+        )
+
+    def _run(self, rate: float) -> None:
+        running = self.running_at(rate)
+        # The batch settles as fast as its long answers come and go.
+        turnovers = min(8, 1.5 + 1.5 * self._mix.lengths.held_output_tokens / self._mix.lengths.output_tokens)
+        requests, warm_up = max(_REQUESTS, round(running)), round(turnovers * running)
+        self._runs[rate] = simulate(self._replica, self._mix, rate, requests, warm_up, self._seed)
+        self._strains[rate] = _quantile(self._each_strain(rate), self._slo.attainment / self._fitting_share)
+
+    def _each_strain(self, rate: float) -> list[float]:
+        """Each request's worst latency, as a share of its limit."""
+        ttft_s, tpot_s, total_s = self._limits_s
+        return [max(ttft / ttft_s, tpot / tpot_s, total / total_s) for ttft, tpot, total in self._runs[rate]]
+
+    def _point(self, rate: float) -> ModelledPoint:
+        strains = self._each_strain(rate)
+        columns = zip(("ttft", "tpot", "latency"), zip(*self._runs[rate], strict=True), strict=True)
+        return ModelledPoint(
+            requests_per_s=rate,
+            attainment=self._fitting_share * sum(strain <= 1 for strain in strains) / len(strains),
+            **{
+                f"{name}_p{at}_ms": _quantile(column, at / 100) * 1e3
+                for name, column in columns
+                for at in (50, 99)
+            },
+        )
+
+
+def _quantile(values: Iterable[float], share: float) -> float:
+    ordered = sorted(values)
+    return ordered[min(len(ordered), math.ceil(share * len(ordered))) - 1]

@@ -1,0 +1,1 @@
+"""One replica of an inference engine: its memory, step time and scheduler."""

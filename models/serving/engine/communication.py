@@ -1,0 +1,59 @@
+"""Which collectives a layout runs, and over which wires."""
+
+import math
+
+from models.catalogue.architecture import Architecture
+from models.catalogue.hardware import Gpu
+from models.fabric.wiring.collectives import Constants, collective_cost
+from models.fabric.wiring.curve import Collective
+from models.fabric.wiring.interconnect import Interconnect, Placement
+from models.serving.deployment import Deployment
+from models.serving.engine.precision import precision_on
+from models.serving.engine.shard import ACTIVATION_BYTES
+from models.serving.engine.step import StepCollectives
+
+
+def tensor_placement(deployment: Deployment, nodes: int, replicas_per_node: int) -> Placement:
+    """Pipeline stages are dealt to nodes first, so a tensor group crosses nodes only when it must."""
+    gpus_here = deployment.gpus // nodes
+    groups = replicas_per_node * max(1, gpus_here // deployment.tp)
+    return Placement(deployment.tp, math.ceil(deployment.tp / gpus_here), groups)
+
+
+def traffic_of(
+    model: Architecture,
+    gpu: Gpu,
+    deployment: Deployment,
+    wiring: Interconnect,
+    nodes: int,
+    replicas_per_node: int,
+    constants: Constants,
+) -> StepCollectives:
+    collective, exchanges, copies = _exchange(model, gpu, deployment)
+    placement = tensor_placement(deployment, nodes, replicas_per_node)
+    node_handoffs = min(nodes, deployment.pp) - 1
+    # Neighbouring stages share links only if two stages fit in one domain.
+    linked = wiring.stays_on_links(Placement(min(2 * deployment.tp, deployment.gpus)))
+    next_stage = Placement(2 if linked else wiring.fabric.domain + 1)
+    return StepCollectives(
+        exchange=collective_cost(collective, wiring, placement, engine_kernels=True, constants=constants),
+        exchanges=exchanges,
+        exchange_token_bytes=model.hidden * ACTIVATION_BYTES * copies,
+        handoff=collective_cost("point_to_point", wiring, next_stage, constants=constants),
+        handoffs=deployment.pp - 1 - node_handoffs,
+        node_handoff=collective_cost("point_to_point", wiring, Placement(2, 2), constants=constants),
+        node_handoffs=node_handoffs,
+    )
+
+
+def _exchange(model: Architecture, gpu: Gpu, deployment: Deployment) -> tuple[Collective, int, float]:
+    """The collective, how many a step runs, and its buffer in copies of the step's activations."""
+    if not deployment.attention_dp:
+        return "all_reduce", 2 * model.layers, 1
+    # Tokens go to the experts and come back: to those chosen, or to every GPU when that is no more.
+    # They go out already quantised for the experts, and come back in 16 bits.
+    outward = {"fp8": 0.5, "fp4": 0.28}.get(precision_on(gpu, deployment.dtype).arithmetic, 1)
+    copies = (outward + 1) / 2
+    if model.top_k < deployment.ep:
+        return "all_to_all", 2 * model.moe_layers, copies * model.top_k / deployment.ep
+    return "all_gather", 2 * model.moe_layers, copies

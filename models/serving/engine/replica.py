@@ -1,0 +1,171 @@
+"""A deployment resolved against the catalogue: one running copy of a model."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from models.catalogue.architecture import Architecture
+from models.catalogue.catalogue import Catalogue, look_up
+from models.catalogue.hardware import Gpu, System
+from models.errors import InputError
+from models.fabric.wiring.collectives import Constants, fitted_constants
+from models.fabric.wiring.interconnect import (
+    Degradation,
+    Interconnect,
+    MeasuredWiring,
+    Placement,
+    interconnect_of,
+)
+from models.serving.deployment import Deployment
+from models.serving.engine.communication import tensor_placement, traffic_of
+from models.serving.engine.layout import check_layout, nodes_of
+from models.serving.engine.memory import GIB, Memory, memory_of
+from models.serving.engine.precision import dense_dtype, precision_on
+from models.serving.engine.shard import shard_of
+from models.serving.engine.step import Batch, StepCollectives, StepModel, StepTime, step_time
+from models.serving.engine.tuning import Stack, tuning_of
+
+MIN_KV_TOKENS = 2048
+_DEFAULT_MAX_BATCH = {"vllm": 1024, "sglang": 2048, "trtllm": 2048}
+
+
+@dataclass(frozen=True)
+class Replica:
+    """Hashable, so that results can be cached by it."""
+
+    deployment: Deployment
+    model: Architecture
+    gpu: Gpu
+    system: System
+    wiring: Interconnect
+    nodes: int
+    replicas_per_node: int
+    """Copies that run in one node, and share its PCIe paths and NICs. By default the node is full."""
+    early_engine: bool = False
+    """A release from 2024 or before, as in old benchmarks."""
+
+    @property
+    def gpus(self) -> int:
+        return self.deployment.gpus
+
+    @property
+    def max_batch(self) -> int:
+        return self.deployment.max_batch or _DEFAULT_MAX_BATCH[self.deployment.engine] * self.deployment.pp
+
+    @property
+    def placement(self) -> Placement:
+        """Of one tensor-parallel group."""
+        return tensor_placement(self.deployment, self.nodes, self.replicas_per_node)
+
+    @property
+    def preliminary(self) -> bool:
+        parts = self.gpu.preliminary or self.system.preliminary or self.wiring.fabric.preliminary
+        return parts or (self.nodes > 1 and self.wiring.network.preliminary)
+
+    @property
+    def stack(self) -> Stack:
+        dtype = self.deployment.dtype
+        dense, expert = precision_on(self.gpu, dense_dtype(self.model, dtype)), precision_on(self.gpu, dtype)
+        return Stack(
+            self.gpu.family,
+            self.gpu.tdp_w / self.gpu.bf16_tflops,
+            self.deployment.engine,
+            self.early_engine,
+            dense.arithmetic,
+            expert.arithmetic,
+            bool(self.model.kv_lora_rank),
+        )
+
+    @cached_property
+    def memory(self) -> Memory:
+        return memory_of(self.model, self.gpu, self.deployment)
+
+    @cached_property
+    def kv_tokens(self) -> int:
+        """Tokens that the KV cache holds, over all requests."""
+        return math.floor(self.memory.kv_tokens(fitted_constants()["memory.usable_share"]))
+
+    @cached_property
+    def max_request_tokens(self) -> int:
+        """The longest prompt plus answer that the cache can hold. The model's own limit may be lower."""
+        shard = self.step_model.shard
+        room = self.kv_tokens / shard.attention_ranks
+        if room > shard.sliding_window > 0:
+            # Past the window only the full-attention layers grow.
+            room = shard.sliding_window + (room - shard.sliding_window) / max(1 - shard.sliding_share, 1e-3)
+        return math.floor(room)
+
+    @cached_property
+    def step_model(self) -> StepModel:
+        constants = fitted_constants()
+        return StepModel(
+            shard_of(self.model, self.gpu, self.deployment),
+            tuning_of(self.stack, constants),
+            self.traffic(constants),
+        )
+
+    def traffic(self, constants: Constants) -> StepCollectives:
+        return traffic_of(
+            self.model, self.gpu, self.deployment, self.wiring, self.nodes, self.replicas_per_node, constants
+        )
+
+    def per_node(self, requests_per_s: float) -> float:
+        """What a node serves when each of its replicas serves this."""
+        return requests_per_s * self.replicas_per_node / self.nodes
+
+    def step_time(self, batch: Batch) -> StepTime:
+        return step_time(self.step_model, batch)
+
+    def degraded(self, degradation: Degradation) -> Self:
+        return replace(self, wiring=replace(self.wiring, degradation=degradation))
+
+    def without_links(self) -> Self:
+        """The same GPUs and layout with nothing but PCIe between them."""
+        return replace(self, wiring=replace(self.wiring, fabric=self.wiring.pcie, curves=()))
+
+
+def resolve(
+    deployment: Deployment, catalogue: Catalogue, place: str = "", *, measured: MeasuredWiring | None = None
+) -> Replica:
+    """Raises InputError where it cannot run. `place` starts the message: "site.toml: deployments.big"."""
+    replica = lay_out(deployment, catalogue, place, measured=measured)
+    if replica.kv_tokens < MIN_KV_TOKENS:
+        raise InputError(f"{place}: {does_not_fit(replica)}" if place else does_not_fit(replica))
+    return replica
+
+
+def lay_out(
+    deployment: Deployment,
+    catalogue: Catalogue,
+    place: str = "",
+    *,
+    system: System | None = None,
+    measured: MeasuredWiring | None = None,
+) -> Replica:
+    """As `resolve`, without asking whether it fits in memory. `system` stands in for the deployment's."""
+    key = f"{place}." if place else ""
+    model = catalogue.architecture(deployment.model, f"{key}model")
+    system = system or look_up(catalogue.systems, deployment.system, f"{key}system")
+    if deployment.fabric:
+        look_up(catalogue.fabrics, deployment.fabric, f"{key}fabric")
+        system = system.model_copy(update={"fabric": deployment.fabric})
+    if deployment.network:
+        look_up(catalogue.networks, deployment.network, f"{key}network")
+        system = system.model_copy(update={"network": deployment.network})
+    check_layout(model, deployment, system.gpus_per_node, place)
+    nodes = nodes_of(deployment, system.gpus_per_node)
+    gpu = look_up(catalogue.gpus, system.gpu, f"{key}system.gpu")
+    wiring = interconnect_of(system, catalogue, measured)
+    return Replica(
+        deployment, model, gpu, system, wiring, nodes, system.gpus_per_node * nodes // deployment.gpus
+    )
+
+
+def does_not_fit(replica: Replica) -> str:
+    deployment, memory = replica.deployment, replica.memory
+    return (
+        f"{deployment.model} in {deployment.dtype} at {deployment.layout} puts "
+        f"{memory.weight_bytes / GIB:,.0f} GiB of weights on each {replica.gpu.memory_gib:g} GiB GPU, which "
+        "leaves no room for the KV cache. Raise tp or pp, or use a smaller dtype."
+    )

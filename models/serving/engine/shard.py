@@ -1,0 +1,92 @@
+"""One GPU's share of a model's work, in seconds at data-sheet peaks. Nothing here is fitted."""
+
+from dataclasses import dataclass
+
+from models.catalogue.architecture import Architecture
+from models.catalogue.hardware import Gpu
+from models.serving.deployment import Deployment
+from models.serving.engine.precision import BYTES, dense_dtype, precision_on
+
+ACTIVATION_BYTES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    """Summed over all layers, so over every pipeline stage in turn."""
+
+    stages: float
+    attention_ranks: float
+    """GPUs that each run attention for requests of their own: 1 under tensor parallelism."""
+    expert_groups: float
+    max_step_tokens: float
+    layers: float
+    moe_layers: float
+    dense_read_s: float
+    dense_token_s: float
+    head_read_s: float
+    head_token_s: float
+    expert_read_s: float
+    expert_token_s: float
+    expert_width: float
+    routed_share: float
+    """The share of the experts that one token visits."""
+    kv_read_s: float
+    """For each token of context."""
+    decode_pair_s: float
+    prefill_pair_s: float
+    """For each pair of a query and a key."""
+    sliding_share: float
+    sliding_window: float
+    residual_token_s: float
+    """Reading one token's residual stream once in every layer."""
+    token_bytes: float
+
+
+def attention_ways(deployment: Deployment) -> int:
+    return 1 if deployment.attention_dp else deployment.tp
+
+
+def dense_params_per_gpu(model: Architecture, deployment: Deployment) -> float:
+    return (model.attention_params + model.mlp_params) / attention_ways(deployment)
+
+
+def kv_bytes_per_token(model: Architecture, deployment: Deployment) -> float:
+    """On one GPU of a stage. GPUs beyond the KV heads hold copies, and MLA has one head."""
+    ways = 1 if model.kv_lora_rank else min(attention_ways(deployment), model.kv_heads)
+    return model.kv_elements_per_token * BYTES[deployment.kv_dtype] / ways
+
+
+def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
+    ways, bytes_s, bf16_flops = attention_ways(deployment), gpu.memory_gbyte_s * 1e9, gpu.bf16_tflops * 1e12
+    dense = precision_on(gpu, dense_dtype(model, deployment.dtype))
+    expert = precision_on(gpu, deployment.dtype)
+    dense_params, head_params = dense_params_per_gpu(model, deployment), model.vocab * model.hidden / ways
+    expert_params = model.expert_params / deployment.tp
+    routed_share = model.top_k / model.experts if model.experts else 0
+    head_passes = model.layers * model.heads / ways
+    prefill_width = model.head_dim + (model.v_head_dim or model.head_dim)
+    # MLA decodes against the cached latent itself, which is wider than a head.
+    decode_width = 2 * model.kv_lora_rank + model.qk_rope_dim if model.kv_lora_rank else prefill_width
+    return Shard(
+        stages=deployment.pp,
+        attention_ranks=deployment.tp // ways,
+        expert_groups=deployment.ep,
+        max_step_tokens=deployment.max_step_tokens,
+        layers=model.layers,
+        moe_layers=model.moe_layers,
+        dense_read_s=dense_params * dense.bytes_per_weight / bytes_s,
+        dense_token_s=2 * dense_params / dense.peak_flops,
+        head_read_s=2 * head_params / bytes_s,
+        head_token_s=2 * head_params / bf16_flops,
+        expert_read_s=expert_params * expert.bytes_per_weight / bytes_s,
+        expert_token_s=2 * expert_params * routed_share / expert.peak_flops,
+        expert_width=max(1, model.moe_intermediate * deployment.ep / deployment.tp),
+        routed_share=routed_share,
+        kv_read_s=kv_bytes_per_token(model, deployment) / bytes_s,
+        decode_pair_s=2 * head_passes * decode_width / bf16_flops,
+        prefill_pair_s=2 * head_passes * prefill_width / bf16_flops,
+        sliding_share=model.sliding_layers / model.layers,
+        sliding_window=model.sliding_window,
+        residual_token_s=model.layers * model.hidden * ACTIVATION_BYTES / bytes_s,
+        token_bytes=model.hidden * ACTIVATION_BYTES,
+    )

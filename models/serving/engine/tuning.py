@@ -1,0 +1,137 @@
+"""The fitted constants that apply to one kind of GPU, engine and arithmetic."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from models.catalogue.hardware import Family
+from models.fabric.wiring.collectives import Constants
+from models.serving.deployment import Engine
+from models.serving.engine.precision import Arithmetic
+
+# Power limit over 16-bit peak of each family's main part. A sibling with less lowers its clock under load.
+_FULL_WATTS_PER_TFLOPS: dict[Family, float] = {
+    "ampere": 400 / 312,
+    "ada": 350 / 362,
+    "hopper": 700 / 989,
+    "hopper-hbm3e": 700 / 989,
+    "blackwell": 1000 / 2250,
+    "blackwell-rtx": 600 / 504,
+    "cdna3": 750 / 1307,
+    "cdna4": 1400 / 2516,
+}
+
+
+class Stack(NamedTuple):
+    """All that chooses constants. No constant belongs to a model or to a source of measurements."""
+
+    family: Family
+    watts_per_tflops: float
+    engine: Engine
+    early_engine: bool
+    dense_arithmetic: Arithmetic
+    expert_arithmetic: Arithmetic
+    latent_attention: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """Efficiencies are shares of data-sheet peaks, and none exceeds 1."""
+
+    memory_efficiency: float
+    dense_read_efficiency: float
+    expert_read_efficiency: float
+    kv_read_efficiency: float
+    dense_efficiency: float
+    expert_efficiency: float
+    attention_efficiency: float
+    roofline_norm: float
+    """1 adds memory and compute time; infinity takes the larger."""
+    expert_half_width: float
+    """The width at which an expert's matrices reach half the efficiency of a wide one."""
+    expert_imbalance: float
+    """How much longer than the mean the busiest of many expert groups works."""
+    routing_exponent: float
+    """Tokens choose alike, so n of them touch as many experts as n to this power would at random."""
+    residual_passes: float
+    step_s: float
+    layer_s: float
+    moe_layer_s: float
+    sequence_s: float
+    launch_s: float
+    """A layer's kernel launches in a step with prompt tokens, which runs without CUDA graphs."""
+    pipeline_bubble: float
+    pipeline_token_s: float
+    """Engines written in Python pass every token between stages through the host."""
+    request_s: float
+    tokenise_s: float
+    memory_share: float
+    output_reserve: float
+    """The share of its answer for which a request takes room in the cache on admission."""
+    clump_share: float
+    burst_share: float
+    burst_prompts: float
+    client_s: float
+    waiting_steps: float
+    """These last five describe benchmarks whose clients start together. Open-loop capacity uses none."""
+
+
+def tuning_of(stack: Stack, constants: Constants) -> Tuning:
+    return Tuning(
+        **_efficiencies(stack, constants),
+        **_fixed_times(stack, constants),
+        roofline_norm=constants["step.roofline_norm"],
+        expert_half_width=constants["moe.half_width"],
+        expert_imbalance=constants["moe.imbalance"],
+        routing_exponent=constants["moe.routing_exponent"],
+        residual_passes=constants["step.residual_passes"],
+        pipeline_bubble=constants["step.pipeline_bubble"],
+        pipeline_token_s=0 if stack.engine == "trtllm" else constants["step.pipeline_token_us"] * 1e-6,
+        request_s=constants["request.overhead_ms"] * 1e-3,
+        tokenise_s=constants["request.token_us"] * 1e-6,
+        memory_share=constants["memory.usable_share"],
+        # TensorRT-LLM admits only what can finish. The others admit on present use and preempt if wrong.
+        output_reserve=1 if stack.engine == "trtllm" else constants["memory.output_reserve"],
+        clump_share=constants["burst.clump_share"],
+        # SGLang holds decoding back for prompts, so clients that start together stay together.
+        burst_share=constants["burst.prefill_first_share" if stack.engine == "sglang" else "burst.share"],
+        burst_prompts=constants["burst.prompts"],
+        client_s=constants["burst.client_ms"] * 1e-3,
+        waiting_steps=constants["burst.trtllm_steps" if stack.engine == "trtllm" else "burst.steps"],
+    )
+
+
+def _efficiencies(stack: Stack, constants: Constants) -> dict[str, float]:
+    power_share = min(1, stack.watts_per_tflops / _FULL_WATTS_PER_TFLOPS[stack.family])
+    memory = constants[f"gpu.{stack.family}.memory"]
+    compute = constants[f"gpu.{stack.family}.compute"] * power_share ** constants["gpu.power_exponent"]
+    compute *= constants.get(f"engine.{stack.engine}.compute", 1)
+    kv = memory * (constants["rocm.kv_read"] if stack.family.startswith("cdna") else 1)
+    experts = compute * constants.get(f"engine.{stack.engine}.experts", 1)
+    return {
+        "memory_efficiency": memory,
+        "dense_read_efficiency": memory * constants.get(f"{stack.dense_arithmetic}.read", 1),
+        "expert_read_efficiency": memory * constants.get(f"{stack.expert_arithmetic}.read", 1),
+        "kv_read_efficiency": kv * (constants["mla.kv_read"] if stack.latent_attention else 1),
+        "dense_efficiency": compute * constants.get(f"{stack.dense_arithmetic}.compute", 1),
+        "expert_efficiency": experts * constants.get(f"{stack.expert_arithmetic}.compute", 1),
+        "attention_efficiency": compute,
+    }
+
+
+def _fixed_times(stack: Stack, constants: Constants) -> dict[str, float]:
+    engine, rocm = f"engine.{stack.engine}", stack.family.startswith("cdna")
+    kernel_s = 1e-6 * constants.get("rocm.kernel_time" if rocm else f"gpu.{stack.family}.kernel_time", 1)
+    layer_us = constants[f"{engine}.layer_us"] + stack.latent_attention * constants["mla.layer_us"]
+    layer_us += (stack.dense_arithmetic in ("fp8", "fp4")) * constants["step.quantise_us"]
+    sequence_us = constants[f"{engine}.sequence_us"]
+    if stack.early_engine and stack.engine != "trtllm":
+        port = constants["early.rocm_time"] if rocm else 1
+        layer_us *= constants["early.layer_time"] * port
+        sequence_us *= constants["early.sequence_time"] * port
+    return {
+        "step_s": constants["step.fixed_us"] * 1e-6,
+        "layer_s": layer_us * kernel_s,
+        "moe_layer_s": constants[f"{engine}.moe_layer_us"] * kernel_s,
+        "sequence_s": sequence_us * 1e-6,
+        "launch_s": constants[f"{engine}.launch_us"] * 1e-6,
+    }

@@ -1,0 +1,1 @@
+"""Questions put to the serving model: predict a benchmark, pick a layout, compare systems."""

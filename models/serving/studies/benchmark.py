@@ -1,0 +1,74 @@
+"""What a benchmark of fixed lengths measures: a closed loop, an endless queue or one static batch."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from models.arithmetic import larger, smaller
+from models.serving.capacity.steady import most_running, steady_state, step_budget
+from models.serving.engine.memory import Memory
+from models.serving.engine.step import Batch, StepModel, intake_s, reserved, step_time
+from models.serving.lengths import MeanLengths
+
+ENDLESS = 1e9
+"""The concurrency of a queue that never empties."""
+_MOST_CLIENTS = 256
+"""The front end's delay was seen to grow with the number of clients up to here."""
+
+
+@dataclass(frozen=True, slots=True)
+class BenchmarkLoad:
+    """On one replica."""
+
+    input_tokens: float
+    output_tokens: float
+    concurrency: float
+    max_batch: float
+
+
+class BenchmarkResult(NamedTuple):
+    output_tokens_per_s: float
+    ttft_s: float
+    tpot_s: float
+
+
+def _cache_tokens(model: StepModel, memory: Memory) -> float:
+    """Where weights take an engine's usual share, its operator raises that: to a third of what is left."""
+    return larger(memory.kv_tokens(model.tuning.memory_share), memory.kv_tokens(1) / 3)
+
+
+def closed_loop(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
+    """Each client sends its next request as the last one ends. All start together."""
+    tuning, lengths = model.tuning, MeanLengths.fixed(load.input_tokens, load.output_tokens)
+    most = most_running(model, lengths, _cache_tokens(model, memory), load.max_batch)
+    running = smaller(load.concurrency, most)
+    state = steady_state(model, lengths, running, tuning.clump_share)
+    decode_s = state.decode.total_s
+    residence_s = load.output_tokens * state.step_s
+    stalled_s = residence_s - load.output_tokens * decode_s
+    alone = step_time(model, Batch(0, 0, load.input_tokens, lengths.prefill_context, 1)).total_s
+    own_s = smaller(alone, stalled_s + decode_s)
+    # Clients that start together queue for their prefills: that wait moves from TPOT into TTFT.
+    burst_s = larger(stalled_s + decode_s - own_s, 0) * (tuning.burst_share + tuning.burst_prompts / running)
+    queue_s = (load.concurrency / running - 1) * residence_s
+    waits_s = intake_s(model, load.input_tokens) + tuning.client_s * smaller(running, _MOST_CLIENTS)
+    waits_s = waits_s + tuning.waiting_steps * decode_s * (1 - 1 / running)
+    return BenchmarkResult(
+        running * load.output_tokens / (residence_s + larger(waits_s - queue_s, 0)),
+        waits_s + alone + burst_s + queue_s * (load.concurrency < ENDLESS),
+        larger(decode_s, (residence_s - own_s - burst_s) / larger(load.output_tokens - 1, 1)),
+    )
+
+
+def static_batch(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
+    """All prompts are read, then all answers written: in several waves, if the cache cannot hold them."""
+    lengths = MeanLengths.fixed(load.input_tokens, load.output_tokens)
+    by_cache = _cache_tokens(model, memory) / reserved(model, load.input_tokens, load.output_tokens)
+    running = smaller(load.concurrency, larger(1, smaller(by_cache, load.max_batch)))
+    tokens = smaller(running * load.input_tokens, step_budget(model))
+    prompts = Batch(0, 0, tokens, lengths.prefill_context, larger(1, tokens / load.input_tokens))
+    prefill_s = step_time(model, prompts).total_s * running * load.input_tokens / tokens
+    decode_s = step_time(model, Batch(running, lengths.decode_context)).total_s
+    wave_s, waves = prefill_s + (load.output_tokens - 1) * decode_s, load.concurrency / running
+    return BenchmarkResult(
+        running * load.output_tokens / wave_s, prefill_s + (waves - 1) * wave_s / 2, decode_s
+    )

@@ -1,0 +1,1 @@
+"""Confidence intervals and tests on paired samples, valid however often one looks."""

@@ -1,0 +1,1 @@
+"""Where the text of an emulated reply comes from."""

@@ -1,0 +1,1 @@
+"""When an emulated reply's tokens are sent."""

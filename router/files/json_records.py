@@ -1,0 +1,93 @@
+"""JSON lines, and JSON documents that hold an array of any length."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import ijson
+import msgspec
+
+from models.errors import InputError
+from router.files.lines import MAX_RECORD_CHARS, too_long
+from router.files.nesting import nests_deeper_than
+from router.files.record import Record, load_json, object_record, shown
+
+MAX_DEPTH = 100
+REMARKS = ("#", "//", "```")
+"""What opens a comment or a code fence between JSON lines."""
+_WRAPPERS = ("data", "rows", "records", "items", "examples", "requests", "logs")
+
+
+def line_records(path: Path, lines: Iterator[str]) -> Iterator[Record]:
+    decode = msgspec.json.Decoder().decode
+    for line, text in enumerate(lines, 1):
+        try:
+            value = decode(text)
+        except (ValueError, RecursionError):
+            # A byte order mark stands in the middle of files that were joined with `cat`.
+            if not (text := text.strip().lstrip("\ufeff").removesuffix(",")) or text.startswith(REMARKS):
+                continue
+            value = _decode_leniently(text, f"{path}, line {line}")
+        yield from _records(path, value, line, None, brackets=text.count("[") + text.count("{"))
+
+
+def document_records(path: Path, pieces: Iterator[str], *, array: bool) -> Iterator[Record]:
+    """A record's line is the one on which it ends."""
+    found = ijson.sendable_list()
+    parser = ijson.items_coro(found, "item" if array else "", use_float=True, multiple_values=True)
+    line, item, pending_chars, next_line = 1, 0, 0, 1
+    try:
+        for piece in pieces:
+            line, next_line = next_line, next_line + (piece[-1] == "\n")
+            parser.send(piece.encode())
+            pending_chars = 0 if found else pending_chars + len(piece)
+            if pending_chars > MAX_RECORD_CHARS:
+                raise too_long(path, line)
+            for value in found:
+                item += 1
+                yield from _records(path, value, line, item, brackets=MAX_DEPTH)
+            found.clear()
+        parser.close()
+    except (ijson.JSONError, ValueError) as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise InputError(
+            f"{path}, line {line}: this is not valid JSON ({cause.splitlines()[0].rstrip('.')}). "
+            "Correct it, or copy the file again if it was cut off."
+        ) from None
+
+
+def _decode_leniently(text: str, place: str) -> Any:
+    """Python writes NaN and half surrogate pairs, which the fast decoder refuses."""
+    try:
+        return load_json(text)
+    except RecursionError:
+        raise _too_deep(place) from None
+    except ValueError as error:
+        cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+        raise InputError(f"{place}: this is not valid JSON ({cause}). Correct or remove the line.") from None
+
+
+def _records(path: Path, value: Any, line: int, item: int | None, brackets: int) -> Iterator[Record]:
+    if brackets >= MAX_DEPTH and nests_deeper_than(value, MAX_DEPTH):
+        raise _too_deep(f"{path}, line {line}")
+    if not isinstance(value, dict):
+        raise InputError(f"{path}, line {line}: {shown(value)} is not a JSON object. Write each as {{...}}.")
+    if line == 1 or item == 1:
+        for wrapper in _WRAPPERS:
+            inner: Any = value.get(wrapper)
+            if _is_wrapped(inner, value):
+                yield from (object_record(path, each, line, index) for index, each in enumerate(inner, 1))
+                return
+    yield object_record(path, value, line, item)
+
+
+def _is_wrapped(inner: Any, outer: dict[str, Any]) -> bool:
+    """`{"data": [...]}`, as against a record that happens to have such a field beside its own text."""
+    if not isinstance(inner, list) or not inner or not all(isinstance(each, dict) for each in inner):
+        return False
+    return not outer.keys() & {"messages", "conversations", "prompt", "question", "input", "body"}
+
+
+def _too_deep(place: str) -> InputError:
+    return InputError(f"{place}: the JSON is nested over {MAX_DEPTH} levels deep. Flatten or remove it.")

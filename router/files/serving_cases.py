@@ -1,0 +1,64 @@
+"""Tables of benchmark settings, as `predict` and calibration read them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from models.errors import InputError
+from models.serving.studies.benchmark_setting import BenchmarkSetting
+from router.files.record import Record, shown
+from router.files.records import read_records
+
+_REQUIRED = ("model", "gpu", "input_tokens", "output_tokens")
+_NAMES = ("model", "gpu", "engine_version")
+_WORDS = ("fabric", "engine", "weight_dtype", "kv_dtype", "load")
+_NUMBERS = ("input_tokens", "output_tokens", "concurrency", "gpus", "tp", "pp", "ep", "max_step_tokens")
+_STEP_LIMIT_NOTE = re.compile(r"max (\d{2,6}) tokens per step")
+_SPELLINGS: dict[str, str | None] = {
+    **dict.fromkeys(("", "auto", "na", "nan", "null", "unknown")),
+    **dict.fromkeys(("tensorrtllm", "trtllm"), "trtllm"),
+    **dict.fromkeys(("float16", "half"), "fp16"),
+    **dict.fromkeys(("float8", "fp8e4m3", "fp8e5m2"), "fp8"),
+    **dict.fromkeys(("awq", "gptq", "w4a16"), "int4"),
+    "bfloat16": "bf16",
+    "closedloop": "closed_loop",
+    "staticbatch": "static_batch",
+    "steadystate": "steady_state",
+}
+"""What engines and their users call these things, in letters and digits alone."""
+
+
+class UnmodelledError(InputError):
+    """A well-formed row that names an engine, a precision or a kind of load that the model lacks."""
+
+
+def case_records(path: Path) -> Iterator[Record]:
+    return read_records(path, _REQUIRED)
+
+
+def _word(cell: str) -> str | None:
+    return _SPELLINGS.get(re.sub(r"[\W_]", "", cell.lower()), cell.strip().lower())
+
+
+def case_of(record: Record) -> BenchmarkSetting:
+    cells: dict[str, object] = {name: record.number(name) for name in _NUMBERS}
+    cells |= {name: (record.text(name) or "").strip() or None for name in _NAMES}
+    cells |= {name: _word(record.text(name) or "") for name in _WORDS}
+    cells["attention_dp"] = record.flag("attention_dp")
+    if cells["max_step_tokens"] is None and (noted := _STEP_LIMIT_NOTE.search(record.text("notes") or "")):
+        cells["max_step_tokens"] = int(noted[1])
+    for name in _REQUIRED:
+        if cells[name] is None:
+            raise record.missing(name)
+    try:
+        return BenchmarkSetting.model_validate(
+            {name: cell for name, cell in cells.items() if cell is not None}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = f"{problem['loc'][0]} is {shown(problem['input'])}. {problem['msg']}."
+        if problem["type"] == "literal_error":
+            raise UnmodelledError(message) from None
+        raise record.error(message) from None

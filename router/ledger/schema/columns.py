@@ -1,0 +1,85 @@
+"""The tables and their SQL columns, derived from the row types."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import get_args
+
+from msgspec import NODEFAULT, inspect
+
+from router.ledger.schema.rows import AnyRow, Row
+
+ROW_TYPES: dict[str, type[Row]] = {row.__struct_config__.tag: row for row in get_args(AnyRow)}
+TABLES = tuple(ROW_TYPES)
+
+_SQL_TYPES: dict[type[inspect.Type], str] = {
+    inspect.StrType: "VARCHAR",
+    inspect.LiteralType: "VARCHAR",
+    inspect.BoolType: "BOOLEAN",
+    inspect.IntType: "BIGINT",
+    inspect.FloatType: "DOUBLE",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    journal_type: str
+    default_sql: str
+    """The value where a journal line or an older segment leaves the column out."""
+    members: tuple["Column", ...] = ()
+    """For a list of structs, the struct's fields."""
+
+    @property
+    def is_time(self) -> bool:
+        return self.name.endswith("_at")
+
+    @property
+    def sql_type(self) -> str:
+        return "TIMESTAMP" if self.is_time else self.journal_type
+
+
+@cache
+def columns_of(table: str) -> tuple[Column, ...]:
+    return _columns(inspect.type_info(ROW_TYPES[table]))
+
+
+def time_column(table: str) -> str:
+    """The column that decides a row's partition and its age."""
+    return next(column.name for column in columns_of(table) if column.is_time)
+
+
+def literal(text: object) -> str:
+    """A SQL string."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def _columns(struct: inspect.Type) -> tuple[Column, ...]:
+    if not isinstance(struct, inspect.StructType):
+        return ()
+    return tuple(
+        Column(
+            field.name,
+            _sql_type(field.type),
+            _default_sql(field),
+            _columns(field.type.item_type) if isinstance(field.type, inspect.ListType) else (),
+        )
+        for field in struct.fields
+    )
+
+
+def _sql_type(kind: inspect.Type) -> str:
+    if isinstance(kind, inspect.UnionType):
+        return _sql_type(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
+    if isinstance(kind, inspect.ListType):
+        return f"{_sql_type(kind.item_type)}[]"
+    if isinstance(kind, inspect.StructType):
+        return "STRUCT(" + ", ".join(f'"{each.name}" {each.journal_type}' for each in _columns(kind)) + ")"
+    return _SQL_TYPES[type(kind)]
+
+
+def _default_sql(field: inspect.Field) -> str:
+    if field.default_factory is list:
+        return "[]"
+    if field.default is None or field.default is NODEFAULT:
+        return "NULL"
+    return literal(field.default) if isinstance(field.default, str) else str(field.default).lower()

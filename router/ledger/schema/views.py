@@ -1,0 +1,33 @@
+"""The views that people and the evidence query, over the tables that writers fill."""
+
+from collections.abc import Mapping
+
+from router.ledger.schema.columns import TABLES
+
+VIEWS = (*TABLES, "grades")
+FAILED_OUTCOMES_SQL = "('error', 'timeout', 'truncated')"
+
+
+def accepted_sql(attempt: str, graded: str) -> str:
+    """Whether the attempt with this alias was accepted, given the expression for its latest grading."""
+    failed = f"{attempt}.in_pair AND {attempt}.final AND {attempt}.outcome IN {FAILED_OUTCOMES_SQL}"
+    return f"CASE WHEN {attempt}.excuse IS NOT NULL THEN NULL WHEN {failed} THEN false ELSE {graded} END"
+
+
+def create_views_sql(relations: Mapping[str, str]) -> str:
+    """`relations` gives each table's rows, with their `batch`."""
+    selects = {table: f"SELECT * EXCLUDE (batch) FROM {relations[table]}" for table in TABLES}
+    attempts = selects.pop("attempts")
+    selects["attempts"] = f"""
+        SELECT attempt.*, {accepted_sql("attempt", "latest.accepted")} AS accepted
+        FROM ({attempts}) AS attempt
+        LEFT JOIN (
+            SELECT attempt_id, arg_max_null(accepted, graded_at) AS accepted FROM gradings GROUP BY attempt_id
+        ) AS latest USING (attempt_id)"""
+    selects["grades"] = """
+        SELECT attempt_id, task_id, endpoint, graded_at, checks_hash, unnest(results, recursive := true)
+        FROM (
+            SELECT * FROM gradings
+            QUALIFY row_number() OVER (PARTITION BY attempt_id ORDER BY graded_at DESC) = 1
+        )"""
+    return ";\n".join(f"CREATE VIEW {name} AS {select}" for name, select in selects.items())

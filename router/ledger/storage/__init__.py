@@ -1,0 +1,1 @@
+"""The ledger's files, on disk and in an object store."""

@@ -1,0 +1,94 @@
+"""SQL for one table's rows in any choice of segments and journals."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from router.ledger.schema.columns import Column, columns_of, literal
+from router.ledger.storage.batches import Batches, sql_condition
+from router.ledger.storage.workspace import path_list
+
+
+@dataclass(frozen=True)
+class LedgerFile:
+    table: str
+    name: str
+    """A segment's name always stands for the same rows. A journal's rows only grow, with its size."""
+    size_bytes: int
+    path: Path
+    """Where it can be read while the snapshot is open."""
+    batches: Batches
+    """The batches to take from it."""
+    day: str | None = None
+    """A segment's partition, as YYYY-MM-DD. None for a journal."""
+    columns: str = ""
+    """A segment's column names, joined by commas. An older version may have written fewer."""
+    overlapped: bool = False
+    """It also holds batches that another file supplies."""
+    torn_lines: int = 0
+
+    @property
+    def stored_name(self) -> str:
+        """Without the mark that tells an overlapped segment from the whole of it."""
+        return self.name.partition("#")[0]
+
+
+def relation(table: str, files: Iterable[LedgerFile]) -> str:
+    """A parenthesised SELECT of the row type's columns, and `batch`. Times are TIMESTAMP in UTC."""
+    journals, alike = [], defaultdict(list)
+    for file in files:
+        if file.day:
+            alike[file.columns, file.name if file.overlapped else None].append(file)
+        elif file.size_bytes:
+            journals.append(file)
+    selects = [_segments_select(table, group) for group in alike.values()]
+    if journals:
+        selects.append(_journals_select(table, journals))
+    return "(" + " UNION ALL ".join(selects or [_empty_select(table)]) + ")"
+
+
+def _default(column: Column) -> str:
+    return f"{column.default_sql}::{column.sql_type}"
+
+
+def _empty_select(table: str) -> str:
+    values = ", ".join(f'{_default(column)} AS "{column.name}"' for column in columns_of(table))
+    return f"SELECT {values}, NULL::BIGINT AS batch WHERE false"
+
+
+def _segments_select(table: str, files: list[LedgerFile]) -> str:
+    stored = files[0].columns.split(",")
+    values = ", ".join(
+        f'"{column.name}"' if column.name in stored else f'{_default(column)} AS "{column.name}"'
+        for column in columns_of(table)
+    )
+    source = f"read_parquet({path_list(file.path for file in files)}, hive_partitioning = false)"
+    condition = f" WHERE {sql_condition(files[0].batches)}" if files[0].overlapped else ""
+    return f"SELECT {values}, batch FROM {source}{condition}"
+
+
+def _journals_select(table: str, files: list[LedgerFile]) -> str:
+    columns = columns_of(table)
+    types = ", ".join(f"{literal(column.name)}: {literal(column.journal_type)}" for column in columns)
+    values = ", ".join(f'{_from_json(column, "line")} AS "{column.name}"' for column in columns)
+    source = (
+        f"read_json({path_list(file.path for file in files)}, columns = {{{types}}}, filename = true, "
+        "format = 'newline_delimited', ignore_errors = true, hive_partitioning = false, "
+        f"maximum_object_size = {max(file.size_bytes for file in files) + 1024})"
+    )
+    batch = "parse_filename(filename, true)::BIGINT AS batch"
+    return f'SELECT {values}, {batch} FROM {source} AS line WHERE line."{columns[0].name}" IS NOT NULL'
+
+
+def _from_json(column: Column, owner: str) -> str:
+    value = f'{owner}."{column.name}"'
+    if column.is_time:
+        # Outside the years 1970 to 9999 a time has no partition name and no Python value.
+        return (
+            f"CASE WHEN {value} BETWEEN 0 AND 253402300799 THEN make_timestamp(({value} * 1e6)::BIGINT) END"
+        )
+    if column.members:
+        members = ", ".join(f"{literal(each.name)}: {_from_json(each, 'item')}" for each in column.members)
+        value = f"list_transform({value}, lambda item: {{{members}}})"
+    return value if column.default_sql == "NULL" else f"coalesce({value}, {_default(column)})"

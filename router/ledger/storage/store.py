@@ -1,0 +1,117 @@
+"""An S3 bucket's prefix that holds `format.json` and `segments/`. Objects are put once and never changed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from models.errors import BreakevenError, InputError
+from router.ledger.storage.location import FORMAT_CONTENT, FORMAT_FILE, Location, check_format
+from router.ledger.storage.segments import PLACEHOLDER, SEGMENT_NAME
+
+_SEGMENTS = "segments/"
+
+
+class StoreUnreachableError(BreakevenError):
+    """It may be back soon: writers keep their rows, and readers use their mirror."""
+
+
+class Store:
+    def __init__(self, location: Location, *, patience_s: float = 20) -> None:
+        try:
+            from obstore.store import S3Store
+        except ImportError:
+            raise InputError(
+                f"The ledger at {location} needs the extra `s3`. Install Breakeven again with it: "
+                "`pip install '.[s3]'` in its source folder."
+            ) from None
+        self._url = str(location.url)
+        bucket, _, prefix = self._url.removeprefix("s3://").partition("/")
+        options: Any = location.store_options
+        with self._explained():
+            self._client = S3Store(
+                bucket,
+                prefix=prefix or None,
+                config=options,
+                client_options={
+                    "allow_http": options.get("endpoint", "").startswith("http://"),
+                    "connect_timeout": timedelta(seconds=3),
+                    "read_timeout": timedelta(seconds=patience_s),
+                    "timeout": timedelta(minutes=10),
+                },
+                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=patience_s / 2)},
+            )
+
+    def exists(self) -> bool:
+        """Raises for a ledger that this version must not touch."""
+        try:
+            with self._explained():
+                content = bytes(self._client.get(FORMAT_FILE).bytes())
+        except FileNotFoundError:
+            return False
+        check_format(content, f"{self._url}/{FORMAT_FILE}")
+        return True
+
+    def create(self) -> None:
+        if not self.exists():
+            with self._explained(missing_is_error=True):
+                self._client.put(FORMAT_FILE, FORMAT_CONTENT)
+
+    def sizes(self) -> dict[str, int]:
+        """Every segment's size in bytes, by name."""
+        with self._explained(missing_is_error=True):
+            objects = self._client.list(_SEGMENTS).collect()
+        sizes = {each["path"].removeprefix(_SEGMENTS): each["size"] for each in objects}
+        return {
+            name: size
+            for name, size in sizes.items()
+            if SEGMENT_NAME.fullmatch(name) and not name.endswith(PLACEHOLDER)
+        }
+
+    def upload(self, name: str, path: Path) -> None:
+        with path.open("rb") as file, self._explained(missing_is_error=True):
+            self._client.put(_SEGMENTS + name, file, max_concurrency=2)
+
+    def download(self, name: str, path: Path) -> None:
+        """Raises FileNotFoundError where compaction or pruning was quicker."""
+        with path.open("wb") as file, self._explained():
+            for chunk in self._client.get(_SEGMENTS + name).stream():
+                file.write(chunk)
+
+    def delete(self, names: Sequence[str]) -> None:
+        if names:
+            with self._explained(missing_is_error=True):
+                self._client.delete([_SEGMENTS + name for name in names])
+
+    @contextmanager
+    def _explained(self, *, missing_is_error: bool = False) -> Iterator[None]:
+        from obstore.exceptions import BaseError
+
+        try:
+            yield
+        except FileNotFoundError as error:
+            if missing_is_error:
+                raise self._error_for(str(error)) from None
+            raise
+        except BaseError as error:
+            raise self._error_for(str(error)) from None
+
+    def _error_for(self, message: str) -> BreakevenError:
+        # The store's own message is long, and on a refusal it repeats the key's name and the signature.
+        code = re.search(r"<Code>(\w+)</Code>", message)
+        status = re.search(r"status code: (\d{3})", message)
+        cause = code[1] if code else f"HTTP {status[1]}" if status else ""
+        if cause == "NoSuchBucket":
+            return InputError(f"The bucket of {self._url} does not exist. Create it, or correct `ledger`.")
+        if status and status[1] in ("401", "403"):
+            return InputError(
+                f"The store refused access to {self._url} ({cause}). Check AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, and that they may list, get, put and delete there."
+            )
+        cause = cause or message.splitlines()[0].rpartition(" - ")[2]
+        return StoreUnreachableError(
+            f"The store of {self._url} cannot be reached ({cause}). "
+            "Check that it is up, and `s3_endpoint` and `s3_region` under [storage]."
+        )

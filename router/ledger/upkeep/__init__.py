@@ -1,0 +1,1 @@
+"""Seal, upload, compact and prune the ledger's files."""

@@ -1,0 +1,147 @@
+"""Merge a day's small segments. The merged one is in place before those that it replaces are deleted.
+
+A segment is only ever deleted in favour of ones that readers rank above it (more batches, or as many and an
+earlier name). So two machines that compact one store at once can never delete each other's last copy.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from router.ledger.storage.batches import count, union
+from router.ledger.storage.location import Location
+from router.ledger.storage.mirror import forget_deleted, refresh_mirror
+from router.ledger.storage.relations import LedgerFile, relation
+from router.ledger.storage.segments import origin_of, write_segment
+from router.ledger.storage.snapshot import Snapshot, require_intact, take_snapshot
+from router.ledger.upkeep.lock import UpkeepLock, open_upkeep_lock
+
+TARGET_BYTES = 256 * 2**20
+FAN_IN = 8
+"""While a day is being written, this many segments of one rank are merged, so rows are seldom rewritten."""
+SETTLED_AFTER_S = 3600
+_ROUNDS = 3
+
+Group = list[LedgerFile]
+
+
+@dataclass(frozen=True)
+class Compaction:
+    journals_sealed: int
+    segments_before: int
+    segments_after: int
+    bytes_before: int
+    bytes_after: int
+    damaged: list[str]
+
+
+def compact_ledger(location: Location, progress: Callable[[int, int], None] = lambda *_: None) -> Compaction:
+    """Merge all that can be merged, whichever machine wrote it. `progress` gets merges done and planned."""
+    with open_upkeep_lock(location) as lock:
+        journals = lock.seal()
+        before = after = _fresh_snapshot(lock)
+        # A further round mends what another machine's keeper did to the same segments meanwhile.
+        for _ in range(_ROUNDS):
+            groups = [group for day in _days(after) for group in _whole_day_groups(day)]
+            if not groups and not after.replaced:
+                break
+            lock.delete(after.replaced)
+            for done, group in enumerate(groups, start=1):
+                _merge(lock, group)
+                progress(done, len(groups))
+            after = _fresh_snapshot(lock)
+    old, new = ([file.size_bytes for day in _days(each) for file in day] for each in (before, after))
+    return Compaction(journals, len(old) + len(before.replaced), len(new), sum(old), sum(new), after.damaged)
+
+
+def compact_when_due(lock: UpkeepLock) -> None:
+    """Writers do this after sealing. In a store, each machine merges only its own segments."""
+    snapshot = _snapshot(lock)
+    if lock.store and (snapshot.replaced or _due_groups(lock, snapshot)):
+        forget_deleted(lock.location, lock.store)
+        snapshot = _snapshot(lock)
+    lock.delete(snapshot.replaced)
+    for group in _due_groups(lock, snapshot):
+        _merge(lock, group)
+
+
+def _snapshot(lock: UpkeepLock) -> Snapshot:
+    return take_snapshot(lock.location, lock.workspace, with_journals=False)
+
+
+def _fresh_snapshot(lock: UpkeepLock) -> Snapshot:
+    if lock.store:
+        refresh_mirror(lock.location, lock.store)
+    return _snapshot(lock)
+
+
+def _days(snapshot: Snapshot) -> list[Group]:
+    days = defaultdict(list)
+    for files in snapshot.segments.values():
+        for file in files:
+            days[file.table, file.day].append(file)
+    return list(days.values())
+
+
+def _due_groups(lock: UpkeepLock, snapshot: Snapshot) -> list[Group]:
+    own = f"/{origin_of(lock.location)}-" if lock.store else ""
+    groups: list[Group] = []
+    for day in _days(snapshot):
+        files = [file for file in day if own in file.name and not file.overlapped]
+        if len(files) > 1:
+            groups.extend(_packed(files) if _is_settled(files) else _full_ranks(files))
+    return groups
+
+
+def _is_settled(files: Group) -> bool:
+    is_past = str(files[0].day) < datetime.now(UTC).date().isoformat()
+    return is_past and time.time() - max(file.path.stat().st_mtime for file in files) > SETTLED_AFTER_S
+
+
+def _full_ranks(files: Group) -> list[Group]:
+    ranks = defaultdict(list)
+    for file in files:
+        ranks[int(math.log(count(file.batches) + 0.5, FAN_IN))].append(file)
+    return [group for rank in ranks.values() if len(rank) >= FAN_IN for group in _packed(rank)]
+
+
+def _whole_day_groups(files: Group) -> Iterator[Group]:
+    # Part of an overlapped segment is another's, so only the whole day is sure to outrank it.
+    return iter([files]) if any(file.overlapped for file in files) else _packed(files)
+
+
+def _packed(files: Group) -> Iterator[Group]:
+    groups: list[Group] = [[]]
+    size_bytes = 0
+    for file in sorted(files, key=lambda file: file.batches):
+        if file.size_bytes > TARGET_BYTES / 2:
+            continue
+        if size_bytes + file.size_bytes > TARGET_BYTES:
+            groups.append([])
+            size_bytes = 0
+        groups[-1].append(file)
+        size_bytes += file.size_bytes
+    return (group for group in groups if len(group) > 1)
+
+
+def _merge(lock: UpkeepLock, files: Group) -> None:
+    # Otherwise damage would be copied into a segment with a good checksum.
+    require_intact(lock.location, files)
+    table, names = files[0].table, [file.stored_name for file in files]
+    write_segment(
+        lock.workspace.connection,
+        lock.location,
+        (table, str(files[0].day)),
+        f"FROM {relation(table, files)}",
+        union(file.batches for file in files),
+        sum(file.torn_lines for file in files),
+        replaces=names,
+    )
+    lock.upload()
+    lock.delete(names)
+    for file in files:
+        if file.path.parent == lock.workspace.folder:
+            file.path.unlink()  # The snapshot's link would keep the space until the whole job ends.

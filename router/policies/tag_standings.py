@@ -1,0 +1,184 @@
+"""For `cheapest`: how each candidate stands on each tag, by the paired sample."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.evidence.judge import check_judge
+from models.statistics.intervals import share_interval
+from models.statistics.standing import Pairs, Standing, standing
+from models.statistics.sums import PairSums
+from router.evidence.answers import GRADED_OR_SHED, define_answers
+from router.evidence.drift import bearing_on_quality, checks_today
+from router.evidence.pairs import MOST_TAGS, compare
+from router.ledger.schema.columns import literal
+from router.policies.evidence import TagStanding
+from router.rollup.calls import Calls
+from router.rollup.tags import split_tags_sql
+from router.settings.settings import Settings
+
+MOST_PAIRS = 50_000
+"""Only a tag's latest pairs are read."""
+TIMED_PAIRS = 1000
+"""The latest of them say whether a candidate is in time."""
+
+Columns = dict[str, NDArray[Any]]
+
+# A task that the candidate's breaker or backlog shed is its rejection.
+_PAIRS = """
+SELECT * FROM (
+    SELECT *, row_number() OVER (PARTITION BY tag ORDER BY started_s, task) - 1 AS earlier,
+        sum(checked::INTEGER) OVER (PARTITION BY tag ORDER BY started_s, task)::BIGINT - 1 AS earlier_checked,
+        count(*) OVER (PARTITION BY tag) AS pairs
+    FROM (
+        SELECT unnest({tags}) AS tag, task, base.cluster, base.started_s,
+            base.weight, base.accepted AS baseline, coalesce(other.accepted, false) AS candidate,
+            base.content_checked OR other.content_checked AS checked,
+            base.late AS baseline_late, other.late AS candidate_late,
+            coalesce(base.paid_usd, 'nan') AS baseline_usd, coalesce(other.paid_usd, 'nan') AS candidate_usd
+        FROM (FROM answers WHERE {baseline} AND accepted IS NOT NULL) AS base
+        JOIN (FROM answers WHERE {candidate} AND {graded_or_shed}) AS other USING (task)
+    )
+) WHERE earlier >= pairs - {most_pairs}
+QUALIFY dense_rank() OVER (ORDER BY pairs DESC, tag) <= {most_tags}
+ORDER BY tag, earlier
+"""
+
+
+def read_merits(calls: Calls, settings: Settings, name: str) -> dict[str, dict[str, TagStanding]]:
+    """By tag, and then by candidate."""
+    experiment = settings.experiments[name]
+    define_answers(calls, name, experiment)
+    merits: dict[str, dict[str, TagStanding]] = defaultdict(dict)
+    for candidate in experiment.serving:
+        by_tag = dict(_by_tag(calls, settings, name, candidate))
+        alpha = experiment.alpha / len(experiment.serving) / max(1, len(by_tag))
+        disputed = _labels_dispute_the_checks(calls, settings, name, candidate)
+        for tag, columns in by_tag.items():
+            merit = _merit(columns, settings, name, candidate, alpha)
+            overruled = disputed and merit.state == "proven"
+            merits[tag][candidate] = merit._replace(state="disputed") if overruled else merit
+    return dict(merits)
+
+
+def _by_tag(calls: Calls, settings: Settings, name: str, candidate: str) -> Iterator[tuple[str, Columns]]:
+    sql = _PAIRS.format(
+        baseline=_as_it_is_today(calls, settings, name, settings.experiments[name].baseline),
+        candidate=_as_it_is_today(calls, settings, name, candidate),
+        tags=split_tags_sql("base.tags"),
+        graded_or_shed=GRADED_OR_SHED,
+        most_pairs=MOST_PAIRS,
+        most_tags=MOST_TAGS,
+    )
+    columns = {
+        key: np.asarray(each) for key, each in calls.ledger.connection.execute(sql).fetchnumpy().items()
+    }
+    tags = columns.pop("tag")
+    starts = [0, *(np.flatnonzero(tags[1:] != tags[:-1]) + 1)] if len(tags) else []
+    for start, end in zip(starts, [*starts[1:], len(tags)], strict=False):
+        yield tags[start], {key: each[start:end] for key, each in columns.items()}
+
+
+def _as_it_is_today(calls: Calls, settings: Settings, name: str, arm: str) -> str:
+    """The answers of this arm that were given with today's model, and graded by today's checks.
+
+    Emulated answers speak only for an emulator: one that the config asks for, or one at the same address.
+    """
+    today, kept = settings.public(), []
+    runs = calls.rows(
+        f"""SELECT run_id, epoch(started_at) AS from_s, settings_json,
+            lead(epoch(started_at)) OVER (PARTITION BY run_id ORDER BY started_at) AS until_s,
+            row_number() OVER (PARTITION BY run_id ORDER BY started_at) AS number
+        FROM {calls.ledger.relation("runs")}"""
+    )
+    spans: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for run in runs:
+        then = json.loads(run["settings_json"])
+        if arm not in then.get("endpoints", {}) or not _alike(then, today, arm):
+            continue
+        # A reload keeps the run, so each of its configs holds for a span of time.
+        span = f"started_s >= {run['from_s']}" if run["number"] > 1 else "true"
+        span += f" AND started_s < {run['until_s']}" if run["until_s"] else ""
+        same_address = then["endpoints"][arm].get("base_url") == today["endpoints"][arm].get("base_url")
+        real = "true" if same_address or settings.endpoints[arm].emulate else "NOT emulated"
+        spans[span, real].append(literal(run["run_id"]))
+    kept = [f"(run_id IN ({', '.join(ids)}) AND {span} AND {real})" for (span, real), ids in spans.items()]
+    hashes = ", ".join(map(literal, checks_today(settings, name))) or "''"
+    graded = f"(checks_hash IS NULL OR checks_hash IN ({hashes}))"
+    return f"endpoint = {literal(arm)} AND {graded} AND ({' OR '.join(kept) or 'false'})"
+
+
+def _alike(then: dict[str, Any], today: dict[str, Any], arm: str) -> bool:
+    before, now = bearing_on_quality(then, arm), bearing_on_quality(today, arm)
+    return list(before.values()) == list(now.values())
+
+
+def _labels_dispute_the_checks(calls: Calls, settings: Settings, name: str, candidate: str) -> bool:
+    experiment = settings.experiments[name]
+    if not calls.ledger.files("labels"):
+        return False
+    evidence = compare(calls, experiment.baseline, candidate, any_shed=False)
+    alpha = experiment.alpha / len(experiment.candidates)
+    check = evidence and check_judge(evidence, experiment.quality_margin, alpha)
+    return bool(check and check.state == "contradicts")
+
+
+def _merit(columns: Columns, settings: Settings, name: str, candidate: str, alpha: float) -> TagStanding:
+    """Pairs that no check of content saw would water a difference down, so the others must prove it too."""
+    experiment = settings.experiments[name]
+    checked = {key: each[columns["checked"]] for key, each in columns.items()}
+    if not len(checked["weight"]):
+        return TagStanding("unchecked")
+    samples = [(columns, "earlier")] + [(checked, "earlier_checked")] * (not columns["checked"].all())
+    found = [_standing(sample, counter, experiment.quality_margin, alpha) for sample, counter in samples]
+    for state in ("withdrawn", "worse", "unproven"):
+        if any(each.state == state for each in found):
+            return TagStanding(state)
+    counted = {key: each[found[0].first_pair :] for key, each in columns.items()}
+    usd = _usd_per_accepted(counted, "candidate", priced=settings.endpoints[candidate].priced)
+    baseline = settings.endpoints[experiment.baseline]
+    baseline_usd = _usd_per_accepted(counted, "baseline", priced=baseline.priced or not baseline.deployment)
+    if usd is None or baseline_usd is None:
+        return TagStanding("unpriced")
+    if usd >= baseline_usd:
+        return TagStanding("dearer", usd)
+    if experiment.slo and _is_slow(counted, experiment.slo.attainment, alpha):
+        return TagStanding("slow", usd)
+    lead = found[0].difference.value if found[0].difference else 0
+    return TagStanding("proven", usd, lead, float(checked["started_s"][-1]))
+
+
+def _standing(columns: Columns, counter: str, margin: float, alpha: float) -> Standing:
+    pairs = Pairs(
+        columns["cluster"],
+        columns["weight"],
+        columns["baseline"],
+        columns["candidate"],
+        int(columns[counter][0]),
+    )
+    return standing(pairs, margin, alpha)
+
+
+def _usd_per_accepted(columns: Columns, arm: str, *, priced: bool) -> float | None:
+    """Tasks of unknown cost take the mean of the others. A late answer is paid for and not counted."""
+    if not priced:
+        return 0
+    usd, weight = columns[f"{arm}_usd"], columns["weight"]
+    known = ~np.isnan(usd)
+    if not known.any():
+        return None
+    accepted = np.average(columns[arm] & ~columns[f"{arm}_late"], weights=weight)
+    return float(np.average(usd[known], weights=weight[known]) / accepted) if accepted else np.inf
+
+
+def _is_slow(columns: Columns, attainment: float, alpha: float) -> bool:
+    """Shown to be in time less often than the SLO asks, and than the baseline is."""
+    latest = {key: each[-TIMED_PAIRS:] for key, each in columns.items()}
+    in_time = Pairs(latest["cluster"], latest["weight"], ~latest["baseline_late"], ~latest["candidate_late"])
+    sums: PairSums = in_time.sums(0, len(in_time))
+    share = share_interval(sums, "s", alpha)
+    return share is not None and share.high < min(attainment, sums["a"] / sums["m"])

@@ -1,0 +1,1 @@
+"""The requests, replies, streams and usage of the LLM APIs that the router speaks."""

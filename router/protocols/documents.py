@@ -1,0 +1,79 @@
+"""JSON from clients and servers, in which any field may be missing or have the wrong type."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from router.files.nesting import nests_deeper_than
+
+Document = dict[str, Any]
+
+MAX_NESTING = 128
+
+_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
+_decode = msgspec.json.Decoder().decode
+
+
+class MalformedError(ValueError):
+    """The message says what is wrong, in words fit for the sender."""
+
+
+def read_json(raw: bytes) -> Any:
+    try:
+        value = _decode_leniently(raw)
+    except msgspec.DecodeError as error:
+        raise MalformedError(f"The body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise _too_deep() from None
+    if raw.count(b"{") + raw.count(b"[") > MAX_NESTING and nests_deeper_than(value, MAX_NESTING):
+        raise _too_deep()
+    return value
+
+
+def object_in(raw: bytes) -> Document:
+    """Empty for whatever is not a JSON object."""
+    try:
+        return as_dict(read_json(raw)) if raw else {}
+    except MalformedError:
+        return {}
+
+
+def _decode_leniently(raw: bytes) -> Any:
+    try:
+        return _decode(raw)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # Text cut inside an emoji leaves half a character, which servers and SDKs let pass.
+        mended = raw.decode("utf-8-sig", "replace").encode()
+        return _decode(_ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], mended))
+
+
+def _too_deep() -> MalformedError:
+    return MalformedError(f"The body nests deeper than the limit of {MAX_NESTING} levels.")
+
+
+def write_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def as_dict(value: object) -> Document:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: object) -> int | None:
+    """A whole number that a ledger column can hold, or None."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**31:
+        return None
+    return int(value)
+
+
+def objects_in(value: object) -> list[Document]:
+    return [each for each in as_list(value) if isinstance(each, dict)]

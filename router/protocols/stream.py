@@ -1,0 +1,142 @@
+"""Read an event stream as it passes through, changing none of the bytes that the client asked for."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from router.protocols.deltas import ChoiceDeltas, Deltas, ResponseDeltas, Token
+from router.protocols.documents import object_in, write_json
+from router.protocols.events import EventSplitter, data_of, split_whole
+from router.protocols.reply import Reply
+from router.protocols.request import Api, Request
+from router.protocols.usage import estimate_tokens
+
+# Whatever ends, fails or counts a stream. Inside text these quotes are escaped, so text seldom matches.
+_NOTABLE = re.compile(
+    rb'"(?:usage"\s*:\s*\{|finish_reason"\s*:\s*"[^"]|error"|response\.(?:completed|incomplete|failed)")'
+)
+_DONE = b"[DONE]"
+DECODE_EVERY = 64
+"""While skimming, one event in this many is decoded, to estimate usage if none arrives."""
+
+PassOn = Callable[[bytes], bool]
+"""Sends bytes on at once, or returns False."""
+
+
+class StreamReader:
+    """Times are whatever clock `feed` is given."""
+
+    def __init__(self, request: Request, *, keep_text: bool, hide_usage: bool) -> None:
+        """Events between the first answer token and the end are skimmed: timed and counted, not decoded.
+
+        With `keep_text` they are decoded later, in batches, which costs much less than one at a time.
+        """
+        named_events = request.api == "responses"
+        self.first_token_at: float | None = None
+        self.first_answer_at: float | None = None
+        self.last_token_at: float | None = None
+        self.deltas: Deltas = ResponseDeltas() if named_events else ChoiceDeltas(request.choices)
+        self._token_mark = b'.delta"' if named_events else b"data:"
+        self._keep_text, self._hide_usage = keep_text, hide_usage
+        self._splitter = EventSplitter()
+        self._skimming = False
+        self._postponed = bytearray()
+        self._decoded_tokens = self._skimmed_tokens = 0
+        self._next_sample = DECODE_EVERY
+        self._hid_open_crlf: bool | None = None
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._splitter.pending) + len(self._postponed) + self.deltas.generated.tell()
+
+    def feed(self, chunk: bytes, now: float) -> bytes:
+        """The bytes to pass on: whole events only, so that an error event can always follow them."""
+        if self.skim(chunk, now):
+            return chunk
+        passed = b""
+        if self._hid_open_crlf is not None and chunk:
+            # The last event ended in CR. If LF follows, it shares that event's fate.
+            if chunk.startswith(b"\n"):
+                passed, chunk = (b"" if self._hid_open_crlf else b"\n"), chunk[1:]
+            self._hid_open_crlf = None
+        kept = [passed]
+        for event in self._splitter.split(chunk):
+            shown = self._skim(event, now) or self._read(event, now)
+            kept.append(event if shown else b"")
+            open_crlf = event.endswith(b"\r") and not self._splitter.pending
+            self._hid_open_crlf = not shown if open_crlf else None
+        self._skimming = self._skimming and self._hid_open_crlf is None and not self.deltas.ended
+        return b"".join(kept)
+
+    def skim(self, chunk: bytes, now: float, pass_on: PassOn | None = None) -> bool:
+        """In place of `feed`, for whole events that need no decoding. With False, nothing was done."""
+        return chunk.endswith(b"\n\n") and not self._splitter.pending and self._skim(chunk, now, pass_on)
+
+    def close(self, now: float) -> bytes:
+        """What is left to pass on. A last event that was cut in half is dropped."""
+        rest = bytes(self._splitter.pending)
+        self._splitter.pending.clear()
+        return rest if self._read(rest, now) and self.deltas.ended else b""
+
+    def reply(self) -> Reply:
+        self._catch_up()
+        reply = self.deltas.reply()
+        if reply.usage is not None:
+            return reply
+        decoded = max(self._decoded_tokens, estimate_tokens(self.deltas.generated.getvalue()))
+        scale = 1 if self._keep_text else 1 + self._skimmed_tokens / max(1, self._decoded_tokens)
+        return replace(reply, estimated_output_tokens=round(decoded * scale))
+
+    def _skim(self, events: bytes, now: float, pass_on: PassOn | None = None) -> bool:
+        if not self._skimming or self._skimmed_tokens >= self._next_sample:
+            return False
+        if _DONE in events or _NOTABLE.search(events) or (pass_on and not pass_on(events)):
+            return False
+        if tokens := events.count(self._token_mark):
+            self._skimmed_tokens += tokens
+            self.last_token_at = now
+            if self._keep_text:
+                self._postponed += events
+        return True
+
+    def _catch_up(self) -> None:
+        if self._postponed:
+            for event in split_whole(bytes(self._postponed)):
+                self._decoded_tokens += self.deltas.add(object_in(data_of(event))) is not Token.NONE
+            self._postponed.clear()
+
+    def _read(self, event: bytes, now: float) -> bool:
+        """Whether the client is to see this event."""
+        self._catch_up()
+        self._next_sample = self._skimmed_tokens + DECODE_EVERY
+        data = data_of(event)
+        if data == _DONE:
+            self.deltas.ended = True
+            return True
+        document = object_in(data)
+        if token := self.deltas.add(document):
+            self._time(token, now)
+        return not (
+            self._hide_usage
+            and document.get("usage")
+            and not document.get("choices")
+            and not document.get("error")
+        )
+
+    def _time(self, token: Token, now: float) -> None:
+        self._decoded_tokens += 1
+        self.last_token_at = now
+        if self.first_token_at is None:
+            self.first_token_at = now
+        if token is Token.ANSWER:
+            self._skimming = True
+            if self.first_answer_at is None:
+                self.first_answer_at = now
+
+
+def error_event(api: Api, message: str) -> bytes:
+    """Makes the client's SDK raise, where a stream that merely stopped would pass for a whole answer."""
+    error = {"message": message, "type": "upstream_error", "param": None, "code": "stream_interrupted"}
+    if api == "responses":
+        return f"event: error\ndata: {write_json({**error, 'type': 'error', 'error': error})}\n\n".encode()
+    return f"data: {write_json({'error': error})}\n\n".encode()

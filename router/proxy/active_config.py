@@ -1,0 +1,44 @@
+"""Everything that one version of the config decides. A request keeps the version that it began with."""
+
+from collections import defaultdict
+
+from models.serving.capacity.admission import InFlight
+from router.attempts.runner import Runner
+from router.ledger.journal import Journal
+from router.policies import POLICIES
+from router.proxy.client_auth import ClientAuth
+from router.proxy.matching import Matcher
+from router.proxy.shadow_queue import ShadowQueue
+from router.proxy.worker_config import WorkerConfig
+
+
+class ActiveConfig:
+    def __init__(
+        self, worker_config: WorkerConfig, journal: Journal, flights: defaultdict[str, InFlight]
+    ) -> None:
+        """Reads files and may import the judge's SDK, so it is made off the event loop."""
+        self.settings = settings = worker_config.settings
+        self.revision = worker_config.revision
+        self.processes = settings.server.workers * settings.server.routers
+        self.auth = ClientAuth(settings)
+        self.matcher = Matcher(settings)
+        self.runner = Runner(settings, journal, worker_config.prices)
+        self.runner.connection(self.matcher.default_endpoint)
+        for name in settings.experiments:
+            self.runner.prepare(name)
+        self.policies = {
+            name: POLICIES[each.policy](settings, name, flights)
+            for name, each in settings.experiments.items()
+        }
+        serving = {
+            name: each for policy in self.policies.values() for name, each in policy.candidates.items()
+        }
+        self.lanes = {
+            (name, endpoint): ShadowQueue(
+                self.runner, endpoint, experiment, self.processes, serving.get(endpoint)
+            )
+            for name, experiment in settings.experiments.items()
+            for endpoint in experiment.arms
+        }
+        self.users = 0
+        """Open requests and unfinished shadow work."""

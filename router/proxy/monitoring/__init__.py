@@ -1,0 +1,1 @@
+"""A serving process's metrics and log."""

@@ -1,0 +1,54 @@
+"""The router's log: a line when something needs a person, and not again for a while."""
+
+import logging
+import time
+
+from models.text import printable
+from router.ledger.schema.rows import AttemptRow
+
+REPEAT_AFTER_S = 300
+
+log = logging.getLogger(__name__)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    # httpx and aiohttp name whole addresses, keys in the query included, below this level.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("router").setLevel(logging.INFO)
+
+
+class Notices:
+    def __init__(self) -> None:
+        self._next_at: dict[tuple[str, str], float] = {}
+
+    def warn(self, topic: str, subject: str, message: str) -> None:
+        if time.monotonic() >= self._next_at.get((topic, subject), 0):
+            self._next_at[topic, subject] = time.monotonic() + REPEAT_AFTER_S
+            log.warning("%s", message)
+
+    def unreachable(self, endpoint: str, why: str) -> None:
+        remedy = f"Start it, or correct endpoints.{endpoint}.base_url."
+        self.warn("unreachable", endpoint, f"Endpoint {endpoint} gives no answer: {why}. {remedy}")
+
+    def note_attempt(self, row: AttemptRow) -> None:
+        name = row.endpoint
+        if row.excuse == "budget":
+            message = (
+                f"Shadow work is shed: experiments.{row.experiment}.budget_usd is spent. Raise it to go on."
+            )
+            self.warn("budget", row.experiment or "", message)
+        elif row.excuse == "misconfigured" and row.experiment is not None:
+            keys = "api_key_env" if row.http_status == 401 else "model and base_url"
+            message = (
+                f"Endpoint {name} answers HTTP {row.http_status}. Check its {keys} with `breakeven check`."
+            )
+            self.warn("misconfigured", name, message)
+        elif row.outcome == "error" and row.http_status is None and not row.recorded:
+            self.unreachable(name, row.error or "no reply")

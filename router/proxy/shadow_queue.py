@@ -1,0 +1,65 @@
+"""One process's shadow calls to one endpoint: so many open, so many waiting, and the rest shed."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from router.attempts.attempt import Attempt
+from router.attempts.runner import Runner
+from router.attempts.task import Task
+from router.ledger.schema.rows import Role
+from router.policies.breaker import Breaker
+from router.policies.candidate import Candidate
+from router.settings.routing import Routing
+
+
+class ShadowQueue:
+    def __init__(
+        self, runner: Runner, endpoint: str, limits: Routing, processes: int, serving: Candidate | None = None
+    ) -> None:
+        """`serving` is given where a policy also sends clients to the endpoint."""
+        self._runner, self._endpoint, self._serving = runner, endpoint, serving
+        concurrency = math.ceil(limits.shadow_concurrency / processes)
+        self._places = asyncio.Semaphore(concurrency)
+        self._room = concurrency + limits.shadow_backlog // processes
+        self.breaker = Breaker(limits.breaker_failures, limits.breaker_pause_s)
+        self.unfinished = 0
+
+    async def answer(self, task: Task, role: Role = "shadow") -> Attempt:
+        if self.unfinished >= self._room:
+            return self._runner.shed(task, self._endpoint, "backlog", role)
+        self.unfinished += 1
+        try:
+            with self._shed_if_stopped(task, role):
+                await self._places.acquire()
+            try:
+                return await self._call(task, role)
+            finally:
+                self._places.release()
+        finally:
+            self.unfinished -= 1
+
+    @contextmanager
+    def _shed_if_stopped(self, task: Task, role: Role) -> Iterator[None]:
+        """Around a wait. A call that has begun records its own cancellation."""
+        try:
+            yield
+        except asyncio.CancelledError:
+            self._runner.shed(task, self._endpoint, "shutdown", role)
+            raise
+
+    async def _call(self, task: Task, role: Role) -> Attempt:
+        if not self.breaker.admits(time.monotonic()):
+            return self._runner.shed(task, self._endpoint, "breaker", role)
+        with self._shed_if_stopped(task, role):
+            admission = await self._serving.seat_for_shadow(task.request) if self._serving else None
+        attempt = None
+        try:
+            attempt = await self._runner.attempt(task, self._endpoint, role)
+        finally:
+            if admission:
+                admission.leave(attempt)
+        self.breaker.note(attempt, time.monotonic())
+        return attempt

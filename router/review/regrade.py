@@ -1,0 +1,145 @@
+"""Run today's checks on stored answers. No arm is called; a judge is."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from router.attempts.concurrently import run_concurrently
+from router.attempts.task import new_id
+from router.checks.grader import Grade, Grader
+from router.ledger.journal import Journal, open_journal
+from router.ledger.reader import Ledger, open_ledger
+from router.review.stored_tasks import StoredAnswer, StoredTask, count_paired_tasks, stored_tasks
+from router.settings.settings import Settings
+
+TASKS_AT_ONCE = 64
+MOST_REASONS = 5
+
+
+@dataclass
+class RegradeTally:
+    """Every paired answer of one endpoint, as it stands after the run."""
+
+    accepted: int = 0
+    rejected: int = 0
+    ungraded: int = 0
+    accepted_before: int = 0
+    regraded: int = 0
+    changed: int = 0
+    without_text: int = 0
+    """Due for grading but not stored, so an earlier grade stands."""
+
+
+@dataclass
+class Regrading:
+    experiment: str
+    checks_hash: str
+    arms: dict[str, RegradeTally] = field(default_factory=dict)
+    judge_calls: int = 0
+    judge_usd: float | None = 0
+    """Null where an answered call's cost is unknown."""
+    ungraded_reasons: Counter[str] = field(default_factory=Counter)
+    feedback_answers: int = 0
+    """Served answers that have both a grade and the application's feedback."""
+    feedback_agrees: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+async def regrade(
+    settings: Settings, experiment: str, *, everything: bool, on_progress: Callable[[int, int], None]
+) -> Regrading:
+    """Answers that these checks have graded are left alone unless `everything`, so a stopped run resumes."""
+    async with Grader(settings, experiment) as grader:
+        with open_ledger(settings) as ledger:
+            total = count_paired_tasks(ledger, experiment)
+            feedback = _feedback_by_answer(ledger)
+            with open_journal(settings, "grade") as journal:
+                run = _RegradeRun(
+                    grader, journal, Regrading(experiment, grader.checks_hash), feedback, everything
+                )
+                tasks = _reporting(stored_tasks(ledger, settings, experiment), total, on_progress)
+                await run_concurrently(lambda: run.work_through(tasks), TASKS_AT_ONCE)
+                journal.flush()
+            run.result.warnings += [*ledger.warnings, *_warnings(settings, run.result)]
+    run.result.ungraded_reasons = Counter(dict(run.result.ungraded_reasons.most_common(MOST_REASONS)))
+    return run.result
+
+
+@dataclass
+class _RegradeRun:
+    grader: Grader
+    journal: Journal
+    result: Regrading
+    feedback: dict[tuple[str, str], bool]
+    everything: bool
+
+    async def work_through(self, tasks: Iterator[StoredTask]) -> None:
+        for task in tasks:
+            for answer in task.answers:
+                arm = self.result.arms.setdefault(answer.endpoint, RegradeTally())
+                accepted = await self._regraded(task, answer, arm)
+                arm.accepted += accepted is True
+                arm.rejected += accepted is False
+                arm.ungraded += accepted is None
+                arm.accepted_before += answer.accepted is True
+                arm.changed += accepted != answer.accepted
+                if accepted is not None and (task.task_id, answer.endpoint) in self.feedback:
+                    self.result.feedback_answers += 1
+                    self.result.feedback_agrees += accepted == self.feedback[task.task_id, answer.endpoint]
+            await asyncio.sleep(0)  # lets Ctrl-C in when nothing is due
+
+    async def _regraded(self, task: StoredTask, answer: StoredAnswer, arm: RegradeTally) -> bool | None:
+        current = answer.checks_hash == self.grader.checks_hash and answer.accepted is not None
+        if (current and not self.everything) or (answer.reply and answer.reply.error):
+            return answer.accepted
+        if task.request is None or answer.reply is None:
+            arm.without_text += 1
+            return answer.accepted
+        grade = await self.grader.grade(
+            task.request, answer.reply, expected=task.expected, tags=task.tags, reference=task.reference
+        )
+        self._note(task, grade)
+        if current and grade.accepted is None:
+            return answer.accepted  # an outage now takes nothing from a grade by the same checks
+        self.journal.append_waiting(grade.row(answer.attempt_id, task.task_id, answer.endpoint))
+        arm.regraded += 1
+        return grade.accepted
+
+    def _note(self, task: StoredTask, grade: Grade) -> None:
+        result = self.result
+        for call in grade.judge_calls:
+            self.journal.append_waiting(call.row(new_id(), task.task_id, result.experiment))
+            result.judge_calls += 1
+            unknown = result.judge_usd is None or call.cost_usd is None
+            result.judge_usd = None if unknown else (result.judge_usd or 0) + (call.cost_usd or 0)
+        if grade.accepted is None:
+            result.ungraded_reasons.update(
+                f"{each.check}: {each.reason}" for each in grade.results if each.passed is None
+            )
+
+
+def _reporting(
+    tasks: Iterator[StoredTask], total: int, on_progress: Callable[[int, int], None]
+) -> Iterator[StoredTask]:
+    for taken, task in enumerate(tasks, 1):
+        on_progress(taken, total)
+        yield task
+
+
+def _feedback_by_answer(ledger: Ledger) -> dict[tuple[str, str], bool]:
+    rows = ledger.connection.execute("""
+        SELECT task_id, served_by, arg_max(accepted, written_at)
+        FROM feedback JOIN tasks USING (task_id) WHERE paired GROUP BY ALL
+    """).fetchall()
+    return {(task_id, endpoint): accepted for task_id, endpoint, accepted in rows}
+
+
+def _warnings(settings: Settings, result: Regrading) -> Iterator[str]:
+    if missing := sum(arm.without_text for arm in result.arms.values()):
+        yield (
+            f"{missing:,} answers have no stored text, so they keep their earlier grades and the verdict "
+            "mixes old checks with new. Text is kept where `storage.text` is on, until it is pruned."
+        )
+    if settings.storage.redact and any(arm.regraded for arm in result.arms.values()):
+        yield "Stored text is redacted, so a check may grade it differently from the original."

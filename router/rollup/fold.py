@@ -1,0 +1,61 @@
+"""Raw rows joined into calls: one narrow row per attempt, with its task, latest grading and feedback.
+
+A call holds tokens and timings rather than dollars and lateness, so no change of price or SLO outdates it.
+"""
+
+from collections.abc import Mapping
+
+from router.ledger.schema.views import accepted_sql
+from router.rollup.tags import joined_tags_sql
+
+FOLDED_TABLES = ("tasks", "attempts", "gradings", "feedback")
+
+# Keys are 64-bit hashes, since joins on them are several times faster. `replied` marks one call per task:
+# the one whose reply the client got.
+_FOLD = """
+WITH grading AS (
+    SELECT attempt_id, unnest(max({{
+        graded_at: graded_at,
+        graded: accepted,
+        checks_hash: checks_hash,
+        failed_check: list_filter(results, lambda result: NOT result.passed)[1]."check",
+        content_checked: len(list_filter(results, lambda result: result.content)) > 0,
+        judged: len(list_filter(results, lambda r: r.kind = 'judge' AND r.passed IS NOT NULL)) > 0
+    }}))
+    FROM {gradings} GROUP BY attempt_id
+), opinion AS (
+    SELECT task_id, max(written_at) AS written_at, arg_max(accepted, written_at) AS accepted
+    FROM {feedback} GROUP BY task_id
+)
+SELECT
+    task_id, hash(task_id) AS task, hash(task.cluster_id) AS cluster, task.run_id, task.experiment,
+    task.origin, epoch(task.started_at) AS started_s, task.api,
+    {tags} AS tags,
+    task.paired, task.pair_probability, task.unmirrorable IS NULL AS mirrorable,
+    task.policy, task.served_by, task.canary_arm, opinion.accepted AS feedback,
+    attempt.endpoint, attempt.role, attempt.final, attempt.in_pair, attempt.outcome, attempt.excuse,
+    attempt.role = 'served' AND attempt.final
+        AND attempt.endpoint = coalesce(task.served_by, attempt.endpoint) AS replied,
+    attempt.input_tokens, attempt.cached_input_tokens, attempt.cache_write_tokens, attempt.output_tokens,
+    attempt.reasoning_tokens, attempt.usage_source = 'estimated' AS estimated, attempt.service_tier,
+    attempt.cost_usd AS stored_usd, attempt.emulated, attempt.recorded,
+    attempt.ttft_ms::FLOAT AS ttft_ms, attempt.tpot_ms::FLOAT AS tpot_ms,
+    attempt.latency_ms::FLOAT AS latency_ms,
+    {accepted} AS accepted, grading.failed_check, grading.checks_hash,
+    coalesce(grading.content_checked, false) AS content_checked, coalesce(grading.judged, false) AS judged,
+    least(task.started_at, attempt.started_at, grading.graded_at, opinion.written_at)::DATE AS first_day,
+    greatest(task.started_at, attempt.started_at, grading.graded_at, opinion.written_at)::DATE AS last_day,
+    hash(attempt.attempt_id, attempt.output_tokens, grading.graded_at, opinion.written_at) AS digest
+FROM {tasks} AS task
+JOIN {attempts} AS attempt USING (task_id)
+LEFT JOIN grading USING (attempt_id)
+LEFT JOIN opinion USING (task_id)
+"""
+
+
+def fold_sql(relations: Mapping[str, str], which_tasks: str) -> str:
+    """The calls of the tasks that meet a condition on `task_id`."""
+    chosen = {table: f"(SELECT * FROM {relations[table]} WHERE {which_tasks})" for table in FOLDED_TABLES}
+    return _FOLD.format(
+        tags=joined_tags_sql("task.tags"), accepted=accepted_sql("attempt", "grading.graded"), **chosen
+    )

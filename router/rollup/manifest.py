@@ -1,0 +1,87 @@
+"""What the rollup holds: its parts, and the ledger's batches that went into them."""
+
+import hashlib
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import msgspec
+
+from router.files.disk import draft_beside, publish, visible_names
+from router.ledger.reader import Ledger
+from router.ledger.storage.batches import Batches, union, without
+from router.ledger.storage.relations import LedgerFile
+from router.rollup.fold import FOLDED_TABLES, fold_sql
+
+_FILE = "manifest.json"
+
+# DuckDB's hash function may change between its versions.
+_RECIPE = hashlib.sha256(
+    (duckdb.__version__ + fold_sql({table: table for table in FOLDED_TABLES}, "true")).encode()
+).hexdigest()
+
+Partitions = dict[str, Batches]
+"""By TABLE/DAY."""
+
+
+class Part(msgspec.Struct, frozen=True):
+    """The calls of the tasks whose ids run from `first_id` up to the next part's."""
+
+    first_id: str
+    file: str
+    size_bytes: int
+    first_day: str | None
+    last_day: str | None
+
+    def covers_any(self, days: set[str]) -> bool:
+        return any((self.first_day or "9") <= day <= (self.last_day or "") for day in days)
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    recipe: str = _RECIPE
+    parts: tuple[Part, ...] = ()
+    folded: Partitions = {}
+
+    def unfolded(self, ledger: Ledger, table: str) -> list[LedgerFile]:
+        """The table's sealed rows that no part has seen."""
+        return [
+            replace(file, batches=new, overlapped=file.overlapped or new != file.batches)
+            for file in ledger.segments[table]
+            if (new := without(file.batches, self.folded.get(f"{table}/{file.day}", ())))
+        ]
+
+    def lost_days(self, ledger: Ledger) -> set[str]:
+        """Days from which folded rows have gone, by pruning or damage."""
+        sealed = sealed_partitions(ledger)
+        return {key.split("/")[1] for key, each in self.folded.items() if without(each, sealed.get(key, ()))}
+
+
+def sealed_partitions(ledger: Ledger) -> Partitions:
+    found = defaultdict(list)
+    for table in FOLDED_TABLES:
+        for file in ledger.segments[table]:
+            found[f"{table}/{file.day}"].append(file.batches)
+    return {key: union(batches) for key, batches in found.items()}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """An empty one where the rollup is missing, incomplete or from another version: it is only a cache."""
+    with suppress(OSError, ValueError):
+        manifest = msgspec.json.decode((folder / _FILE).read_bytes(), type=Manifest)
+        whole = all((folder / part.file).stat().st_size == part.size_bytes for part in manifest.parts)
+        if manifest.recipe == _RECIPE and whole:
+            return manifest
+    return Manifest()
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    with draft_beside(folder / _FILE) as draft:
+        draft.write_bytes(msgspec.json.encode(manifest))
+        publish(draft, folder / _FILE)
+    # A part's summaries share its stem.
+    wanted = {Path(name).stem for name in (_FILE, *(part.file for part in manifest.parts))}
+    for name in visible_names(folder):
+        if Path(name).stem not in wanted:
+            (folder / name).unlink()

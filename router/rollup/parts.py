@@ -1,0 +1,158 @@
+"""Calls kept as Parquet in the ledger's cache, and redone only where a new fact touches them.
+
+Task ids begin with their time, so a part is a range of ids and new rows mostly touch the last one. Tasks that
+the parts have not caught up with are the tail, which is folded afresh on each read.
+"""
+
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from router.files.disk import publish
+from router.ledger.reader import Ledger
+from router.ledger.schema.columns import literal
+from router.ledger.storage.relations import LedgerFile
+from router.ledger.storage.workspace import path_list
+from router.rollup.fold import FOLDED_TABLES, fold_sql
+from router.rollup.manifest import Manifest, Part, sealed_partitions, write_manifest
+
+TASKS_PER_PART = 200_000
+"""Bounds the memory of a fold, and the work that one late fact causes."""
+MOST_UNFOLDED_BYTES = 2**20
+"""Fewer sealed bytes than this are cheaper to read as tail than to fold into a part."""
+_SAMPLED_IDS_PER_PART = 100
+_LAST_PART_SAMPLED_IDS = (5, 20)
+"""The tail nearly always touches the last part, so that is kept small: it begins and ends at these sizes."""
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """Every call of one snapshot."""
+
+    folder: Path
+    settled: list[Path]
+    """The parts that the tail does not touch, pinned under their own names."""
+    unsettled_sql: str
+    """The tail, and the rest of the parts that it touches."""
+
+    @property
+    def sql(self) -> str:
+        return self.unsettled_sql + (f" UNION ALL {parquet_sql(self.settled)}" if self.settled else "")
+
+
+def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
+    """Fold what has been sealed since, if that is worth it. The caller holds the folder's lock."""
+    unfolded = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)]
+    lost_days = manifest.lost_days(ledger)
+    if not lost_days and sum(file.size_bytes for file in unfolded) < MOST_UNFOLDED_BYTES:
+        return manifest
+    sealed = {table: ledger.relation(table, ledger.segments[table]) for table in FOLDED_TABLES}
+    starts = [part.first_id for part in manifest.parts] or [""]
+    touched = _ranges_holding(ledger, starts, _ids_sql(ledger, unfolded)) if manifest.parts else {""}
+    touched |= {part.first_id for part in manifest.parts if part.covers_any(lost_days)}
+    parts = {part.first_id: part for part in manifest.parts}
+    fewest, most = _LAST_PART_SAMPLED_IDS
+    outgrown = starts[-1] in touched and len(_sample(ledger, sealed["tasks"], starts[-1], None)) > most
+    if outgrown and len(starts) > 1:
+        del parts[starts.pop()]
+        touched.add(starts[-1])
+    for start, end in _ranges(starts, None):
+        if start in touched:
+            sample = _sample(ledger, sealed["tasks"], start, end)
+            cuts = {start, *sample[_SAMPLED_IDS_PER_PART::_SAMPLED_IDS_PER_PART]}
+            if outgrown and end is None:
+                cuts.add(sample[-fewest])
+            for first_id, next_id in _ranges(sorted(cuts), end):
+                parts[first_id] = _write_part(ledger, folder, sealed, first_id, next_id)
+    manifest = Manifest(
+        parts=tuple(parts[start] for start in sorted(parts)), folded=sealed_partitions(ledger)
+    )
+    write_manifest(folder, manifest)
+    return manifest
+
+
+def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
+    """The parts are pinned, so the lock can be let go afterwards."""
+    fresh = [
+        file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table) + ledger.journals[table]
+    ]
+    ledger.connection.execute(
+        f"CREATE TEMP TABLE tail_ids AS SELECT DISTINCT * FROM {_ids_sql(ledger, fresh)}"
+    )
+    [(first, last)] = ledger.connection.execute("SELECT min(task_id), max(task_id) FROM tail_ids").fetchall()
+    in_tail = "false" if first is None else f"task_id BETWEEN {literal(first)} AND {literal(last)}"
+    relations = {table: ledger.relation(table) for table in FOLDED_TABLES}
+    fold = fold_sql(relations, f"{in_tail} AND task_id IN (FROM tail_ids)")
+    ledger.connection.execute(f"CREATE TEMP TABLE tail AS {fold}")
+    starts = [part.first_id for part in manifest.parts]
+    outdated = _ranges_holding(ledger, starts, "tail_ids") if starts and first is not None else set()
+    pinned = {part.first_id: pin(folder / part.file, ledger.scratch_dir) for part in manifest.parts}
+    touched = [pinned.pop(start) for start in sorted(outdated)]
+    rest = f" UNION ALL {parquet_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
+    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}")
+
+
+def parquet_sql(paths: Iterable[Path]) -> str:
+    return f"FROM read_parquet({path_list(paths)}, hive_partitioning = false)"
+
+
+def pin(source: Path, scratch: Path) -> Path:
+    """A name for the file that lasts as long as the snapshot."""
+    pinned = Path(tempfile.mkdtemp(dir=scratch)) / source.name
+    try:
+        pinned.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, pinned)
+    return pinned
+
+
+def _ids_sql(ledger: Ledger, files: Iterable[LedgerFile]) -> str:
+    selects = (
+        f"SELECT task_id FROM {ledger.relation(table, [file for file in files if file.table == table])}"
+        for table in FOLDED_TABLES
+    )
+    return f"({' UNION ALL '.join(selects)})"
+
+
+def _ranges(starts: Sequence[str], end: str | None) -> Iterator[tuple[str, str | None]]:
+    return zip(starts, [*starts[1:], end], strict=True)
+
+
+def _within(start: str, end: str | None) -> str:
+    return f"task_id >= {literal(start)}" + ("" if end is None else f" AND task_id < {literal(end)}")
+
+
+def _ranges_holding(ledger: Ledger, starts: list[str], ids: str) -> set[str]:
+    rows = ledger.connection.execute(
+        f"SELECT DISTINCT start FROM {ids} ASOF JOIN (SELECT unnest(?) AS start) ON task_id >= start",
+        [starts],
+    )
+    return {start for (start,) in rows.fetchall()}
+
+
+def _sample(ledger: Ledger, tasks: str, start: str, end: str | None) -> list[str]:
+    """Some of this range's ids, in order, to judge its size by."""
+    one_in = max(1, TASKS_PER_PART // _SAMPLED_IDS_PER_PART)
+    sample = ledger.connection.execute(
+        f"SELECT DISTINCT task_id FROM {tasks} WHERE {_within(start, end)} AND hash(task_id) % {one_in} = 0 "
+        "ORDER BY task_id"
+    ).fetchall()
+    return [task_id for (task_id,) in sample]
+
+
+def _write_part(ledger: Ledger, folder: Path, sealed: dict[str, str], start: str, end: str | None) -> Part:
+    name = f"{secrets.token_hex(8)}.parquet"
+    draft = ledger.scratch_dir / name
+    # Paired calls stand together, so that queries of the sample skip the row groups of the rest.
+    ledger.connection.execute(
+        f"COPY (FROM ({fold_sql(sealed, _within(start, end))}) ORDER BY in_pair DESC, started_s) "
+        f"TO {literal(draft)} (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 61440)"
+    )
+    [(first_day, last_day)] = ledger.connection.execute(
+        f"SELECT min(first_day)::VARCHAR, max(last_day)::VARCHAR {parquet_sql([draft])}"
+    ).fetchall()
+    publish(draft, folder / name)
+    return Part(start, name, (folder / name).stat().st_size, first_day, last_day)

@@ -1,0 +1,1 @@
+"""The router as a service: its socket, worker processes, reloads and shutdown."""

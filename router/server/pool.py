@@ -1,0 +1,72 @@
+"""Several workers on one socket. One that dies is replaced."""
+
+import asyncio
+import logging
+import socket
+import tempfile
+from pathlib import Path
+
+from models.errors import BreakevenError
+from router.proxy.worker_config import WorkerConfig, with_spend
+from router.server.worker_process import WorkerProcess
+
+LOOK_EVERY_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Pool:
+    def __init__(self, worker_config: WorkerConfig, listener: socket.socket) -> None:
+        """Returns once every worker is ready."""
+        self._worker_config, self._listener = worker_config, listener
+        self._peers = tempfile.TemporaryDirectory(prefix="breakeven-")
+        self._stopping = asyncio.Event()
+        self._workers = [self._start(number) for number in range(worker_config.settings.server.workers)]
+        try:
+            for worker in self._workers:
+                worker.wait_until_ready()
+        except BaseException:
+            self.stop()
+            self._peers.cleanup()
+            raise
+
+    async def brief(self, worker_config: WorkerConfig) -> None:
+        self._worker_config = worker_config
+        for worker in self._workers:
+            worker.brief(worker_config)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._listener.close()
+        for worker in self._workers:
+            worker.stop()
+
+    async def run(self) -> None:
+        with self._peers:
+            while not self._stopping.is_set():
+                for number, worker in enumerate(self._workers):
+                    if worker.process.poll() is not None and not self._stopping.is_set():
+                        await self._replace(number)
+                await asyncio.sleep(LOOK_EVERY_S)
+            for worker in self._workers:
+                await asyncio.to_thread(worker.process.wait)
+
+    async def _replace(self, number: int) -> None:
+        log.warning(
+            "Worker %d ended with status %d. Starting another.",
+            number,
+            self._workers[number].process.returncode,
+        )
+        read = await asyncio.to_thread(with_spend, self._worker_config)
+        if self._stopping.is_set():
+            return
+        # Every worker is told, because the new one takes a share of what is left of each budget.
+        await self.brief(read if read.revision == self._worker_config.revision else self._worker_config)
+        self._workers[number] = self._start(number)
+        try:
+            await asyncio.to_thread(self._workers[number].wait_until_ready)
+        except BreakevenError as error:
+            log.error("%s", error)
+
+    def _start(self, number: int) -> WorkerProcess:
+        return WorkerProcess(self._worker_config, self._listener, number, Path(self._peers.name))

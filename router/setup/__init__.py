@@ -1,0 +1,1 @@
+"""Write a first config, and check that a config works."""

@@ -1,0 +1,51 @@
+"""The config of the experiment that would settle a plan."""
+
+from dataclasses import replace
+from typing import Any
+
+from models.errors import InputError
+from models.frozen import Frozen
+from models.planner.plan import Plan
+from router.settings.settings import Settings
+from router.setup.first_experiment import InitAnswers, first_experiment
+
+BASE_URLS = {
+    "anthropic": "https://api.anthropic.com/v1",
+    "deepseek": "https://api.deepseek.com/v1",
+    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "together": "https://api.together.xyz/v1",
+    "x-ai": "https://api.x.ai/v1",
+}
+"""Of the OpenAI-compatible APIs whose address is the same for every customer."""
+# These name deployments, experiments and a ledger that the new config does not have.
+_NOT_CARRIED = {"running", "shared_fleet", "invoice"}
+
+
+def planned_experiment(
+    plan: Plan, answers: InitAnswers, provider: str | None, settings: Settings
+) -> dict[str, Any]:
+    """`answers` gives the two endpoints, and `settings` the costs and catalogue of the plan."""
+    if plan.best_fleet is None or plan.best_fleet.fleet is None:
+        raise InputError("No fleet was found, so there is no config to write. Run it without --write-config.")
+    price = plan.api_price
+    # The plan's deployment replaces the starter's, which knows only the shipped models.
+    starter = replace(
+        answers, api_price=(price.input, price.output), weights=InitAnswers.candidate_model, tp=8
+    )
+    document = first_experiment(starter)
+    document["endpoints"]["api"] |= {"provider": provider, "price": None if provider else _given(price)}
+    document["deployments"]["gpus"] = _given(plan.best_fleet.fleet.deployment) | {
+        "quality_from": document["deployments"]["gpus"]["quality_from"]
+    }
+    slo = plan.slo.model_dump(exclude_none=True) if plan.slo.has_limits else None
+    document["experiments"]["main"] |= {"slo": slo, "demand": _given(plan.demand) or None}
+    costs = {key: value for key, value in _given(settings.costs).items() if key not in _NOT_CARRIED}
+    return document | {"costs": costs or None, "catalogue": _given(settings.catalogue) or None}
+
+
+def _given(part: Frozen) -> dict[str, Any]:
+    return part.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,104 @@
+"""Another Breakeven ledger as a workload: every task's lengths, and the text of those that were sampled."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from models.errors import InputError
+from router.ledger.reader import open_ledger
+from router.ledger.storage.location import FORMAT_FILE
+from router.protocols.reply import Reply, read_tool_calls
+from router.protocols.request import request_from
+from router.protocols.usage import Usage
+from router.settings.settings import Settings
+from router.workloads.entry import Entry, logged_entry
+from router.workloads.logged_call import LoggedCall
+from router.workloads.workload_file import WorkloadFile
+
+_TASKS = """
+    WITH served AS (
+        SELECT * FROM attempts WHERE role = 'served' AND final
+        QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY started_at DESC) = 1
+    ), configs AS (SELECT run_id, arg_max(settings_json, started_at) AS settings_json FROM runs GROUP BY ALL)
+    SELECT task.task_id, task.origin, task.tags, task.cluster_id, epoch(task.started_at) AS started_at,
+        served.outcome, served.error, served.excuse, served.http_status, served.finish_reason,
+        served.input_tokens, served.cached_input_tokens, served.cache_write_tokens, served.output_tokens,
+        served.reasoning_tokens, served.usage_source, served.ttft_ms, served.latency_ms, served.emulated,
+        json_extract_string(configs.settings_json, '/endpoints/' || served.endpoint || '/model') AS model,
+        asked.request_json, asked.expected_json, answered.task_id IS NOT NULL AS answer_known,
+        answered.answer, answered.tool_calls_json, answered.refusal
+    FROM tasks AS task
+    LEFT JOIN served USING (task_id)
+    LEFT JOIN configs USING (run_id)
+    LEFT JOIN texts AS asked ON asked.task_id = task.task_id AND asked.attempt_id IS NULL
+    LEFT JOIN texts AS answered ON answered.attempt_id = served.attempt_id
+    WHERE task.origin IN ('live', 'observed', 'replay') AND task.api != 'other'
+        AND ($experiment IS NULL OR task.experiment = $experiment)
+    ORDER BY task.started_at, task.task_id"""
+
+
+def read_ledger(folder: Path) -> WorkloadFile:
+    if not (folder / FORMAT_FILE).exists():
+        raise InputError(
+            f"{folder} is a folder, but not a Breakeven ledger. Name a file, or a ledger's folder."
+        )
+    return ledger_workload(Settings(ledger=folder))
+
+
+def ledger_workload(settings: Settings, experiment: str | None = None) -> WorkloadFile:
+    warnings: list[str] = []
+    return WorkloadFile("ledger", "a Breakeven ledger", _rows(settings, experiment, warnings), warnings)
+
+
+def _rows(settings: Settings, experiment: str | None, warnings: list[str]) -> Iterator[list[Entry]]:
+    with open_ledger(settings) as ledger:
+        warnings += ledger.warnings
+        cursor = ledger.connection.execute(_TASKS, {"experiment": experiment})
+        names = [column[0] for column in cursor.description]
+        while batch := cursor.fetchmany(256):
+            yield from ([_entry(dict(zip(names, row, strict=True)))] for row in batch)
+
+
+def _entry(task: dict[str, Any]) -> Entry:
+    # What the emulator said, or a call that was never finished, must not pass for the baseline's answer.
+    genuine = task["outcome"] is not None and not task["emulated"] and not task["excuse"]
+    entry = logged_entry(
+        LoggedCall(
+            request=request_from(json.loads(task["request_json"])) if task["request_json"] else None,
+            reply=_reply(task),
+            answer_known=genuine and (task["answer_known"] or task["outcome"] != "ok"),
+            model=task["model"],
+            # The pace of a replay says nothing of demand.
+            started_at=None if task["origin"] == "replay" else task["started_at"],
+            ttft_ms=task["ttft_ms"],
+            latency_ms=task["latency_ms"],
+            http_status=task["http_status"],
+            tags=tuple(task["tags"] or ()),
+            conversation=task["cluster_id"],
+        )
+    )
+    entry.expected = json.loads(task["expected_json"] or "null")
+    return entry
+
+
+def _reply(task: dict[str, Any]) -> Reply:
+    usage = None
+    if task["input_tokens"] is not None and task["output_tokens"] is not None:
+        counts = (
+            "input_tokens",
+            "output_tokens",
+            "cached_input_tokens",
+            "cache_write_tokens",
+            "reasoning_tokens",
+        )
+        estimated = task["usage_source"] != "reported" or bool(task["emulated"])
+        usage = Usage(**{name: task[name] for name in counts}, estimated=estimated)
+    return Reply(
+        answer=task["answer"] or "",
+        tool_calls=read_tool_calls(json.loads(task["tool_calls_json"] or "null")),
+        refusal=task["refusal"],
+        finish_reason=task["finish_reason"],
+        usage=usage,
+        error=None if task["outcome"] in ("ok", None) else task["error"] or task["outcome"],
+    )

@@ -1,0 +1,90 @@
+"""The traffic of a plan: from the flags, from a workload file, or assumed."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from models.decision.options.workload import DAYS_PER_MONTH
+from models.economics.arrivals import Tokens
+from models.economics.demand import Demand
+from models.economics.price import Price
+from models.errors import InputError
+from models.evidence.experiment import Traffic
+from models.planner.question import spread_lengths, usd_per_request
+from models.wording import rounded
+from router.workloads.file_pass import Hints
+from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, Flags
+
+MOST_REQUESTS_PER_DAY = 1e11
+
+
+class Planned(NamedTuple):
+    traffic: Traffic
+    requests_per_day: float | None = None
+    """Of a timed file whose arrivals are not used."""
+    from_file: tuple[str, ...] = ()
+    """The flags whose figures the file gave."""
+    warnings: tuple[str, ...] = ()
+
+
+def traffic_of(flags: Flags, hints: Hints) -> Planned:
+    if flags.workload is None:
+        mean = _mean(flags, {})
+        return Planned(Traffic(tokens=mean, lengths=spread_lengths(mean)))
+    from router.workloads.planned import read_for_plan
+    from router.workloads.sources import open_workload
+
+    summary, sample, trace = read_for_plan(flags.workload, open_workload(flags.workload, hints), hints)
+    if not (summary.input_lengths and summary.input_tokens):
+        raise InputError(f"{flags.workload} gives no input lengths. Leave it out, and give --input-tokens.")
+    known = {
+        "input_tokens": summary.input_lengths.mean,
+        "output_tokens": summary.output_lengths and summary.output_lengths.mean,
+        "cached_share": min(1, (summary.cached_input_tokens or 0) / summary.input_tokens),
+    }
+    found = {name: value for name, value in known.items() if value}
+    for name in found:
+        if getattr(flags, name) is not None:
+            raise InputError(
+                f"{flags.workload} already gives --{name.replace('_', '-')}. Leave out the flag."
+            )
+    mean, warnings = _mean(flags, found), tuple(summary.warnings)
+    if "estimated" in (summary.input_tokens_source, summary.output_tokens_source):
+        warnings += ("Token counts are estimated from the text.",)
+    if trace and trace.tokens.input and trace.tokens.output and flags.cached_share is None:
+        lengths = trace.lengths or spread_lengths(trace.tokens.per_request())
+        return Planned(replace(trace, lengths=lengths), None, (*found, "peak_to_mean"), warnings)
+    lengths = tuple(each._replace(cached_tokens=0) for each in sample) or spread_lengths(mean)
+    per_minute = summary.mean_requests_per_minute
+    return Planned(
+        Traffic(tokens=mean, lengths=lengths), per_minute and per_minute * 1440, tuple(found), warnings
+    )
+
+
+def _mean(flags: Flags, found: dict[str, float]) -> Tokens:
+    reads = found.get("input_tokens") or flags.input_tokens or INPUT_TOKENS
+    writes = found.get("output_tokens") or flags.output_tokens or OUTPUT_TOKENS
+    return Tokens(1, reads, reads * (found.get("cached_share") or flags.cached_share or 0), writes)
+
+
+def demand_of(flags: Flags, planned: Planned, price: Price) -> Demand:
+    usd = usd_per_request(price, planned.traffic)
+    if not usd:
+        raise InputError("At this price the API is free, so nothing can beat it. Give --api-price IN OUT.")
+    if flags.monthly_spend and flags.requests_per_day:
+        raise InputError("--monthly-spend and --requests-per-day both set the volume. Give one of them.")
+    bought = flags.monthly_spend and flags.monthly_spend / usd / DAYS_PER_MONTH
+    volume = flags.requests_per_day or bought or planned.requests_per_day
+    if not volume and not planned.traffic.arrivals:
+        raise InputError(
+            "Give a volume: --monthly-spend USD, --requests-per-day N, or a --workload with times."
+        )
+    if volume and volume > MOST_REQUESTS_PER_DAY:
+        limit = f"{MOST_REQUESTS_PER_DAY:,.0f} requests a day"
+        raise InputError(f"That is over the limit of {limit}. Check the spend, the price and the lengths.")
+    return Demand(
+        requests_per_day=volume and rounded(volume, 6),
+        peak_to_mean=flags.peak_to_mean,
+        file=str(flags.workload.absolute()) if flags.workload and planned.traffic.file else None,
+        growth_per_year=flags.growth_per_year,
+        deadline_hours=flags.deadline_hours,
+    )

@@ -1,0 +1,177 @@
+"""A plan in the terminal: a screenful, or all of it."""
+
+import re
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from models.catalogue.hardware import MAX_SERVER_GPUS
+from models.decision.options.workload import DAYS_PER_MONTH
+from models.interval import Interval
+from models.planner.finalists import WAYS
+from models.planner.plan import Choice, Plan
+from models.serving.deployment import Deployment
+from models.wording import about, counted, dollars
+from tui.commands.plan.asking import Asked
+from tui.terminal.console import plain
+from tui.terminal.figures import UNKNOWN, compact, usd
+from tui.terminal.tables import figures_table, labelled_lines
+
+FLEETS_SHOWN = 5
+_TOPICS = {
+    "quality": "Quality",
+    "close": "Close",
+    "set_aside": "*",
+    "hosted": "Hosted",
+    "slo": "SLO",
+    "demand": "Demand",
+    "left_out": "Searched",
+}
+_WIDTH = 78
+
+
+def render_plan(plan: Plan, asked: Asked, *, everything: bool) -> RenderableType:
+    parts: list[RenderableType] = [
+        plain(_title(plan, asked), "dim"),
+        plain(plan.sentence, "bold"),
+        Text(),
+        _choices_table(plan.choices if everything else _shown(plan)),
+        Text(),
+    ]
+    if everything:
+        parts += _details(plan)
+    notes = [
+        *_best_fleet(plan),
+        *((_TOPICS[note.topic], note.text) for note in plan.notes),
+        *(("File", warning) for warning in asked.warnings),
+        ("Assumed", _assumed(plan, asked)),
+    ]
+    return Group(*parts, labelled_lines(notes))
+
+
+def shell_lines(command: str) -> Iterator[str]:
+    """Broken between flags, so that it can be pasted."""
+    line, *flags = re.split(r" (?=--)", command)
+    for flag in flags:
+        if len(line) + len(flag) + 3 > _WIDTH:
+            yield f"{line} \\"
+            line = " "
+        line += f" {flag}"
+    yield line
+
+
+def _title(plan: Plan, asked: Asked) -> str:
+    price = plan.api_price
+    return (
+        f"{plan.model.rpartition('/')[2]} against {plan.api_model} ({asked.provider or 'your price'}: "
+        f"${price.input:g} in, ${price.output:g} out per million tokens). {compact(plan.requests_per_day)} "
+        f"requests a day of {plan.input_tokens:,.0f} tokens in and {plan.output_tokens:,.0f} out."
+    )
+
+
+def _shown(plan: Plan) -> list[Choice]:
+    """Always the cheapest to own and to rent, and whatever the sentence names."""
+    fleets = [each for each in plan.choices if each.fleet]
+    backed = [each for each in fleets if not each.doubts]
+    leaders = [
+        next((each for each in backed if (each.kind == "owned") == way), None) for way in (True, False)
+    ]
+    kept = [*leaders, plan.best_fleet, *fleets[:FLEETS_SHOWN]]
+    return [each for each in plan.choices if each in kept or not each.fleet]
+
+
+def _choices_table(choices: list[Choice] | tuple[Choice, ...]) -> Table:
+    return figures_table(
+        ("Option", "Replica", "Nodes", "$/month", "Range"), map(_cells, choices), text_columns=2
+    )
+
+
+def _cells(choice: Choice) -> tuple[str, ...]:
+    fleet, bill = choice.fleet, choice.monthly_usd
+    low, high = compact(bill.low), compact(bill.high)
+    return (
+        f"{choice.label}{'*' if choice.doubts else ''}",
+        _replica(fleet.deployment) if fleet else "",
+        f"{fleet.nodes:,}" if fleet else "",
+        about(bill.value, 3),
+        f"{low}-{high}" if low != high else "",
+    )
+
+
+def _replica(deployment: Deployment) -> str:
+    return f"{deployment.dtype} {deployment.layout}"
+
+
+def _best_fleet(plan: Plan) -> Iterator[tuple[str, str]]:
+    best = plan.best_fleet
+    if best is None or best.fleet is None or best.monthly_saving_usd is None:
+        return
+    fleet, rate = best.fleet, best.fleet.replica_requests_per_s
+    share = f"{fleet.overflow_share:.0%}" if fleet.overflow_share >= 0.01 else "under 1%"
+    rest = f"{share} overflows to the API" if fleet.overflow else f"{fleet.spare_nodes} spare"
+    yield (
+        "Fleet",
+        f"{fleet.nodes:,} x {fleet.deployment.system}: {counted(fleet.replicas, 'replica')} of "
+        f"{about(rate.value)} requests/s (modelled, {about(rate.low)} to {about(rate.high)}); {rest}.",
+    )
+    money = [_saving(best.monthly_saving_usd)]
+    if fleet.cash_committed_usd:
+        back = f", back in {counted(fleet.payback_months, 'month')}" if fleet.payback_months else ""
+        money.append(f"It commits {dollars(fleet.cash_committed_usd)}{back}.")
+    yield "Money", " ".join([*money, _break_even(plan, saves=best.monthly_saving_usd.value > 0)])
+
+
+def _saving(saving: Interval) -> str:
+    sign = -1 if saving.value < 0 else 1
+    low, high = (dollars(each) for each in sorted((sign * saving.low, sign * saving.high)))
+    ends = f" ({low} to {high})" if low != high else ""
+    if saving.value < 0:
+        return f"It costs {dollars(-saving.value)} a month more than the API{ends}."
+    return f"It saves {dollars(saving.value)} a month{ends}."
+
+
+def _break_even(plan: Plan, *, saves: bool) -> str:
+    spends = [each.requests_per_day * DAYS_PER_MONTH * plan.api_usd_per_request for each in plan.break_even]
+    if not spends:
+        return "It pays at any volume." if saves else "It does not pay at any volume."
+    spend = f"{dollars(spends[0])} a month of API spend{' today' if plan.demand.growth_per_year else ''}"
+    if len(spends) == 1:
+        return f"It breaks even at {spend}."
+    return f"It first breaks even at {spend}, and crosses again above that."
+
+
+def _assumed(plan: Plan, asked: Asked) -> str:
+    flags = " ".join(f"{flag}={value:g}" for flag, value in asked.assumed.items())
+    costs, fleet = plan.costs, plan.best_fleet and plan.best_fleet.fleet
+    prices = f"people at {dollars(costs.people_usd_per_year, 3)} a year; a {costs.term_years:g}-year term"
+    if fleet and plan.best_fleet:
+        unit = "rack" if fleet.gpus > MAX_SERVER_GPUS * fleet.nodes else "node"
+        price = f"{usd(fleet.price_usd)} a {unit if plan.best_fleet.kind == 'owned' else 'GPU-hour'}"
+        guessed = ", scaled from another price" if fleet.price_source.startswith("assumed") else ""
+        prices = f"{price}{guessed}; {prices}"
+    return f"{flags}; " * bool(flags) + f"{prices}. Ranges hold all of these fixed."
+
+
+def _details(plan: Plan) -> Iterator[RenderableType]:
+    if plan.hosts:
+        rows = (
+            (h.provider, usd(h.price.input), usd(h.price.output), about(h.monthly_usd, 3)) for h in plan.hosts
+        )
+        yield from (figures_table(("Host", "In", "Out", "$/month"), rows), Text())
+    if plan.screened:
+        cells = (
+            (
+                f"{row.deployment.system}{'*' if row.doubts else ''}",
+                _replica(row.deployment),
+                about(row.replica_requests_per_s),
+                *(about(row.monthly_usd[way], 3) if way in row.monthly_usd else UNKNOWN for way in WAYS),
+            )
+            for row in plan.screened
+        )
+        yield figures_table(("By formula alone", "Replica", "Requests/s", "Own $", "Rent $"), cells, 2)
+        yield Text()
+    if plan.exclusions:
+        yield labelled_lines((f"{each.system} {each.dtype}", each.reason) for each in plan.exclusions)
+        yield Text()

@@ -1,0 +1,1 @@
+"""Figures, tables and verdicts as the terminal shows them."""

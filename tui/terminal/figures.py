@@ -1,0 +1,52 @@
+"""Figures as people read them. An unknown figure is never shown as zero."""
+
+import math
+
+from models.wording import rounded
+
+UNKNOWN = "unknown"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits, thousands separated, never an exponent."""
+    if value == 0:
+        return "0"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"
+
+
+def usd(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    size = abs(value)
+    amount = f"{size:.2f}" if 1 <= size < 100 else significant(size)
+    return f"-${amount}" if value < 0 else f"${amount}"
+
+
+def count(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def compact(value: float | None) -> str:
+    """1.25M, for axes and narrow columns."""
+    if value is None:
+        return UNKNOWN
+    short = rounded(value)
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(short) >= size:
+            return f"{short / size:g}{suffix}"
+    return f"{short:g}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return UNKNOWN if share is None else f"{share:.{decimals}%}"
+
+
+def duration(value_ms: float | None) -> str:
+    if value_ms is None:
+        return UNKNOWN
+    return f"{significant(value_ms / 1000)} s" if value_ms >= 10_000 else f"{significant(value_ms)} ms"
+
+
+def marked(name: str, *, emulated: bool) -> str:
+    return f"{name} (emulated)" if emulated else name
