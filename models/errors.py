@@ -18,7 +18,7 @@ class InputError(BreakevenError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The remedy for an unknown name: its nearest neighbour, or else what there is to choose from."""
+    """Return the remedy for an unknown name: the closest known name, or else a list to choose from."""
     by_lower_case = {candidate.lower(): candidate for candidate in sorted(known)}
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"

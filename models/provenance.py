@@ -1,4 +1,4 @@
-"""How far a figure can be trusted."""
+"""Where a figure comes from, and so how far it can be trusted."""
 
 from typing import Literal, get_args
 
@@ -7,5 +7,5 @@ Basis = Literal["measured", "modelled", "emulated", "assumed"]
 
 
 def weakest(*bases: Basis) -> Basis:
-    """A figure is as good as its weakest input."""
+    """Return the basis of a derived figure, which is that of its weakest input."""
     return max(bases, key=get_args(Basis).index)

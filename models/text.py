@@ -1,4 +1,4 @@
-"""Text as people save it, and as it is safe to show."""
+"""Make users' text safe to show in a terminal or a spreadsheet."""
 
 import codecs
 import re
@@ -19,6 +19,6 @@ def printable(text: str) -> str:
 
 
 def inert_cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, in ASCII or in full width."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])
     return f"'{text}" if start.startswith(("=", "+", "-", "@")) or text.startswith("\t") else text

@@ -17,7 +17,7 @@ _PRECISIONS = re.compile(
 
 
 def family_of(name: str) -> tuple[str, ...]:
-    """The name without its publisher, tune and precision. Sizes and versions stay: they change the shape."""
+    """Return a model's name without its publisher, tune and precision, which do not change its shape."""
     words = re.split(r"[-_ ]|\.(?=[a-z])", name.lower().rpartition("/")[2])
     return tuple(word for word in words if word not in _TUNES and not _PRECISIONS.fullmatch(word))
 
@@ -96,7 +96,7 @@ class Architecture(Sourced):
 
     @property
     def mlp_params(self) -> float:
-        """What every token passes through: dense MLPs, shared experts and routers."""
+        """The MLP weights that every token passes through: dense MLPs, shared experts and routers."""
         dense = (self.layers - self.moe_layers) * 3 * self.intermediate
         shared = self.moe_layers * (3 * self.shared_experts * self.moe_intermediate + self.experts)
         return (dense + shared) * self.hidden

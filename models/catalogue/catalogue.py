@@ -1,4 +1,4 @@
-"""Everything that can be deployed, and everything it can be deployed on."""
+"""The catalogue of models and hardware: the shipped entries, with the user's changes applied."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Catalogue:
     models: Mapping[str, Architecture]
 
     def shaped_like(self, model: str) -> str | None:
-        """The entry of this name, or else of its sibling. A sibling lends its dimensions, never quality."""
+        """Return the entry with this name or, failing that, a tune or quantisation of the same model."""
         family = family_of(model)
         exact = [name for name in self.models if name.lower() == model.lower()]
         return next(iter(exact or [name for name in self.models if family_of(name) == family]), None)
@@ -54,7 +54,7 @@ def load_catalogue(overrides: CatalogueOverrides | None = None) -> Catalogue:
 
 
 def look_up(entries: Mapping[str, Entry], name: str, place: str) -> Entry:
-    """The entry, in any letter case. `place` is the key or flag that gave the name."""
+    """Find an entry, ignoring letter case. `place` is the key or flag to name if there is none."""
     if name in entries:
         return entries[name]
     for known, entry in entries.items():

@@ -17,7 +17,8 @@ _REMEDY = 'Write "450 GB/s per direction", "900 GB/s bidirectional" or "400 Gb/s
 
 @lru_cache(maxsize=256)
 def gbyte_s(quote: str) -> float:
-    """Bit rates are one direction by convention. Byte rates are quoted both ways, so they must say which."""
+    """Convert a quoted bandwidth to GB/s in one direction. Vendors often add both directions in a byte
+    rate, so such a quote must say which it means."""
     found = _QUOTE.fullmatch(quote[:100])
     if not found:
         raise ValueError(f"{quote[:100]!r} is not a bandwidth with a unit. {_REMEDY}")
@@ -42,7 +43,7 @@ Bandwidth = Annotated[str, BeforeValidator(_per_direction)]
 Family = Literal["ampere", "ada", "hopper", "hopper-hbm3e", "blackwell", "blackwell-rtx", "cdna3", "cdna4"]
 FabricKind = Literal["pcie", "bridged", "mesh", "switched"]
 MAX_SERVER_GPUS = 16
-"""A node with more is a rack: it spans hosts, and each host sees only its own tray."""
+"""A node with more GPUs is a rack. It spans several hosts, and each host sees only its own tray."""
 
 
 class Sourced(Frozen):
@@ -70,7 +71,7 @@ class DefaultFigure(Sourced):
 
 class Gpu(Sourced):
     family: Family
-    """Whose fitted efficiencies it takes. For a new GPU, the nearest."""
+    """The GPU family whose fitted efficiencies apply. For a new GPU, choose the closest."""
     bf16_tflops: PositiveFloat
     """Dense 16-bit peak, without sparsity."""
     fp8_tflops: PositiveFloat | None = None
@@ -90,18 +91,18 @@ class Gpu(Sourced):
 
 
 class Fabric(Sourced):
-    """What joins the GPUs inside a node."""
+    """The interconnect that joins the GPUs inside a node."""
 
     kind: FabricKind
     """On a mesh each pair has its own links; on a switch any pair can use them all."""
     bandwidth: Bandwidth
-    """Of one GPU, over all its links: "450 GB/s per direction" or "900 GB/s bidirectional"."""
+    """One GPU's bandwidth over all its links: "450 GB/s per direction" or "900 GB/s bidirectional"."""
     domain: PositiveInt = 8
     """The most GPUs that it joins. Beyond them, traffic inside a node takes PCIe."""
     in_switch_reduction: bool = False
     """Whether the switch sums an all-reduce itself (NVLink SHARP)."""
     latency_us: PositiveFloat | None = None
-    """A small NCCL all-reduce over 8 GPUs. By default, the fit to measured fabrics of this kind."""
+    """The time of a small NCCL all-reduce over 8 GPUs. The default is fitted to fabrics of this kind."""
     measured: bool = False
     """Whether measured collectives back the model. Otherwise predictions are extrapolated."""
     preliminary: bool = False
@@ -113,10 +114,10 @@ class Fabric(Sourced):
 
 
 class Network(Sourced):
-    """What joins nodes."""
+    """The network that joins nodes."""
 
     bandwidth: Bandwidth
-    """Of one port: "400 Gb/s"."""
+    """The bandwidth of one port, such as "400 Gb/s"."""
     nics_per_gpu: PositiveFloat = 1
     """Ports for each GPU: 0.125 is one for a node of eight."""
     rdma: bool = True
@@ -124,13 +125,13 @@ class Network(Sourced):
     efficiency: float = Field(default=0.85, gt=0, le=1)
     """The share of the port rate that a large collective reaches."""
     latency_us: PositiveFloat = 50
-    """A small all-reduce over two nodes."""
+    """The time of a small all-reduce over two nodes."""
     rail_aligned: bool = True
     """Whether the same NIC of every node shares a leaf switch, which keeps rings off the spine."""
     oversubscription: float = Field(default=1, ge=1)
     """Leaf downlink over uplink bandwidth."""
     usd_per_port: DefaultFigure | None = None
-    """One port with its share of switches, cables and optics."""
+    """The price of one port, with its share of switches, cables and optics."""
     preliminary: bool = False
     """Announced, with figures that may change."""
 

@@ -52,6 +52,6 @@ def _completed(name: str, entry: dict[str, Any], known: Entries) -> dict[str, An
     base = known.get(like or name)
     if base is None:
         return own
-    # Measurements of one part do not back another that only resembles it.
+    # Measurements of one GPU or fabric are no evidence for another that only resembles it.
     unbacked = {"measured": False} if like and "measured" in base else {}
     return base | unbacked | {"source": f"the config, over {like or name}", "date": None} | own

@@ -1,4 +1,4 @@
-"""The data files in configs/."""
+"""Read the data files in configs/."""
 
 import tomllib
 from functools import cache
@@ -15,7 +15,7 @@ def shipped_table(folder: str, name: str) -> dict[str, Any]:
 
 @cache
 def shipped_entries(section: str) -> Entries:
-    """A section of the catalogue, with each `like` filled in and each assumed ratio worked out."""
+    """Return a section of the catalogue, with each `like` filled in and each assumed ratio worked out."""
     entries: Entries = {}
     for name, entry in shipped_table("catalogue", section).items():
         own = {key: _with_value(key, figure, entries) for key, figure in entry.items()}

@@ -1,4 +1,4 @@
-"""Private files that appear whole or not at all, and locks that die with their process."""
+"""Write private files atomically, and take locks that are released when their process dies."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def make_private_folder(path: Path) -> Path:
-    """Unlike `mkdir(parents=True)`, this makes the new parents private too."""
+    """Create a folder, and any missing parents, that only the owner can read."""
     if not path.is_dir():
         make_private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -29,7 +29,7 @@ def sync(path: Path) -> None:
 
 
 def publish(draft: Path, path: Path) -> None:
-    """Give a finished file its name, in a way that survives a power cut."""
+    """Move a finished draft into place, in a way that survives a power cut."""
     draft.chmod(0o600)
     sync(draft)
     make_private_folder(path.parent)
@@ -39,7 +39,7 @@ def publish(draft: Path, path: Path) -> None:
 
 @contextmanager
 def draft_beside(path: Path) -> Iterator[Path]:
-    """An empty, private, hidden file that is removed unless it has been renamed."""
+    """Yield an empty, private, hidden file beside `path`, and remove it unless it has been published."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     os.close(open_private(draft, os.O_WRONLY | os.O_EXCL))
     try:
@@ -49,7 +49,7 @@ def draft_beside(path: Path) -> Iterator[Path]:
 
 
 def write_once(path: Path, content: bytes) -> None:
-    """Of several processes that start together, the first one's content stays."""
+    """Write a file unless it exists. If several processes try at once, the first one's content stays."""
     if not path.exists():
         with locked(path.parent), draft_beside(path) as draft:
             if not path.exists():
@@ -59,7 +59,7 @@ def write_once(path: Path, content: bytes) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Wait until no other process holds this folder."""
+    """Lock a folder, waiting for any other process that holds it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -81,7 +81,7 @@ def is_held(path: Path) -> bool:
 
 
 def visible_names(folder: Path) -> list[str]:
-    """Sorted, without drafts and other hidden files. A folder that does not exist is empty."""
+    """List a folder in order, without drafts and other hidden files. A missing folder is empty."""
     try:
         with os.scandir(folder) as entries:
             return sorted(entry.name for entry in entries if not entry.name.startswith("."))

@@ -1,4 +1,4 @@
-"""Read a folder of fabric evidence. Files are known by what they hold, not by their names."""
+"""Read a folder of fabric evidence. Each file is recognised by its content, not by its name."""
 
 from collections import defaultdict
 from itertools import islice
@@ -23,7 +23,7 @@ def read_fabric_file(path: Path) -> tuple[tuple[Matrix, ...], tuple[NcclRun, ...
 
 
 def read_fabric_folder(folder: Path) -> Gathered:
-    """Each subfolder, and each further matrix, is a node of its own."""
+    """Read every file in the folder. Each subfolder, and each further matrix, counts as another node."""
     runs: list[NcclRun] = []
     skipped = []
     matrices: dict[Path, list[tuple[str, Matrix]]] = defaultdict(list)

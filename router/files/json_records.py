@@ -1,4 +1,4 @@
-"""JSON lines, and JSON documents that hold an array of any length."""
+"""Stream records from JSON Lines, and from JSON documents that hold an array of any length."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from router.files.record import Record, load_json, object_record, shown
 
 MAX_DEPTH = 100
 REMARKS = ("#", "//", "```")
-"""What opens a comment or a code fence between JSON lines."""
+"""A line that starts with one of these is a comment or a code fence, and is skipped."""
 _WRAPPERS = ("data", "rows", "records", "items", "examples", "requests", "logs")
 
 
@@ -33,7 +33,7 @@ def line_records(path: Path, lines: Iterator[str]) -> Iterator[Record]:
 
 
 def document_records(path: Path, pieces: Iterator[str], *, array: bool) -> Iterator[Record]:
-    """A record's line is the one on which it ends."""
+    """Stream the objects of a JSON document. Each record carries the line on which it ends."""
     found = ijson.sendable_list()
     parser = ijson.items_coro(found, "item" if array else "", use_float=True, multiple_values=True)
     line, item, pending_chars, next_line = 1, 0, 0, 1
@@ -58,7 +58,7 @@ def document_records(path: Path, pieces: Iterator[str], *, array: bool) -> Itera
 
 
 def _decode_leniently(text: str, place: str) -> Any:
-    """Python writes NaN and half surrogate pairs, which the fast decoder refuses."""
+    """Decode a line that the fast decoder refused, as it does the NaN that Python writes."""
     try:
         return load_json(text)
     except RecursionError:
@@ -83,7 +83,7 @@ def _records(path: Path, value: Any, line: int, item: int | None, brackets: int)
 
 
 def _is_wrapped(inner: Any, outer: dict[str, Any]) -> bool:
-    """`{"data": [...]}`, as against a record that happens to have such a field beside its own text."""
+    """Tell a wrapper such as `{"data": [...]}` from a record that has such a field beside its own text."""
     if not isinstance(inner, list) or not inner or not all(isinstance(each, dict) for each in inner):
         return False
     return not outer.keys() & {"messages", "conversations", "prompt", "question", "input", "body"}

@@ -1,4 +1,4 @@
-"""A file of any size as text, a line at a time: gzip or not, whichever editor saved it."""
+"""Stream a text file of any size line by line, decompressing it if it is gzipped."""
 
 import gzip
 import io
@@ -23,7 +23,7 @@ _OTHER_FORMATS = {
 
 
 def read_pieces(path: Path) -> Iterator[str]:
-    """Lines that end in a plain newline. A long line comes in several pieces, so memory stays flat."""
+    """Yield the file's lines with plain newlines. A long line comes in pieces, so memory stays flat."""
     line = 1
     try:
         with ExitStack() as stack:

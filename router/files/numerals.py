@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them. Each function raises ValueError with the cause."""
+"""Parse numbers as spreadsheets write them. A bad value raises ValueError with the cause."""
 
 import math
 import re
@@ -8,19 +8,19 @@ from collections.abc import Iterable
 MAX_COUNT = 10**15
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([,. ])\d{3}(\1\d{3})*")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-# A mark that cannot be grouping thousands: not three digits after it, or a zero or four digits before it.
+# This matches a number whose mark must be a decimal mark, because it cannot be grouping thousands.
 _DECIMAL = re.compile(r"-?(?:[\d., ]*\d([.,])(?:\d{1,2}|\d{4,})|(?:0|\d{4,})([.,])\d{3})")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that a table's cells prove it uses, if they prove one."""
+    """Return the decimal mark that a table's cells prove it uses, or None if they prove none."""
     found = (_DECIMAL.fullmatch(cell.strip()) for cell in cells if len(cell) < 32)
     marks = {each[1] or each[2] for each in found if each and each[0].count(each[1] or each[2]) == 1}
     return marks.pop() if len(marks) == 1 else None
 
 
 def parse_number(value: object, mark: str | None = ".") -> float:
-    """`mark` settles whether 1,234 is about one or about a thousand. None: the file does not say."""
+    """Parse a number. The file's decimal `mark`, if known, says whether 1,234 is near 1 or near 1,000."""
     if isinstance(value, str):
         value = _without_grouping(_tidy(value), mark)
         if not _PLAIN.fullmatch(value):
@@ -37,7 +37,7 @@ def parse_number(value: object, mark: str | None = ".") -> float:
 
 
 def parse_count(value: object, mark: str | None = ".") -> int:
-    """A whole number, so in a file with no known decimal mark 1,234 and 1.234 both group thousands."""
+    """Parse a whole number. If the decimal mark is unknown, both 1,234 and 1.234 are read as 1234."""
     if type(value) is int and 0 <= value <= MAX_COUNT:
         return value
     if isinstance(value, str):

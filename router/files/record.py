@@ -1,4 +1,4 @@
-"""One row of a table or one object of a JSON file, which knows where it came from."""
+"""One row of a table or one object of a JSON file, with the place that it came from."""
 
 import json
 import unicodedata
@@ -17,12 +17,12 @@ _FALSE = frozenset({"false", "no", "n", "f", "0", "0.0"})
 
 
 def column_key(name: str) -> str:
-    """`Input Tokens`, `input_tokens` and `inputTokens` are one column."""
+    """Normalise a column's name, so that `Input Tokens`, `input_tokens` and `inputTokens` all match."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
 
 
 def shown(value: object) -> str:
-    """A value short enough for a message."""
+    """Shorten a value for use in a message."""
     if isinstance(value, dict | list):
         return "{...}" if isinstance(value, dict) else "[...]"
     text = repr(value)
@@ -39,7 +39,7 @@ def load_json(text: str) -> Any:
 
 
 class Columns:
-    """What the records of one shape share."""
+    """The file, column names and decimal mark that records of the same shape share."""
 
     def __init__(self, path: Path, names: Sequence[str], decimal_mark: str | None = ".") -> None:
         self.path, self.names, self.decimal_mark = path, tuple(names), decimal_mark
@@ -67,7 +67,7 @@ class Record:
 
     @property
     def fields(self) -> dict[str, Any]:
-        """As the file spells them. A table's values are strings."""
+        """The record as a dict, with the file's own names. A CSV file's values are strings."""
         return dict(zip(self.columns.names, self.values, strict=False))
 
     @property
@@ -87,7 +87,7 @@ class Record:
         return self.error(f"{self.column(*names)} = {shown(self.get(*names))} {cause}.")
 
     def column(self, *names: str) -> str | None:
-        """The file's spelling of the first of these columns that it has."""
+        """Return the first of these columns that the file has, spelled as the file spells it."""
         positions = self.columns.positions(names)
         return self.columns.names[positions[0]] if positions else None
 
@@ -106,14 +106,14 @@ class Record:
         return self._parsed(names, parse_number)
 
     def count(self, *names: str) -> int | None:
-        """A whole number, zero or more."""
+        """Read a whole number that is zero or more."""
         return self._parsed(names, parse_count)
 
     def flag(self, *names: str) -> bool | None:
         return self._parsed(names, _parse_flag)
 
     def nested(self, *names: str) -> Any:
-        """A JSON list or object, also where a table holds it as text in a cell."""
+        """Read a list or an object, even if a table holds it as text in a cell."""
         value = self.get(*names)
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
             try:
@@ -123,7 +123,7 @@ class Record:
         return value
 
     def child(self, fields: dict[str, Any]) -> "Record":
-        """An object inside this record, read the same way and blamed on the same line."""
+        """Wrap an object inside this record as a Record, whose errors name the same line."""
         return object_record(self.columns.path, fields, self.line, self.item)
 
     def _parsed(self, names: tuple[str, ...], parse: Callable[[object, str | None], T]) -> T | None:

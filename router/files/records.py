@@ -1,4 +1,4 @@
-"""Stream the records of a CSV, JSONL or JSON file. The content tells which it is, not the suffix."""
+"""Stream the records of a CSV, JSONL or JSON file, recognised by its content and not by its suffix."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,9 +17,9 @@ _OPEN_OBJECT = re.compile(r"\s*\{(.*[\[{]|.*[^}\s]\s*,)?\s*\n")
 
 
 def read_records(path: Path, columns: Collection[str] = ()) -> Iterator[Record]:
-    """Every record, or an InputError that names the line. Only empty rows and titles are passed over.
+    """Yield every record, skipping empty rows and titles. Bad input raises an InputError with its line.
 
-    `columns` are names that a table's header is likely to hold: they tell it from a title above it.
+    `columns` are names that a table's header is likely to hold. They tell it from a title above it.
     """
     pieces = read_pieces(path)
     opening: list[str] = []

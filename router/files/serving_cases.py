@@ -27,7 +27,7 @@ _SPELLINGS: dict[str, str | None] = {
     "staticbatch": "static_batch",
     "steadystate": "steady_state",
 }
-"""What engines and their users call these things, in letters and digits alone."""
+"""Other spellings of engines, precisions and loads, reduced to letters and digits."""
 
 
 class UnmodelledError(InputError):

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it: any common delimiter, a title above the header, empty rows."""
+"""Read CSV as spreadsheets save it, with any common delimiter, a title above the header or empty rows."""
 
 import csv
 from collections import Counter
@@ -61,7 +61,7 @@ def _sample(lines: Iterator[str]) -> list[str]:
 
 
 def _layout(sample: list[str], delimiter: str, keys: set[str]) -> _Layout:
-    """The header names the most expected columns; failing that, it is the first row of full width."""
+    """Find the header: the row that names the most expected columns, or else the first of full width."""
     rows = list(csv.reader(sample, delimiter=delimiter)) or [[]]
     widths = Counter(len(row) for row in rows if any(row))
     usual_width = widths.most_common(1)[0][0] if widths else 0

@@ -1,4 +1,4 @@
-"""Dates and times as people and programs spell them, as seconds since the Unix epoch."""
+"""Parse dates and times, as people and programs spell them, into seconds since the Unix epoch."""
 
 import re
 import warnings
@@ -12,7 +12,7 @@ from router.files.record import Record
 from router.files.records import read_records
 
 EARLIEST_DATE_S = 4e8
-"""A smaller time counts from the start of a trace. This is twelve years, or the year 1982."""
+"""A smaller number is an offset from the start of a trace. As a Unix time, this is in 1982."""
 _LATEST_DATE_S = 4e9
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d{2})(?!\d),?")
 _SPELLED = re.compile(r"/|\d-|[a-df-zA-DF-Z]|^\s*\d+\.\d\d?\.\d")
@@ -101,7 +101,7 @@ class Times:
 
 
 def time_of_day_s(text: str) -> float:
-    """Of 14, 14:05, 14:05:09 or 2:05 PM. Zero for anything else, which leaves a row known by its day."""
+    """Convert 14, 14:05, 14:05:09 or 2:05 PM to seconds after midnight. Anything else gives zero."""
     if not (clock := _CLOCK.match(text)):
         return 0
     hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:3])
@@ -118,7 +118,7 @@ def _order_of(date: re.Match[str]) -> bool | None:
 
 @lru_cache(64)
 def _parse_loosely(text: str) -> datetime:
-    """Parsed against two defaults, so that a missing day or year is noticed and not filled in."""
+    """Parse with dateutil twice, with different defaults, so that a missing day or year is noticed."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", parser.UnknownTimezoneWarning)
