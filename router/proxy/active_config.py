@@ -1,4 +1,4 @@
-"""Everything that one version of the config decides. A request keeps the version that it began with."""
+"""The objects built from one version of the config. A request keeps the version that it began with."""
 
 from collections import defaultdict
 
@@ -14,9 +14,9 @@ from router.proxy.worker_config import WorkerConfig
 
 class ActiveConfig:
     def __init__(
-        self, worker_config: WorkerConfig, journal: Journal, flights: defaultdict[str, InFlight]
+        self, worker_config: WorkerConfig, journal: Journal, in_flight: defaultdict[str, InFlight]
     ) -> None:
-        """Reads files and may import the judge's SDK, so it is made off the event loop."""
+        """Build them. This reads files and may import the judge's SDK, so call it off the event loop."""
         self.settings = settings = worker_config.settings
         self.revision = worker_config.revision
         self.processes = settings.server.workers * settings.server.routers
@@ -27,13 +27,13 @@ class ActiveConfig:
         for name in settings.experiments:
             self.runner.prepare(name)
         self.policies = {
-            name: POLICIES[each.policy](settings, name, flights)
+            name: POLICIES[each.policy](settings, name, in_flight)
             for name, each in settings.experiments.items()
         }
         serving = {
             name: each for policy in self.policies.values() for name, each in policy.candidates.items()
         }
-        self.lanes = {
+        self.shadow_queues = {
             (name, endpoint): ShadowQueue(
                 self.runner, endpoint, experiment, self.processes, serving.get(endpoint)
             )
@@ -41,4 +41,4 @@ class ActiveConfig:
             for endpoint in experiment.arms
         }
         self.users = 0
-        """Open requests and unfinished shadow work."""
+        """The number of open requests and unfinished shadow tasks that use this version."""

@@ -25,7 +25,7 @@ from router.proxy.status import Status
 
 PARSED_IN_THREAD_BYTES = 2**18
 OWN_PATHS = ("/health", "/metrics", "/v1/feedback", "/v1/observations")
-# Shadow work can fill asyncio's own threads, as when a judge's budget is on a stuck disk.
+# Parsing has its own threads, because shadow work can fill asyncio's (a judge's budget on a stuck disk).
 _PARSERS = ThreadPoolExecutor(thread_name_prefix="parser")
 _APIS = {path: api for api, path in PATHS.items()}
 # Azure's clients put /openai first, and a deployment before the route.
@@ -34,7 +34,7 @@ _PATH = re.compile(_PREFIX.pattern + r"(?:/deployments/[^/]+)?(?P<route>/.+?)/?"
 
 
 class App:
-    """Traffic for the endpoints is relayed over plain ASGI. Starlette has the router's own routes."""
+    """Relays traffic for the endpoints over plain ASGI, and serves the router's own routes with Starlette."""
 
     def __init__(self, state: State, status: Status) -> None:
         self._state, self._status = state, status
@@ -49,17 +49,17 @@ class App:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        client, routes = Client(scope, receive, send), self._state.routes
-        routes.users += 1
+        client, config = Client(scope, receive, send), self._state.config
+        config.users += 1
         try:
-            refusal = routes.auth.refusal(client.headers)
+            refusal = config.auth.refusal(client.headers)
             if refusal is not None and scope["path"] != "/health":
                 raise refusal
             if scope["path"].rstrip("/") in OWN_PATHS:
-                scope["state"] = {"client": client, "routes": routes, "admitted": refusal is None}
+                scope["state"] = {"client": client, "config": config, "admitted": refusal is None}
                 await self._own(scope, receive, send)
             else:
-                await self._relay(scope, routes, client)
+                await self._relay(scope, config, client)
         except RefusalError as refusal:
             await self._refuse(client, refusal)
         except MalformedError as error:
@@ -70,9 +70,9 @@ class App:
             if client.status is None:
                 await self._refuse(client, SHUTTING_DOWN)
         finally:
-            routes.users -= 1
+            config.users -= 1
 
-    async def _relay(self, scope: Scope, routes: ActiveConfig, client: Client) -> None:
+    async def _relay(self, scope: Scope, config: ActiveConfig, client: Client) -> None:
         state, path = self._state, scope["path"]
         found = _PATH.fullmatch(path)
         if found is None or ".." in path.replace("\\", "/").split("/"):
@@ -82,9 +82,9 @@ class App:
         try:
             if api is None:
                 raw = quote_from_bytes(scope["raw_path"], safe="%/:@!$&'()*+,;=")
-                await pass_through(routes, client, _PREFIX.sub("", raw))
+                await pass_through(config, client, _PREFIX.sub("", raw))
             else:
-                await Exchange(state, routes, client, await _request(api, routes, client)).run()
+                await Exchange(state, config, client, await _request(api, config, client)).run()
         finally:
             state.open_requests -= 1
 
@@ -102,12 +102,12 @@ class App:
         return JSONResponse(take_feedback(self._state, await _body(request)))
 
     async def _observe(self, request: HttpRequest) -> Response:
-        routes, client = request.state.routes, request.state.client
-        return JSONResponse(await self._observations.take(routes, client, await _body(request)))
+        config, client = request.state.config, request.state.client
+        return JSONResponse(await self._observations.take(config, client, await _body(request)))
 
 
-async def _request(api: Api, routes: ActiveConfig, client: Client) -> Request:
-    body = await client.read_body(routes.settings.server.max_body_mib)
+async def _request(api: Api, config: ActiveConfig, client: Client) -> Request:
+    body = await client.read_body(config.settings.server.max_body_mib)
     if len(body) > PARSED_IN_THREAD_BYTES:
         return await asyncio.get_running_loop().run_in_executor(_PARSERS, parse_request, api, body)
     return parse_request(api, body)
@@ -115,4 +115,4 @@ async def _request(api: Api, routes: ActiveConfig, client: Client) -> Request:
 
 async def _body(request: HttpRequest) -> bytes:
     client: Client = request.state.client
-    return await client.read_body(request.state.routes.settings.server.max_body_mib)
+    return await client.read_body(request.state.config.settings.server.max_body_mib)

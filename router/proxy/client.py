@@ -14,7 +14,7 @@ JSON: Headers = [(b"content-type", b"application/json")]
 
 
 class HungUpError(Exception):
-    """The client left before its request was whole."""
+    """The client disconnected before it had sent the whole request."""
 
 
 class Client:
@@ -23,9 +23,9 @@ class Client:
         self.caller = ClientContext(scope["headers"], scope["query_string"])
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.added_headers: Headers = []
-        """The router's own, which go on whatever response is sent."""
+        """The router's own headers, which are added to whatever response is sent."""
         self.status: int | None = None
-        """None until the response has begun."""
+        """The response's status, or None until it has begun."""
         self.hung_up = False
         self._receive, self._server_send = receive, send
         cycle = getattr(send, "__self__", None)
@@ -56,7 +56,7 @@ class Client:
         self.watch()
 
     def watch(self) -> None:
-        """From now on, the client's leaving cancels the handler, which stops the endpoint's meter."""
+        """Cancel the handler if the client disconnects, so that the endpoint stops generating and billing."""
         self._watcher = asyncio.create_task(self._cancel_when_gone())
 
     def stop_watching(self) -> None:
@@ -73,7 +73,8 @@ class Client:
         return self._send({"type": "http.response.body", "body": piece, "more_body": True})
 
     def write_now(self, piece: bytes) -> bool:
-        """What `write` does when it need not wait, for an eighth less CPU a chunk. Else False."""
+        """Write a chunk straight to the socket, which takes an eighth less CPU. Return False if it would
+        have to wait."""
         cycle = self._cycle
         if not (cycle and cycle.chunked_encoding) or cycle.flow.write_paused or cycle.transport.is_closing():
             return False

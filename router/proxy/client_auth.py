@@ -1,4 +1,4 @@
-"""Clients' keys, and who may use the router."""
+"""Decide which clients may use the router."""
 
 import ipaddress
 from hashlib import sha256
@@ -11,7 +11,7 @@ PRIVATE_ENDINGS = ("localhost", "localdomain", "local", "internal")
 
 
 class KeyRing:
-    """Holds digests, so that the time of a comparison says nothing of a key."""
+    """A set of client keys, kept as digests so that the time of a comparison reveals nothing about them."""
 
     def __init__(self, settings: Settings, variable: str, place: str) -> None:
         keys = (key.strip() for key in required_key(settings, variable, place).split(","))
@@ -33,6 +33,7 @@ class ClientAuth:
         self._keys = None if variable is None else KeyRing(settings, variable, "server.client_keys_env")
 
     def refusal(self, headers: dict[bytes, bytes]) -> RefusalError | None:
+        """Return the error for a request that is not allowed, or None if it is."""
         if self._keys is None:
             if b"origin" in headers and _is_foreign_page(headers[b"origin"].decode("latin-1")):
                 # Any web page can make a browser post to loopback, and so spend the baseline's key.
@@ -40,7 +41,7 @@ class ClientAuth:
                     403, "forbidden_origin", "a web page needs a key. Set server.client_keys_env."
                 )
             if _is_public_name(headers.get(b"host", b"").decode("latin-1")):
-                # A page whose own name is made to resolve to loopback sends no Origin when it reads.
+                # With DNS rebinding, a page's own name resolves to loopback, and its reads carry no Origin.
                 message = "a request to a public host name needs a key. Set server.client_keys_env."
                 return RefusalError(403, "forbidden_host", message)
         elif not self._keys.admits(headers):
@@ -63,7 +64,7 @@ def _is_foreign_page(origin: str) -> bool:
 
 
 def _is_public_name(authority: str) -> bool:
-    """Not an address, a name without dots, or one that only a private network resolves."""
+    """Say whether this is a public DNS name, as opposed to an IP address or a name on a private network."""
     _, dot, ending = _host_in(authority).rstrip(".").rpartition(".")
     return bool(dot) and not ending.isdigit() and ending.lower() not in PRIVATE_ENDINGS
 

@@ -20,11 +20,11 @@ from router.proxy.task_labels import EXPECTED_HEADER, clean_tags, read_expected
 
 
 class Exchange:
-    def __init__(self, state: State, routes: ActiveConfig, client: Client, request: Request) -> None:
-        self._state, self._routes, self._client = state, routes, client
+    def __init__(self, state: State, config: ActiveConfig, client: Client, request: Request) -> None:
+        self._state, self._config, self._client = state, config, client
         self._began = time.monotonic()
-        self._task = task = _task_for(routes, client, request)
-        self._row = routes.runner.recorder.task_row(task)
+        self._task = task = _task_for(config, client, request)
+        self._row = config.runner.recorder.task_row(task)
         self._answered: list[Attempt] = []
         self._streaming: Attempt | None = None
         self._admission: Admission | None = None
@@ -46,18 +46,19 @@ class Exchange:
             await self._serve()
             await self._deliver(self._answered[-1])
         except asyncio.CancelledError:
-            # Not raised again: the request is over either way, and uvicorn would print a traceback.
+            # The cancellation is not raised again, because the request is over and uvicorn would print a
+            # traceback.
             await self._break_off()
         finally:
             self._client.stop_watching()
             self._record()
 
     async def _serve(self) -> None:
-        task, routes = self._task, self._routes
+        task, config = self._task, self._config
         if task.experiment is None:
-            await self._try(Route(routes.matcher.endpoint_for_unmatched(task.request.model), "unmatched"))
+            await self._try(Route(config.matcher.endpoint_for_unmatched(task.request.model), "unmatched"))
             return
-        experiment, policy = routes.settings.experiments[task.experiment], routes.policies[task.experiment]
+        experiment, policy = config.settings.experiments[task.experiment], config.policies[task.experiment]
         self._warn_of_another_model(task.experiment)
         route, attempt = policy.choose(task), None
         self._row.policy, self._row.canary_arm = experiment.policy, route.canary_arm
@@ -78,7 +79,7 @@ class Exchange:
             delivery = Delivery(self, has_fallback=True, patience_s=route.admission.patience_s)
         else:
             delivery = Delivery(self, client.caller)
-        self._answered.append(await self._routes.runner.attempt(task, route.endpoint, delivery=delivery))
+        self._answered.append(await self._config.runner.attempt(task, route.endpoint, delivery=delivery))
         return self._answered[-1]
 
     async def _deliver(self, attempt: Attempt) -> None:
@@ -94,6 +95,7 @@ class Exchange:
             await self._client.refuse(no_answer(row.endpoint, row.error, timed_out=row.outcome == "timeout"))
 
     async def _break_off(self) -> None:
+        """End a request that was cancelled because the client left or the router is stopping."""
         stream = self._streaming
         # SDKs hang up as soon as they have read the last event.
         if stream is not None and stream.row.excuse is None and stream not in self._answered:
@@ -113,20 +115,20 @@ class Exchange:
         row.http_status, row.loop_lag_ms = self._client.status, state.lag.worst_ms(self._began)
         retry_count = self._client.headers.get(b"x-stainless-retry-count", b"")[:9]
         row.client_retry = int(retry_count) if retry_count.isdigit() else None
-        self._routes.runner.recorder.task(task, row)
+        self._config.runner.recorder.task(task, row)
         if row.unmirrorable:
             state.metrics.unmirrorable_cost(row.unmirrorable).inc(sum(a.spent_usd for a in self._answered))
         if not task.paired:
             return
         called = [attempt.row.endpoint for attempt in self._answered]
         if row.served_by in called:
-            state.shadows.start(self._routes, task, self._answered, len(task.request.raw or b""))
+            state.shadows.start(self._config, task, self._answered, len(task.request.raw or b""))
         else:
             excuse: Excuse = "hung_up" if self.hung_up else "shutdown"
-            state.shadows.shed(self._routes, task, excuse, except_for=[*called, row.served_by or ""])
+            state.shadows.shed(self._config, task, excuse, except_for=[*called, row.served_by or ""])
 
     def _warn_of_another_model(self, name: str) -> None:
-        settings, asked = self._routes.settings, self._row.requested_model
+        settings, asked = self._config.settings, self._row.requested_model
         model = settings.endpoints[settings.experiments[name].baseline].model
         if asked and asked != model and not settings.experiments[name].match.models:
             message = (
@@ -136,9 +138,9 @@ class Exchange:
             self._state.notices.warn("model", name, message)
 
 
-def _task_for(routes: ActiveConfig, client: Client, request: Request) -> Task:
-    server = routes.settings.server
-    experiment = routes.matcher.experiment_for(request.model, client.headers)
+def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
+    server = config.settings.server
+    experiment = config.matcher.experiment_for(request.model, client.headers)
     tags = client.header(server.tags_header)
     task = Task(
         request,
@@ -150,5 +152,5 @@ def _task_for(routes: ActiveConfig, client: Client, request: Request) -> Task:
         keep_model=experiment is None,
     )
     if experiment is not None:
-        task.draw_pair(routes.settings.experiments[experiment].sample)
+        task.draw_pair(config.settings.experiments[experiment].sample)
     return task

@@ -1,4 +1,4 @@
-"""Which experiment a request belongs to, and who serves one that belongs to none."""
+"""Decide which experiment a request belongs to, and which endpoint serves one that belongs to none."""
 
 from fnmatch import fnmatchcase
 
@@ -30,7 +30,8 @@ class Matcher:
         return None
 
     def experiment_observed(self, models: list[str], headers: dict[bytes, bytes]) -> str | None:
-        """A past call is the baseline's only if that model answered it, or `match` says so."""
+        """Find the experiment for a call made elsewhere. Its model must be the baseline's, or be listed in
+        `match`."""
         for name, experiment in self._experiments.items():
             own = self._models[experiment.baseline]
             wanted = experiment.match.models or (own, f"*/{own}")
@@ -43,7 +44,8 @@ class Matcher:
         return self._baseline_by_model.get(model or "", self.default_endpoint)
 
     def endpoint_for_other_route(self, headers: dict[bytes, bytes]) -> str:
-        """A caller that an experiment knows by header or key keeps that experiment's baseline."""
+        """Choose the endpoint for an unmetered route: the baseline of an experiment that matches the
+        caller's header or key, or else the default."""
         for name, experiment in self._experiments.items():
             if (experiment.match.headers or name in self._keys) and self._takes_caller(name, headers):
                 return experiment.baseline

@@ -1,4 +1,4 @@
-"""Routes that are not metered, such as embeddings and files. Both bodies stream through unread."""
+"""Relay the routes that are not metered, such as embeddings and files, without reading either body."""
 
 import asyncio
 import time
@@ -18,11 +18,11 @@ from router.proxy.refusal import SHUTTING_DOWN, RefusalError, no_answer
 REASON = "passed_through"
 
 
-async def pass_through(routes: ActiveConfig, client: Client, path: str) -> None:
-    endpoint, task_id = routes.matcher.endpoint_for_other_route(client.headers), new_id()
+async def pass_through(config: ActiveConfig, client: Client, path: str) -> None:
+    endpoint, task_id = config.matcher.endpoint_for_other_route(client.headers), new_id()
     row = TaskRow(
         task_id=task_id,
-        run_id=routes.runner.recorder.journal.run_id,
+        run_id=config.runner.recorder.journal.run_id,
         started_at=time.time(),
         origin="live",
         cluster_id=task_id,
@@ -32,14 +32,14 @@ async def pass_through(routes: ActiveConfig, client: Client, path: str) -> None:
     )
     client.added_headers = naming(task_id, endpoint, REASON)
     try:
-        refusal = await _relay(routes.runner.connection(endpoint), client, path)
-        # Once the response has begun, leaving it unfinished breaks the connection, as the endpoint's broke.
+        refusal = await _relay(config.runner.connection(endpoint), client, path)
+        # A response that has begun is left unfinished, so the client sees the same broken connection.
         if refusal is not None and client.status is None and not client.hung_up:
             await client.refuse(refusal)
     finally:
         client.stop_watching()
         row.http_status = client.status
-        routes.runner.recorder.task_without_text(row)
+        config.runner.recorder.task_without_text(row)
 
 
 async def _relay(connection: Connection, client: Client, path: str) -> RefusalError | None:

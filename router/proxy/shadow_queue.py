@@ -1,4 +1,5 @@
-"""One process's shadow calls to one endpoint: so many open, so many waiting, and the rest shed."""
+"""Limit one process's shadow calls to one endpoint. Calls beyond the concurrency wait, and those beyond
+the backlog are shed."""
 
 import asyncio
 import math
@@ -19,31 +20,32 @@ class ShadowQueue:
     def __init__(
         self, runner: Runner, endpoint: str, limits: Routing, processes: int, serving: Candidate | None = None
     ) -> None:
-        """`serving` is given where a policy also sends clients to the endpoint."""
+        """Pass `serving` if a policy also sends clients to the endpoint, so that both share its capacity."""
         self._runner, self._endpoint, self._serving = runner, endpoint, serving
         concurrency = math.ceil(limits.shadow_concurrency / processes)
-        self._places = asyncio.Semaphore(concurrency)
-        self._room = concurrency + limits.shadow_backlog // processes
+        self._slots = asyncio.Semaphore(concurrency)
+        self._max_unfinished = concurrency + limits.shadow_backlog // processes
         self.breaker = Breaker(limits.breaker_failures, limits.breaker_pause_s)
         self.unfinished = 0
 
     async def answer(self, task: Task, role: Role = "shadow") -> Attempt:
-        if self.unfinished >= self._room:
+        if self.unfinished >= self._max_unfinished:
             return self._runner.shed(task, self._endpoint, "backlog", role)
         self.unfinished += 1
         try:
             with self._shed_if_stopped(task, role):
-                await self._places.acquire()
+                await self._slots.acquire()
             try:
                 return await self._call(task, role)
             finally:
-                self._places.release()
+                self._slots.release()
         finally:
             self.unfinished -= 1
 
     @contextmanager
     def _shed_if_stopped(self, task: Task, role: Role) -> Iterator[None]:
-        """Around a wait. A call that has begun records its own cancellation."""
+        """Record the task as shed if it is cancelled while queued. A running call records its own
+        cancellation."""
         try:
             yield
         except asyncio.CancelledError:

@@ -1,4 +1,4 @@
-"""The work that follows a paired task's reply. No client waits for any of it."""
+"""Run the shadow calls and checks of a sampled task, after its client has had the reply."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from router.proxy.budget import ShadowBudget
 
 BYTES_PER_PAIR = 16 * 2**10
 COPIES_OF_A_REQUEST = 3
-"""As it came, decoded, and as it is sent."""
+"""A request is held as received, as decoded, and as sent on."""
 
 log = logging.getLogger(__name__)
 
@@ -29,71 +29,75 @@ class Shadows:
     def __len__(self) -> int:
         return len(self.running)
 
-    def start(self, routes: ActiveConfig, task: Task, answered: list[Attempt], request_bytes: int) -> None:
-        """`answered` holds the last try of each endpoint that was called for the client."""
+    def start(self, config: ActiveConfig, task: Task, answered: list[Attempt], request_bytes: int) -> None:
+        """Start the task's shadow work, or shed it. `answered` holds each endpoint's last try for the
+        client."""
         assert task.experiment is not None
         name = task.experiment
-        pair = Pair(routes.runner, task, name, lambda api: routes.lanes[name, api].answer(task, "judge"))
+        pair = Pair(
+            config.runner, task, name, lambda api: config.shadow_queues[name, api].answer(task, "judge")
+        )
         pair.arms |= {attempt.row.endpoint: attempt for attempt in answered if attempt.row.in_pair}
         size = BYTES_PER_PAIR + COPIES_OF_A_REQUEST * request_bytes
         size += sum(len(attempt.reply.answer) + len(attempt.body or b"") for attempt in answered)
-        if excuse := self._why_not(routes, name, size):
-            self.shed(routes, task, excuse, except_for=list(pair.arms))
+        if excuse := self._why_not(config, name, size):
+            self.shed(config, task, excuse, except_for=list(pair.arms))
             return
         budget = self.budgets[name]
-        expected_usd = self._expected_usd(routes, pair, name)
+        expected_usd = self._expected_usd(config, pair, name)
         budget.reserved_usd += expected_usd
         self.held_bytes += size
-        routes.users += 1
+        config.users += 1
 
         def release(done: asyncio.Task[None]) -> None:
             self.running.discard(done)
             budget.reserved_usd = max(0.0, budget.reserved_usd - expected_usd)
             self.held_bytes -= size
-            routes.users -= 1
+            config.users -= 1
 
-        running = asyncio.create_task(self._complete(routes, pair, name))
+        running = asyncio.create_task(self._complete(config, pair, name))
         running.add_done_callback(release)
         self.running.add(running)
 
-    def shed(self, routes: ActiveConfig, task: Task, excuse: Excuse, except_for: list[str]) -> None:
-        experiment = routes.settings.experiments[task.experiment or ""]
+    def shed(self, config: ActiveConfig, task: Task, excuse: Excuse, except_for: list[str]) -> None:
+        experiment = config.settings.experiments[task.experiment or ""]
         for endpoint in experiment.arms:
             if endpoint not in except_for:
-                routes.runner.shed(task, endpoint, excuse)
+                config.runner.shed(task, endpoint, excuse)
 
-    def charge(self, routes: ActiveConfig, row: AttemptRow) -> None:
+    def charge(self, config: ActiveConfig, row: AttemptRow) -> None:
         if row.role == "served" or not row.cost_usd or row.experiment is None:
             return
-        if routes.settings.experiments[row.experiment].budget_usd is not None:
+        if config.settings.experiments[row.experiment].budget_usd is not None:
             self.budgets[row.experiment].charge(row.cost_usd, time.time())
 
-    def _why_not(self, routes: ActiveConfig, experiment: str, size: int) -> Excuse | None:
-        budget_usd = routes.settings.experiments[experiment].budget_usd
-        if budget_usd is not None and self.budgets[experiment].left_usd(budget_usd, routes.processes) <= 0:
+    def _why_not(self, config: ActiveConfig, experiment: str, size: int) -> Excuse | None:
+        budget_usd = config.settings.experiments[experiment].budget_usd
+        if budget_usd is not None and self.budgets[experiment].left_usd(budget_usd, config.processes) <= 0:
             return "budget"
         # One pair always fits, so that long prompts are not left out of the sample for their size alone.
-        if self.running and self.held_bytes + size > routes.settings.server.shadow_memory_mib * 2**20:
+        if self.running and self.held_bytes + size > config.settings.server.shadow_memory_mib * 2**20:
             return "backlog"
         return None
 
-    def _expected_usd(self, routes: ActiveConfig, pair: Pair, name: str) -> float:
-        """Each arm is expected to use as many tokens as the one that has answered."""
-        experiment = routes.settings.experiments[name]
+    def _expected_usd(self, config: ActiveConfig, pair: Pair, name: str) -> float:
+        """Estimate the cost of the remaining arms, assuming that each uses as many tokens as the one that
+        answered."""
+        experiment = config.settings.experiments[name]
         if experiment.budget_usd is None:
             return 0.0
         rows = [attempt.row for attempt in pair.arms.values() if attempt.row.input_tokens is not None]
         input_tokens = (rows[0].input_tokens if rows else None) or pair.task.request.estimated_input_tokens
         output_tokens = (rows[0].output_tokens if rows else None) or 0
         waiting = (arm for arm in experiment.arms if arm not in pair.arms)
-        prices = filter(None, map(routes.runner.price, waiting))
+        prices = filter(None, map(config.runner.price, waiting))
         return self._last_checking_usd[name] + sum(
             price.cost_usd(input_tokens, output_tokens) for price in prices
         )
 
-    async def _complete(self, routes: ActiveConfig, pair: Pair, experiment: str) -> None:
+    async def _complete(self, config: ActiveConfig, pair: Pair, experiment: str) -> None:
         try:
-            await pair.complete(lambda endpoint: routes.lanes[experiment, endpoint].answer(pair.task))
+            await pair.complete(lambda endpoint: config.shadow_queues[experiment, endpoint].answer(pair.task))
         except Exception:
             log.exception("Shadow work on task %s failed. Please report this.", pair.task.task_id)
         self._last_checking_usd[experiment] = pair.checking_cost_usd

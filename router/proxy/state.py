@@ -1,4 +1,4 @@
-"""What one serving process keeps for its whole life."""
+"""The state of one serving process, which outlasts reloads of the config."""
 
 import asyncio
 from collections import defaultdict
@@ -19,40 +19,40 @@ class State:
         self.journal = journal
         self.metrics, self.notices, self.lag, self.shadows = RouterMetrics(), Notices(), LoopLag(), Shadows()
         self.open_requests = 0
-        self._flights: defaultdict[str, InFlight] = defaultdict(InFlight)
-        self.routes = self._routes_for(worker_config)
+        self._in_flight: defaultdict[str, InFlight] = defaultdict(InFlight)
+        self.config = self._activate(worker_config)
         self._retiring: set[asyncio.Task[None]] = set()
         self._take_readings(worker_config)
 
     async def adopt(self, worker_config: WorkerConfig) -> None:
-        """If this raises, the old routes stay in force."""
-        if worker_config.revision != self.routes.revision:
-            new = await asyncio.to_thread(self._routes_for, worker_config)
-            retiring = asyncio.create_task(_close_when_unused(self.routes))
+        """Switch to a new config. If this raises, the old one stays in force."""
+        if worker_config.revision != self.config.revision:
+            new = await asyncio.to_thread(self._activate, worker_config)
+            retiring = asyncio.create_task(_close_when_unused(self.config))
             retiring.add_done_callback(self._retiring.discard)
             self._retiring.add(retiring)
-            self.routes = new
+            self.config = new
             self.journal.record_settings(worker_config.settings)
         self._take_readings(worker_config)
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._retiring)
-        await self.routes.runner.aclose()
+        await self.config.runner.aclose()
 
-    def _routes_for(self, worker_config: WorkerConfig) -> ActiveConfig:
-        routes = ActiveConfig(worker_config, self.journal, self._flights)
+    def _activate(self, worker_config: WorkerConfig) -> ActiveConfig:
+        config = ActiveConfig(worker_config, self.journal, self._in_flight)
         listeners = (
             self.metrics.count_attempt,
             self.notices.note_attempt,
-            partial(self.shadows.charge, routes),
+            partial(self.shadows.charge, config),
         )
-        routes.runner.recorder.attempt_listeners += listeners
-        routes.runner.recorder.task_listeners.append(self.metrics.count_task)
-        return routes
+        config.runner.recorder.attempt_listeners += listeners
+        config.runner.recorder.task_listeners.append(self.metrics.count_task)
+        return config
 
     def _take_readings(self, worker_config: WorkerConfig) -> None:
         for name, reading in worker_config.readings.items():
-            self.routes.policies[name].take_reading(reading)
+            self.config.policies[name].take_reading(reading)
         for name, experiment in worker_config.settings.experiments.items():
             if experiment.budget_usd is not None:
                 self.shadows.budgets[name].take_reading(
@@ -60,7 +60,7 @@ class State:
                 )
 
 
-async def _close_when_unused(routes: ActiveConfig) -> None:
-    while routes.users:
+async def _close_when_unused(config: ActiveConfig) -> None:
+    while config.users:
         await asyncio.sleep(0.2)
-    await routes.runner.aclose()
+    await config.runner.aclose()

@@ -1,4 +1,4 @@
-"""`/health` and `/metrics`. Whichever worker is asked answers for them all."""
+"""Build `/health` and `/metrics`. The worker that gets the request collects the figures of all workers."""
 
 import asyncio
 import os
@@ -43,7 +43,7 @@ class Status:
         return await asyncio.start_unix_server(self._tell_peer, self._folder / str(self._worker))
 
     async def health(self, *, in_full: bool) -> Document:
-        """Degraded still serves, so the status code stays 200 and a balancer keeps the router."""
+        """Report health. A degraded router still serves, so it answers 200 and a load balancer keeps it."""
         snapshots = await self._gather()
         live = [each for each in snapshots if each is not None]
         errors = sorted(
@@ -68,7 +68,8 @@ class Status:
         }
 
     async def metrics(self) -> bytes:
-        """Each worker's series stay apart, so that Prometheus sees one that restarts as a reset."""
+        """Render the metrics with a label per worker, so that Prometheus sees a restart as a counter
+        reset."""
         up = GaugeMetricFamily("breakeven_worker_up", "Whether the worker answered.", labels=["worker"])
         families: dict[str, Metric] = {up.name: up}
         for worker, snapshot in enumerate(await self._gather()):
@@ -83,7 +84,7 @@ class Status:
         return generate_latest(_Collected(families.values()))
 
     async def _gather(self) -> list[WorkerStatus | None]:
-        return await asyncio.gather(*map(self._ask, range(self._state.routes.settings.server.workers)))
+        return await asyncio.gather(*map(self._ask, range(self._state.config.settings.server.workers)))
 
     async def _ask(self, worker: int) -> WorkerStatus | None:
         if worker == self._worker or self._folder is None:
@@ -117,14 +118,14 @@ def _snapshot(state: State) -> WorkerStatus:
     return WorkerStatus(
         pid=os.getpid(),
         ledger=ledger,
-        revision=state.routes.revision,
+        revision=state.config.revision,
         open_requests=state.open_requests,
         shadow_tasks=len(state.shadows),
         loop_lag_ms=state.lag.worst_ms(time.monotonic() - RECENT_S),
         open_breakers=[
-            endpoint for (_, endpoint), lane in state.routes.lanes.items() if lane.breaker.is_open
+            endpoint for (_, endpoint), queue in state.config.shadow_queues.items() if queue.breaker.is_open
         ],
-        routing={name: policy.status() for name, policy in state.routes.policies.items()},
+        routing={name: policy.status() for name, policy in state.config.policies.items()},
         metrics=[*state.metrics.registry.collect(), *_levels(state, ledger), *_limits(state)],
     )
 
@@ -140,18 +141,18 @@ def _levels(state: State, ledger: JournalHealth) -> Iterator[Metric]:
 
 
 def _limits(state: State) -> Iterator[Metric]:
-    routes = state.routes
+    config = state.config
     breakers = GaugeMetricFamily(
         "breakeven_breaker_open",
         "Whether an endpoint is being left alone.",
         labels=["experiment", "endpoint"],
     )
-    for names, lane in routes.lanes.items():
-        breakers.add_metric(names, lane.breaker.is_open)
+    for names, queue in config.shadow_queues.items():
+        breakers.add_metric(names, queue.breaker.is_open)
     budgets = GaugeMetricFamily("breakeven_budget_left_usd", "This worker's share.", labels=["experiment"])
-    for name, experiment in routes.settings.experiments.items():
+    for name, experiment in config.settings.experiments.items():
         if experiment.budget_usd is not None:
             budgets.add_metric(
-                [name], state.shadows.budgets[name].left_usd(experiment.budget_usd, routes.processes)
+                [name], state.shadows.budgets[name].left_usd(experiment.budget_usd, config.processes)
             )
     yield from (breakers, budgets)

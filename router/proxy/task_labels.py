@@ -1,4 +1,4 @@
-"""What a caller says about a task: its tags and its expected answer."""
+"""Read the tags and the expected answer that a caller attaches to a task."""
 
 from collections.abc import Iterable
 
@@ -10,12 +10,13 @@ MAX_TAG_CHARACTERS = 64
 
 
 def clean_tags(tags: Iterable[str]) -> list[str]:
-    """Past the limits, tags are cut. A label is no reason to fail a request."""
+    """Trim the tags and drop repeats. Tags past the limits are cut, since a label should not fail a
+    request."""
     return list(dict.fromkeys(filter(None, (tag.strip()[:MAX_TAG_CHARACTERS] for tag in tags))))[:MAX_TAGS]
 
 
 def read_expected(header: str | None) -> object:
-    """Plain text, unless it is a JSON string, list or object."""
+    """Read the expected answer as JSON if it is a JSON string, list or object, and otherwise as text."""
     if header is None or not header.startswith(('"', "[", "{")):
         return header
     try:

@@ -1,4 +1,5 @@
-"""What a serving process is told: checked settings, and the facts that are too heavy for it to look up."""
+"""The config that a serving process is sent: checked settings, and facts that are too slow for it to look
+up."""
 
 import logging
 import time
@@ -24,16 +25,17 @@ class WorkerConfig:
     settings: Settings
     prices: dict[str, Price | None]
     revision: int
-    """Rises with each reload."""
+    """The number of reloads so far."""
     spent_usd: dict[str, float] = field(default_factory=dict)
-    """What each experiment's shadow calls and checks had cost, by the ledger, at `read_at`."""
+    """What each experiment's shadow calls and checks had cost at `read_at`, according to the ledger."""
     read_at: float = 0.0
     readings: dict[str, PolicyEvidence] = field(default_factory=dict)
-    """For the policies that go by evidence, by experiment. A reload begins with none."""
+    """Each experiment's evidence, for the policies that route by it. It is empty after a reload."""
 
 
-def brief(settings: Settings, previous: WorkerConfig | None = None) -> WorkerConfig:
-    """Raises InputError for settings that could not be served with."""
+def prepare_config(settings: Settings, previous: WorkerConfig | None = None) -> WorkerConfig:
+    """Check the settings and look up prices and spend. Raises InputError if the router could not serve
+    with them."""
     if previous is not None:
         _check_no_restart_needed(settings, previous.settings)
     _check_usable(settings)
@@ -43,6 +45,7 @@ def brief(settings: Settings, previous: WorkerConfig | None = None) -> WorkerCon
 
 
 def with_spend(worker_config: WorkerConfig) -> WorkerConfig:
+    """Return the config with each budget's spend read afresh from the ledger."""
     if all(each.budget_usd is None for each in worker_config.settings.experiments.values()):
         return worker_config
     read_at = time.time()

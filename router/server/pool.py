@@ -1,4 +1,4 @@
-"""Several workers on one socket. One that dies is replaced."""
+"""Run several workers on one socket, and replace any that dies."""
 
 import asyncio
 import logging
@@ -10,14 +10,14 @@ from models.errors import BreakevenError
 from router.proxy.worker_config import WorkerConfig, with_spend
 from router.server.worker_process import WorkerProcess
 
-LOOK_EVERY_S = 0.5
+POLL_EVERY_S = 0.5
 
 log = logging.getLogger(__name__)
 
 
 class Pool:
     def __init__(self, worker_config: WorkerConfig, listener: socket.socket) -> None:
-        """Returns once every worker is ready."""
+        """Start the workers, and return once all are ready."""
         self._worker_config, self._listener = worker_config, listener
         self._peers = tempfile.TemporaryDirectory(prefix="breakeven-")
         self._stopping = asyncio.Event()
@@ -30,10 +30,10 @@ class Pool:
             self._peers.cleanup()
             raise
 
-    async def brief(self, worker_config: WorkerConfig) -> None:
+    async def configure(self, worker_config: WorkerConfig) -> None:
         self._worker_config = worker_config
         for worker in self._workers:
-            worker.brief(worker_config)
+            worker.configure(worker_config)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -47,7 +47,7 @@ class Pool:
                 for number, worker in enumerate(self._workers):
                     if worker.process.poll() is not None and not self._stopping.is_set():
                         await self._replace(number)
-                await asyncio.sleep(LOOK_EVERY_S)
+                await asyncio.sleep(POLL_EVERY_S)
             for worker in self._workers:
                 await asyncio.to_thread(worker.process.wait)
 
@@ -61,7 +61,7 @@ class Pool:
         if self._stopping.is_set():
             return
         # Every worker is told, because the new one takes a share of what is left of each budget.
-        await self.brief(read if read.revision == self._worker_config.revision else self._worker_config)
+        await self.configure(read if read.revision == self._worker_config.revision else self._worker_config)
         self._workers[number] = self._start(number)
         try:
             await asyncio.to_thread(self._workers[number].wait_until_ready)

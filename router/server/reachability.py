@@ -1,4 +1,5 @@
-"""Tell at once of an endpoint that takes no connection. The router serves anyway: it may come up later."""
+"""Warn at start-up of endpoints that accept no connection. The router serves anyway, as they may come up
+later."""
 
 import asyncio
 import os
@@ -11,10 +12,10 @@ from router.settings.settings import Settings
 
 
 async def warn_of_unreachable(settings: Settings) -> None:
-    await asyncio.gather(*(_knock(settings, name) for name in endpoints_called(settings)))
+    await asyncio.gather(*(_try_connecting(settings, name) for name in endpoints_called(settings)))
 
 
-async def _knock(settings: Settings, name: str) -> None:
+async def _try_connecting(settings: Settings, name: str) -> None:
     endpoint = settings.endpoints[name]
     url = urlsplit(Access(settings, name).proxy or endpoint.base_url or "")
     port = url.port or (443 if url.scheme == "https" else 80)

@@ -13,7 +13,7 @@ from models.errors import BreakevenError
 from router.ledger.journal import open_journal
 from router.policies.evidence import PolicyEvidence
 from router.policies.rereading import keep_reading
-from router.proxy.worker_config import WorkerConfig, brief, with_spend
+from router.proxy.worker_config import WorkerConfig, prepare_config, with_spend
 from router.server.listener import base_url_of, listen
 from router.server.pool import Pool
 from router.server.reachability import warn_of_unreachable
@@ -27,18 +27,18 @@ log = logging.getLogger(__name__)
 
 
 def serve(load: Callable[[], Settings], announce: Callable[[str, Settings], None]) -> None:
-    """Returns when stopped. `load` is called again at each reload, and `announce` is given the base URL."""
-    # Until there is something to reload, this signal would end the process.
+    """Serve until stopped. `load` is called again at each reload, and `announce` is given the base URL."""
+    # SIGHUP would end the process if it came before the reload handler is installed.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    worker_config = brief(load())
+    worker_config = prepare_config(load())
     with listen(worker_config.settings.server) as listener:
 
         async def run(workers: Worker | Pool) -> None:
             reload_asked = _take_signals(workers)
-            steering = asyncio.create_task(_steer(workers, worker_config, load, reload_asked))
+            configuring = asyncio.create_task(_keep_configured(workers, worker_config, load, reload_asked))
             announce(base_url_of(listener), worker_config.settings)
             await workers.run()
-            steering.cancel()
+            configuring.cancel()
 
         if worker_config.settings.server.workers > 1:
             uvloop.run(run(Pool(worker_config, listener)))
@@ -49,12 +49,12 @@ def serve(load: Callable[[], Settings], announce: Callable[[str, Settings], None
 
 @contextmanager
 def running_router(settings: Settings) -> Iterator[str]:
-    """One worker in a child process, on a free port of loopback. Yields its base URL.
+    """Run one worker in a child process, on a free loopback port, and yield its base URL.
 
-    On leaving, shadow work is finished and the ledger sealed.
+    On exit, shadow work is finished and the ledger is sealed.
     """
     server = settings.server.model_copy(update={"host": "127.0.0.1", "port": 0, "workers": 1})
-    worker_config = brief(settings.model_copy(update={"server": server}))
+    worker_config = prepare_config(settings.model_copy(update={"server": server}))
     with listen(server) as listener:
         worker, base_url = WorkerProcess(worker_config, listener), base_url_of(listener)
     try:
@@ -78,16 +78,18 @@ def _take_signals(workers: Worker | Pool) -> asyncio.Event:
     return reload_asked
 
 
-async def _steer(
+async def _keep_configured(
     workers: Worker | Pool,
     worker_config: WorkerConfig,
     load: Callable[[], Settings],
     reload_asked: asyncio.Event,
 ) -> None:
+    """Keep the workers up to date with reloaded configs, budgets' spend and policies' evidence."""
+
     async def tell(name: str, reading: PolicyEvidence) -> None:
         nonlocal worker_config
         worker_config = replace(worker_config, readings=worker_config.readings | {name: reading})
-        await workers.brief(worker_config)
+        await workers.configure(worker_config)
 
     rereading = asyncio.create_task(keep_reading(worker_config.settings, tell))
     await warn_of_unreachable(worker_config.settings)
@@ -102,13 +104,13 @@ async def _steer(
         else:
             spent = await asyncio.to_thread(with_spend, worker_config)
             worker_config = replace(spent, readings=worker_config.readings)
-            await workers.brief(worker_config)
+            await workers.configure(worker_config)
 
 
 async def _reload(workers: Worker | Pool, old: WorkerConfig, load: Callable[[], Settings]) -> WorkerConfig:
     try:
-        new = await asyncio.to_thread(lambda: brief(load(), old))
-        await workers.brief(new)
+        new = await asyncio.to_thread(lambda: prepare_config(load(), old))
+        await workers.configure(new)
     except Exception as error:
         expected = isinstance(error, BreakevenError | OSError)
         log.error("The new config is refused, and the old one stays. %s", error, exc_info=not expected)

@@ -1,4 +1,4 @@
-"""One serving process, from its first connection to its last row."""
+"""One serving process: it accepts connections, and on stopping drains its requests and shadow work."""
 
 import asyncio
 import gc
@@ -18,15 +18,15 @@ from router.proxy.worker_config import WorkerConfig
 from router.server.listener import BACKLOG
 
 KEEP_ALIVE_S = 75
-"""Longer than balancers and SDKs keep an idle connection, so that the router never closes first."""
+"""This is longer than load balancers and SDKs keep an idle connection, so the router never closes first."""
 MAX_OPEN_FILES = 2**16
-LAST_WORDS_S = 2
+CLEANUP_GRACE_S = 2
 
 
 class _UvicornServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Whoever runs the worker handles signals."""
+        """Leave signals to the code that runs the worker."""
         yield
 
 
@@ -58,14 +58,14 @@ class Worker:
         self._server = _UvicornServer(config)
         self._stopping, self._hurried = asyncio.Event(), asyncio.Event()
 
-    async def brief(self, worker_config: WorkerConfig) -> None:
+    async def configure(self, worker_config: WorkerConfig) -> None:
         await self._state.adopt(worker_config)
 
     def drain(self) -> None:
         self._stopping.set()
 
     def stop(self) -> None:
-        """Drain. A second call cuts the drain short, and still records what was under way."""
+        """Start draining. A second call cuts the drain short, but still records what was under way."""
         (self._hurried if self._stopping.is_set() else self._stopping).set()
 
     async def run(self) -> None:
@@ -74,14 +74,14 @@ class Worker:
         lag = asyncio.create_task(self._state.lag.watch(self._state.metrics.loop_lag.observe))
         serving = asyncio.create_task(self._server.serve([self._listener]))
         serving.add_done_callback(lambda _: self._stopping.set())
-        # Collections then skip the modules and settings, and pause the loop for less.
+        # Garbage collection then skips the modules and settings, so its pauses are shorter.
         gc.freeze()
         await self._stopping.wait()
         self._server.should_exit = True
         # uvicorn looks at the flag ten times a second, and takes requests until it has.
         await asyncio.wait([serving], timeout=0.3)
         await self._drain(self._server.server_state.tasks)
-        await asyncio.wait([serving], timeout=LAST_WORDS_S)
+        await asyncio.wait([serving], timeout=CLEANUP_GRACE_S)
         for connection in list(self._server.server_state.connections):
             connection.transport.abort()
         await serving
@@ -92,12 +92,12 @@ class Worker:
             peers.close()
 
     async def _drain(self, tasks: set[asyncio.Task[None]]) -> None:
-        """`tasks` is a live set, from which each task removes itself."""
+        """Wait up to `drain_s` for the tasks, then cancel the rest. Each task removes itself from the set."""
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + self._state.routes.settings.server.drain_s
+        deadline = loop.time() + self._state.config.settings.server.drain_s
         while tasks and loop.time() < deadline and not self._hurried.is_set():
             await asyncio.sleep(0.05)
         for task in tasks:
             task.cancel()
         if tasks:
-            await asyncio.wait(tasks, timeout=LAST_WORDS_S)
+            await asyncio.wait(tasks, timeout=CLEANUP_GRACE_S)

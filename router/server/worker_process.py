@@ -1,4 +1,4 @@
-"""A worker in a child process. It is briefed over a pipe, and drains when the pipe closes."""
+"""Run a worker in a child process. It receives its config over a pipe, and drains when the pipe closes."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ class WorkerProcess:
         self._pipe, far_end = multiprocessing.Pipe()
         with far_end:
             descriptors = (far_end.fileno(), listener.fileno())
-            # In a session of its own, so that Ctrl-C reaches only the parent, which passes it on once.
+            # The child has its own session, so that Ctrl-C reaches only the parent, which passes it on once.
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
@@ -53,13 +53,13 @@ class WorkerProcess:
             self.process.wait()
             raise failure
 
-    def brief(self, worker_config: WorkerConfig) -> None:
-        # One that has died is briefed when it is replaced.
+    def configure(self, worker_config: WorkerConfig) -> None:
+        # A worker that has died gets the config when it is replaced.
         with suppress(OSError):
             self._pipe.send(worker_config)
 
     def stop(self) -> None:
-        """As `Worker.stop`."""
+        """Start draining. A second call cuts the drain short."""
         if self._pipe.closed:
             self.process.send_signal(signal.SIGINT)
         self._pipe.close()
@@ -88,7 +88,7 @@ async def _follow(pipe: Connection, worker: Worker) -> None:
         try:
             # uvloop has made the pipe non-blocking, and a long message comes in parts.
             os.set_blocking(pipe.fileno(), True)
-            await worker.brief(await asyncio.to_thread(pipe.recv))
+            await worker.configure(await asyncio.to_thread(pipe.recv))
         except (EOFError, OSError):
             worker.drain()
             return

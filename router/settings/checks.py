@@ -13,7 +13,7 @@ from router.settings.paths import ConfigPath
 
 class BaseCheck(Frozen):
     name: str | None = Field(default=None, min_length=1)
-    """What the ledger and reports call this check. Its kind, by default."""
+    """The name of this check in the ledger and in reports. The default is its kind."""
     tags: tuple[str, ...] = ()
     """Check only the tasks that have one of these tags."""
     except_tags: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class JsonSchema(BaseCheck):
 
     kind: Literal["json_schema"]
     schema_: dict[str, Any] | ConfigPath | None = Field(default=None, alias="schema")
-    """The schema, or the path of a JSON file that holds it. The request's own, by default."""
+    """The schema, or the path of a JSON file that holds it. The default is the schema in the request."""
 
 
 class Contains(BaseCheck):
@@ -47,7 +47,7 @@ class Contains(BaseCheck):
 
     kind: Literal["contains"]
     text: str | None = Field(default=None, min_length=1)
-    """What to look for. The task's expected answer, by default."""
+    """The text to look for. The default is the task's expected answer."""
     ignore_case: bool = True
     """Treat upper and lower case alike."""
 
@@ -57,7 +57,7 @@ class Exact(BaseCheck):
 
     kind: Literal["exact"]
     text: str | None = Field(default=None, min_length=1)
-    """What it must equal. The task's expected answer, by default."""
+    """The text that the answer must equal. The default is the task's expected answer."""
     ignore_case: bool = False
     """Treat upper and lower case alike."""
 
@@ -75,9 +75,10 @@ class Regex(BaseCheck):
 
     kind: Literal["regex"]
     pattern: str = Field(min_length=1)
-    """In Python's syntax. A group named `answer` must also equal the task's expected answer."""
+    """The expression, in Python's syntax. If it has a group named `answer`, that group must equal the
+    task's expected answer."""
     must_match: bool = True
-    """False rejects the answers that match."""
+    """Set this to false to reject the answers that match."""
 
     @field_validator("pattern")
     @classmethod
@@ -94,7 +95,7 @@ class MultipleChoice(BaseCheck):
 
     kind: Literal["multiple_choice"]
     choices: str = Field(default="ABCDEFGHIJ", pattern="^[A-Z]{2,26}$")
-    """The letters on offer."""
+    """The letters that can be chosen."""
 
 
 class JsonField(BaseCheck):
@@ -102,9 +103,10 @@ class JsonField(BaseCheck):
 
     kind: Literal["json_field"]
     field: str = Field(min_length=1)
-    """Its path, such as `order.items.0.sku`."""
+    """The path of the field, such as `order.items.0.sku`."""
     value: JsonValue = None
-    """What it must equal. By default the expected answer, or the same field of it where that is JSON."""
+    """The value that the field must have. The default is the expected answer or, if that is JSON, the same
+    field of it."""
 
 
 class ValidToolCall(BaseCheck):
@@ -138,7 +140,7 @@ class Refusal(BaseCheck):
     phrases: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     """More phrases that mark a refusal near the start of an answer. The built-in ones are English."""
     should_refuse: bool = False
-    """Turn the check round, for tasks that must be declined."""
+    """Accept only refusals, for tasks that must be declined."""
 
 
 class Program(BaseCheck):
@@ -148,7 +150,7 @@ class Program(BaseCheck):
     command: tuple[str, ...] = Field(min_length=1)
     """The program and its arguments. No shell is involved."""
     folder: ConfigPath = Field(default=".", validate_default=True)
-    """Where it runs. The config's folder, by default."""
+    """The folder that the program runs in. The default is the config's folder."""
     timeout_s: float = Field(default=10, gt=0, le=3600)
     """The time allowed for one answer. After it, the program is restarted and the task is ungraded."""
     processes: int = Field(default=1, ge=1, le=64)
@@ -162,23 +164,24 @@ class Judge(BaseCheck):
     endpoint: str
     """The endpoint that judges. It receives the prompts and answers of sampled tasks."""
     rubric: str | None = Field(default=None, min_length=1)
-    """What makes an answer acceptable. There is a general default."""
+    """A description of what makes an answer acceptable. A general one is used by default."""
     rubric_file: ConfigPath | None = None
     """A file that holds the rubric."""
     budget_usd: float = Field(default=10, ge=0)
-    """The most that this judge may ever spend on this experiment. Later tasks are ungraded."""
+    """The most that this judge may spend on this experiment in all. After that, tasks are left ungraded."""
     max_calls: int = Field(default=20_000, ge=0)
-    """The most calls that it may ever get. This also bounds a judge that has no price."""
+    """The most calls that this judge may get in all. This also limits a judge that has no price."""
     max_output_tokens: int = Field(default=1024, ge=16)
-    """The limit on one judgement, reasoning included."""
+    """The most tokens in one judgement, including reasoning."""
     max_input_chars: int = Field(default=120_000, ge=1000)
-    """The most that the judge is shown. The middle of a longer conversation is left out."""
+    """The most characters that the judge is shown. The middle of a longer conversation is left out."""
     temperature: float | None = Field(default=None, ge=0, le=2)
-    """Set 0 where the model allows it. Not sent by default, since reasoning models refuse it."""
+    """The judge's temperature. Set 0 if the model allows it. None is sent by default, since reasoning
+    models refuse it."""
     timeout_s: float = Field(default=60, gt=0)
     """The time allowed for one judgement."""
     concurrency: int = Field(default=8, ge=1)
-    """Judgements in flight at once, in each process."""
+    """The most judgements that each process runs at once."""
 
     @model_validator(mode="after")
     def _one_rubric(self) -> Self:

@@ -43,17 +43,19 @@ class Endpoint(Frozen):
     model: str = Field(min_length=1)
     """The model name that this endpoint is sent."""
     base_url: str | None = None
-    """Up to and including `/v1`. Leave it out for an emulated endpoint."""
+    """The endpoint's URL, up to and including `/v1`. Leave it out for an emulated endpoint."""
     api_key_env: EnvName | None = None
     """The environment variable, or the line of `.env`, that holds the key."""
     api_key_header: HeaderName = "authorization"
-    """Where the key goes: after `Bearer` in `authorization`, bare in any other. Azure uses `api-key`."""
+    """The header that carries the key. `authorization` gets `Bearer` before it, and any other gets the key
+    alone. Azure uses `api-key`."""
     forward_client_key: bool = False
-    """Send each client's own key when this endpoint serves it as the baseline. Never to a candidate."""
+    """Send each client's own key when this endpoint serves it as the baseline. Candidates never get a
+    client's key."""
     price: Price | None = None
-    """A managed endpoint's price."""
+    """What this managed endpoint charges you."""
     provider: str | None = None
-    """Look the price up under this provider instead."""
+    """The provider whose list price applies, if `price` is not given."""
     discount: float = Field(default=0, ge=0, lt=1)
     """The share taken off the provider's list price."""
     batch: bool = False
@@ -67,7 +69,7 @@ class Endpoint(Frozen):
     query: dict[str, SecretStr] = {}
     """Query parameters added to every call, such as Azure's `api-version`. Treated as secrets."""
     body: dict[str, JsonValue] = {}
-    """Fields set in every request body, over the client's."""
+    """Fields to set in every request body. They replace the client's values."""
     drop: tuple[str, ...] = ()
     """Fields removed from every request body."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -75,13 +77,14 @@ class Endpoint(Frozen):
     stream_usage: bool = True
     """Ask for token counts in streams. Switch off for a server that refuses `stream_options`."""
     connect_timeout_s: PositiveFloat = 5
-    """Longest wait for a connection."""
+    """The longest wait for a connection."""
     first_token_timeout_s: PositiveFloat | None = None
-    """Longest wait for the first token of a stream."""
+    """The longest wait for the first token of a stream."""
     timeout_s: PositiveFloat = 600
-    """Longest time for one whole call. Keep-alive comments do not extend it."""
+    """The longest time for one whole call. Keep-alive comments do not extend it."""
     retries: int = Field(default=0, ge=0, le=10)
-    """Further tries after a connection error, a timeout, 408, 409, 429 or 5xx. Each is a costed attempt."""
+    """How many more times to try after a connection error, a timeout, 408, 409, 429 or 5xx. Each try is
+    recorded with its cost."""
     reuse_connections: bool = True
     """Keep connections open between calls."""
     ca_file: ConfigPath | None = None
@@ -98,7 +101,8 @@ class Endpoint(Frozen):
         return self.price is not None or self.provider is not None
 
     def resolved_price(self) -> Price | None:
-        """The user's own price, else the provider's listed one. A look-up is slow: keep the result."""
+        """Return the configured price, or else the provider's list price. The look-up is slow, so keep the
+        result."""
         if self.price is not None or self.provider is None:
             return self.price
         return listed_price(

@@ -17,11 +17,11 @@ class Experiment(Rules, Routing):
     slo: Slo | None = None
     """The latency that the workload needs."""
     demand: Demand | None = None
-    """The volume to plan for. Observed traffic is used without it."""
+    """The volume to plan for. The default is the traffic that the router has seen."""
 
     @property
     def arms(self) -> tuple[str, ...]:
-        """The baseline first."""
+        """The endpoints that are compared: the baseline, then the candidates."""
         return (self.baseline, *self.candidates)
 
     @property

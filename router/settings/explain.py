@@ -1,4 +1,4 @@
-"""pydantic's validation errors, in the words of the config file."""
+"""Turn pydantic's validation errors into messages about the config file."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
@@ -21,7 +21,7 @@ _REMEDY_BY_TYPE = {
 
 
 def explain(error: ValidationError, root: type[BaseModel], document: object) -> list[str]:
-    """One sentence per problem. A misspelt key comes first, since it also causes a missing one."""
+    """Describe each problem in a sentence. A misspelt key comes first, since it also causes a missing one."""
     problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     # Under a wrong heading every key looks wrong.
     problems = [problem for problem in problems if _lacks_heading(problem)] or problems
@@ -72,7 +72,7 @@ def _share_hint(problem: ErrorDetails) -> str:
 
 
 def _place(location: Sequence[int | str], document: Any) -> str:
-    """The dotted key, without the names that pydantic gives to the members of a union."""
+    """Write a location as a dotted key, without the names that pydantic gives to the members of a union."""
     place = ""
     for depth, part in enumerate(location):
         if isinstance(part, int) and isinstance(document, list):
@@ -102,7 +102,7 @@ def _annotation(model: type[BaseModel], key: str) -> object:
 
 
 def models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    """The tables that a key can hold, through unions, lists and dicts."""
+    """Yield the models that a key can hold, looking inside unions, lists and dicts."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):

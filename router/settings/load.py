@@ -22,7 +22,8 @@ MAX_CONFIG_BYTES = 2**20
 
 
 def load_settings(path: Path, overrides: Sequence[str] = ()) -> Settings:
-    """`overrides` (`KEY=VALUE`) beat the environment, which beats `.env`, which beats the file."""
+    """Read and check the config. `overrides` (`KEY=VALUE`) take precedence, then the environment, then
+    `.env`, then the file."""
     document = _read_toml(path)
     dotenv = _read_dotenv(path.with_name(".env"))
     from_variables = from_environment(dotenv)
@@ -87,7 +88,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
 
 
 def _read_model_configs(document: dict[str, Any], path: Path) -> None:
-    """Put each Hugging Face config.json in the place of its path, since the catalogue opens no file."""
+    """Replace each `hf_config` path with the file's content, since the catalogue does not open files."""
     catalogue = document.get("catalogue")
     models = catalogue.get("models") if isinstance(catalogue, dict) else None
     for name, entry in models.items() if isinstance(models, dict) else ():

@@ -38,7 +38,8 @@ def from_environment(dotenv: Mapping[str, str]) -> dict[str, Any]:
 
 
 def from_assignment(assignment: str, document: Mapping[str, Any]) -> dict[str, Any]:
-    """`KEY=VALUE` as a table. A key of an experiment, such as `slo.ttft_ms`, is set on every experiment."""
+    """Turn `KEY=VALUE` into a table. A key of an experiment, such as `slo.ttft_ms`, is set on every
+    experiment."""
     key, equals, value = (part.strip() for part in assignment.partition("="))
     if not (key and equals and value):
         raise InputError(f"--set {assignment}: write KEY=VALUE, such as demand.requests_per_day=2000000.")
@@ -52,7 +53,8 @@ def from_assignment(assignment: str, document: Mapping[str, Any]) -> dict[str, A
 
 
 def merge(document: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables are merged key by key. A variable's name has neither case nor hyphens, so neither counts."""
+    """Merge the changes in, key by key. Case and hyphens are ignored, because environment variables cannot
+    express them."""
     merged = dict(document)
     spelling = {_plain(key): key for key in document}
     for given, value in changes.items():
@@ -84,4 +86,4 @@ def _toml_value(text: str) -> object:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return text  # The shell has eaten the quotes.
+        return text  # The shell has removed the quotes.

@@ -1,4 +1,4 @@
-"""Names that one table of the config gives of another."""
+"""Check that every name which one table of the config refers to is defined."""
 
 from collections.abc import Collection, Iterator
 
@@ -22,8 +22,7 @@ def broken_references(settings: Settings) -> Iterator[str]:
             yield from _unknown(f"{place}.candidates", candidate, settings.endpoints)
         for check in experiment.checks:
             yield from _unknown(f"{place}.checks", getattr(check, "endpoint", None), settings.endpoints)
-        arms = [experiment.baseline, *experiment.candidates]
-        if len(set(arms)) < len(arms):
+        if len(set(experiment.arms)) < len(experiment.arms):
             yield f"{place}.candidates repeats an endpoint, or names the baseline. List each once."
         yield from _unroutable(place, experiment)
 

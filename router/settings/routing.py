@@ -20,9 +20,10 @@ class Match(Frozen):
 
 class Routing(Policies):
     match: Match = Match()
-    """The requests that this experiment takes: all, by default. The first experiment to match wins."""
+    """The requests that this experiment takes. The default is all of them. The first experiment that
+    matches wins."""
     sample: float = Field(default=0.05, ge=0, le=1)
-    """The share of conversations that every arm answers."""
+    """The share of conversations that are sent to the candidates as well as the baseline."""
     budget_usd: NonNegativeFloat | None = None
     """The most that shadow calls and judging of live traffic may cost, over the life of the ledger."""
     shadow_concurrency: PositiveInt = 64
@@ -30,6 +31,6 @@ class Routing(Policies):
     shadow_backlog: int = Field(default=256, ge=0)
     """The most shadow calls that may wait for each candidate, over all processes. More are shed."""
     breaker_failures: PositiveInt = 5
-    """Failures in a row after which a candidate is left alone."""
+    """The number of failures in a row after which calls to a candidate are paused."""
     breaker_pause_s: PositiveFloat = 10
-    """How long it is left alone before one call tests it."""
+    """How long that pause lasts. One call then tests whether the candidate has recovered."""

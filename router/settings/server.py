@@ -8,19 +8,21 @@ from router.settings.names import EnvName, HeaderName
 
 class Server(Frozen):
     host: str = Field(default="127.0.0.1", min_length=1)
-    """The address to listen on. Any but a loopback address needs `client_keys_env`."""
+    """The address to listen on. An address other than loopback needs `client_keys_env`."""
     port: int = Field(default=8400, ge=0, le=65535)
     """The port to listen on; 0 picks a free one."""
     workers: int = Field(default=1, ge=1, le=256)
-    """Serving processes. One core relays a few hundred streams."""
+    """The number of serving processes. One core relays a few hundred streams."""
     routers: PositiveInt = 1
     """How many routers share this config behind a load balancer. Each process takes its share of limits."""
     client_keys_env: EnvName | None = None
     """The environment variable that holds the keys which clients must present, separated by commas."""
     default_endpoint: str | None = None
-    """Serves what no experiment matches. By default the first experiment's baseline."""
+    """The endpoint that serves requests which match no experiment. The default is the first experiment's
+    baseline."""
     conversation_header: HeaderName = "x-breakeven-conversation"
-    """The header that names a request's conversation. Without it, the opening messages do."""
+    """The header that identifies a request's conversation. A request without it is identified by its
+    opening messages."""
     tags_header: HeaderName = "x-breakeven-tags"
     """The header whose comma-separated values tag a request."""
     max_body_mib: PositiveFloat = 32
@@ -28,7 +30,7 @@ class Server(Frozen):
     max_reply_mib: PositiveFloat = 64
     """The most of one endpoint's reply that is held in memory."""
     shadow_reply_mib: PositiveFloat = 4
-    """The same for a shadow call, of which many may be open. Of a stream, only the text is held."""
+    """The most of a shadow call's reply that is held in memory. For a stream, only the text counts."""
     shadow_memory_mib: PositiveFloat = 64
     """The most request text that one process holds for unfinished shadow work. More is shed."""
     drain_s: NonNegativeFloat = 30

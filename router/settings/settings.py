@@ -34,9 +34,9 @@ class Settings(Frozen):
     endpoints: dict[Name, Endpoint] = {}
     """OpenAI-compatible URLs and models, managed or self-hosted."""
     deployments: dict[Name, Deployment] = {}
-    """Models laid out on systems. A deployment need not exist."""
+    """Ways of serving a model on a system. You need not own the hardware or be running it."""
     experiments: dict[Name, Experiment] = {}
-    """Baselines and their candidates."""
+    """The comparisons to make, each between a baseline and its candidates."""
     costs: Costs = Costs()
     """What it costs to own or rent GPUs."""
     catalogue: CatalogueOverrides = CatalogueOverrides()
@@ -73,11 +73,13 @@ class Settings(Frozen):
         return self._path.absolute().parent
 
     def secret(self, variable: str) -> str | None:
-        """From the environment, or else the `.env` beside the config. Blank counts as missing."""
+        """Read a variable from the environment, or else from the `.env` beside the config. A blank one
+        counts as missing."""
         return (os.environ.get(variable) or self._dotenv.get(variable) or "").strip() or None
 
     def paid_source(self, name: str) -> str | None:
-        """The real, priced endpoint that writes this emulated one's answers. Nothing meters those calls."""
+        """Return the real, priced endpoint that writes an emulated one's answers, if any. Those calls are
+        not metered."""
         source = name
         for _ in self.endpoints:
             endpoint = self.endpoints.get(source)
@@ -88,7 +90,7 @@ class Settings(Frozen):
         return None
 
     def pick_experiment(self, name: str | None = None) -> str:
-        """The name of the experiment that `--experiment` means."""
+        """Return the experiment that `--experiment` names, or the only one if it names none."""
         if not self.experiments:
             raise InputError(f"{self.path} has no experiment. Add an [experiments.NAME] table.")
         if name is None and len(self.experiments) > 1:
@@ -99,7 +101,8 @@ class Settings(Frozen):
         return name or next(iter(self.experiments))
 
     def public(self) -> dict[str, Any]:
-        """The settings without secrets, and the same wherever the folder lies or an emulator listens."""
+        """Return the settings without secrets, absolute paths or emulators' addresses, for storing and
+        comparing."""
         document = self.model_dump(mode="json", exclude_defaults=True)
         for endpoint in document.get("endpoints", {}).values():
             if "emulate" in endpoint:

@@ -17,22 +17,22 @@ class Storage(Frozen):
     """Python regular expressions. What they match is replaced before text is stored, or sent to a candidate
     or a judge. The baseline gets the request as it came."""
     redact_with: str = "[redacted]"
-    """What takes the place of a match, taken literally."""
+    """The literal text that replaces each match."""
     keep_text_days: int | None = Field(default=None, ge=1, le=MAX_KEEP_DAYS)
-    """Delete prompts and answers after this many whole UTC days. They are kept for ever without it."""
+    """Delete prompts and answers after this many whole UTC days. By default they are never deleted."""
     keep_figures_days: int | None = Field(default=None, ge=1, le=MAX_KEEP_DAYS)
     """Delete tasks, with their attempts, grades, feedback, labels and text, after this many whole UTC days.
     Sweeps, drills and the record of runs stay."""
     seal_after_s: float = Field(default=30, ge=0.5, le=3600)
-    """A journal is sealed at this age, or sooner when it is large. Other machines and plain DuckDB clients
-    see only what is sealed."""
+    """The age at which a journal is sealed into a Parquet segment; a large one is sealed sooner. Other
+    machines and plain DuckDB clients see only sealed rows."""
     local_folder: ConfigPath | None = None
-    """For an `s3://` ledger: where this machine keeps its journals and its mirror. By default, under
-    `.breakeven` beside the config. It must outlive the process, or rows not yet uploaded are lost."""
+    """The folder where this machine keeps the journals and the mirror of an `s3://` ledger. The default is
+    under `.breakeven` beside the config. It must outlive the process, or rows not yet uploaded are lost."""
     s3_endpoint: str | None = Field(default=None, pattern=r"^https?://[^\s/@]+(/\S*)?$")
-    """The URL of an S3-compatible store. Without it, `AWS_ENDPOINT_URL` or else Amazon S3."""
+    """The URL of an S3-compatible store. The default is `AWS_ENDPOINT_URL`, or else Amazon S3."""
     s3_region: str | None = None
-    """The bucket's region. Without it, `AWS_REGION` or else us-east-1."""
+    """The bucket's region. The default is `AWS_REGION`, or else us-east-1."""
     s3_machine_role: bool = False
     """Where `AWS_ACCESS_KEY_ID` is not set, use the role of the AWS instance, task or pod."""
 

@@ -1,4 +1,4 @@
-"""When requests came, counted in ten-second bins from the first, in memory that grows only with the span."""
+"""Count arrivals in ten-second bins, so that memory grows with the time span and not with the requests."""
 
 import math
 from array import array
@@ -15,19 +15,20 @@ _BINS_PER_HOUR = 3600 // BIN_S
 
 
 class ArrivalBins:
-    """Of single requests, or of a usage table's periods. A bin holds requests, input and output tokens."""
+    """Counts single requests, or a usage table's periods. Each bin holds requests, input and output
+    tokens."""
 
     def __init__(self, *, with_tokens: bool = False) -> None:
         self.timed_requests = 0
         self.first_s, self.last_s = float("inf"), float("-inf")
         self.distinct_times: int | None = 0
-        """Known only while the file is in order of time."""
+        """The number of distinct times, or None once the file is out of order."""
         self._width = 3 if with_tokens else 1
         self._periods: dict[float, list[float]] = {}
         self._stated_period_s: float | None = None
         self._origin_s: float | None = None
         self._grain_s = 0
-        """The longest step that every single request is a whole number of, from the first."""
+        """The greatest common divisor of the requests' offsets from the first."""
         self._hours: dict[int, array[float]] = {}
 
     def add(self, entry: Entry) -> None:
@@ -70,10 +71,11 @@ class ArrivalBins:
 
     @property
     def period_s(self) -> float | None:
-        """What a usage table's row covers: as it says, or else the least step between its rows.
+        """The time that a usage table's row covers: as the row states, or else the smallest step between
+        rows.
 
-        Single requests have one where their times were cut to the minute or the day, as a spreadsheet does.
-        Taken for exact, such times would read as enormous bursts.
+        Single requests have a period if their times were cut to the minute or the day, as a spreadsheet
+        does. Read as exact, such times would look like enormous bursts.
         """
         if self._grain_s and self._grain_s % 60 == 0 and self.timed_requests >= _ENOUGH_TO_SEE_ROUNDING:
             return self._grain_s
@@ -105,7 +107,8 @@ class ArrivalBins:
         return max(int(requests) for _, requests, *_ in self.bins()) if self.period_s else None
 
     def bins(self) -> Iterator[tuple[float, ...]]:
-        """The start and the cells of each period, or of each bin that has a request, in order."""
+        """Yield the start and the counts of each period, or of each bin that has a request, in order of
+        time."""
         yield from ((start_s, *cells) for start_s, cells in sorted(self._periods.items()))
         for hour, cells in sorted(self._hours.items()):
             for position, first in enumerate(range(0, len(cells), self._width)):

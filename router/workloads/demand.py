@@ -1,4 +1,4 @@
-"""A trace, a log or a usage table as an experiment's demand."""
+"""Read a trace, a log or a usage table as an experiment's demand."""
 
 from collections import Counter
 from functools import lru_cache
@@ -18,7 +18,8 @@ _DECLARE = "or declare demand.requests_per_day instead"
 
 
 def read_traffic(path: Path) -> Traffic:
-    """Read once for as long as the file is unchanged, since a live screen asks again and again."""
+    """Read the file's traffic. The result is cached until the file changes, since the dashboard asks
+    repeatedly."""
     try:
         status = path.stat()
     except OSError as error:
@@ -53,7 +54,7 @@ class _SeenArrivals:
         self.tags: Counter[str] = Counter()
 
     def add(self, entry: Entry) -> None:
-        """A failed request is an arrival, but its lengths are not those of an answer."""
+        """Count the entry. A failed request counts as an arrival, but its lengths are left out."""
         self.timeline.add(entry)
         self.tags.update(set(entry.tags))
         if entry.failed:

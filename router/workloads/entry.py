@@ -1,4 +1,4 @@
-"""What every workload format is read into."""
+"""The common form that every workload format is read into."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +12,13 @@ from router.workloads.logged_call import LoggedCall
 
 @dataclass(slots=True, kw_only=True)
 class Entry:
-    """One request, or in a usage table all the requests of one period. None is unknown."""
+    """One request or, in a usage table, all the requests of one period. None means unknown."""
 
     request: Request | None = None
-    """None where the file holds only lengths."""
+    """The request itself, or None if the file holds only lengths."""
     awaits_answers: bool = False
-    """A later turn of a conversation whose earlier answers the file lacks. They are left out of `request`."""
+    """Whether this is a later turn of a conversation whose earlier answers are missing from the file and
+    from `request`."""
     expected: Any = None
     sample_answer: str | None = None
     """What some model or person replied. It tells how long an answer is, not whether one is right."""
@@ -30,16 +31,16 @@ class Entry:
     until_s: float | None = None
     requests: int = 1
     input_tokens: int | None = None
-    """As the file counts them."""
+    """The count that the file gives."""
     cached_input_tokens: int | None = None
     output_tokens: int | None = None
     estimated: bool = False
-    """The file says that its counts are estimates."""
+    """Whether the file says that its counts are estimates."""
     prefix_blocks: tuple[int, ...] = ()
-    """Names for the prompt's successive blocks. Equal names are equal text."""
+    """Hashes of the prompt's successive blocks. Equal hashes mean equal text."""
     failed: bool = False
     skipped: str | None = None
-    """Why the row is no request to a language model."""
+    """Why the row is left out, if it is not a request to a language model."""
     record: Record | None = None
 
     def error(self, problem_and_remedy: str) -> InputError:

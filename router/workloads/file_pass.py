@@ -1,4 +1,4 @@
-"""The state of one pass over a workload file, and the cells that all formats read alike."""
+"""The state of one pass over a workload file, and readers for the columns that all formats share."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Hints:
     """What the user says about a file."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
-    """From a field of ColumnNames to the file's own name for it."""
+    """Maps a field of ColumnNames to the column's name in this file."""
     day_first: bool | None = None
 
 
@@ -38,14 +38,14 @@ class FilePass:
         return self._times[names].read(record)
 
     def start_s(self, record: Record, offset_unit_s: float | None = None) -> float | None:
-        """Of a row of a trace or a usage table, which may have the date and the time in two columns."""
+        """Read the time of a row of a trace or usage table, whose date and time may be in two columns."""
         at_s = self.time_s(record, self.names.time, offset_unit_s)
         if at_s and at_s % 86_400 == 0 and record.column(*self.names.time) != record.column("time", "hour"):
             return at_s + time_of_day_s(record.text("time", "hour") or "")
         return at_s
 
     def tokens(self, record: Record, names: Names) -> int | None:
-        """Of one request."""
+        """Read a token count of one request, and refuse one that is too large to be that."""
         tokens = record.count(*names)
         if tokens is not None and tokens > MAX_TOKENS_PER_REQUEST:
             cause = "is too many for one request. If rows are totals, name their count with --requests-column"
@@ -68,7 +68,7 @@ class FilePass:
         return expected
 
     def annotated(self, entry: Entry, record: Record) -> Entry:
-        """With what may stand beside any request: its expected answer, tags, time and lengths."""
+        """Add the expected answer, tags, time and lengths that the record gives beside the request."""
         expected = self.expected(record)
         entry.expected = entry.expected if expected is None else expected
         entry.tags = self.tags(record)
@@ -83,7 +83,8 @@ class FilePass:
 
     @property
     def request_time(self) -> Names:
-        """Beside a prompt, a column called `date` or `time` is as likely to be part of the question."""
+        """The columns that can time a prompt. `date` and `time` are left out, as they may be part of the
+        question."""
         return self.names.time[:8]
 
 

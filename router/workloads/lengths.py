@@ -12,6 +12,8 @@ SAMPLED_LENGTHS = 500
 
 
 class LengthSample:
+    """A seeded reservoir sample of request lengths."""
+
     def __init__(self) -> None:
         self.lengths: list[Length] = []
         self._seen, self._draw = 0, random.Random(0)
@@ -32,7 +34,7 @@ class LengthSummary(Frozen):
     p99: int | None
     max: int | None
     basis: Basis
-    """Modelled where any length was estimated from the text."""
+    """This is `modelled` if any length was estimated from the text."""
 
 
 class LengthTally:

@@ -21,7 +21,7 @@ _APIS: dict[str, Api] = {
     "aresponses": "responses",
 }
 _OTHER_DIALECTS = ("anthropic_messages", "generate_content")
-"""Calls to a language model, so they are demand, but not in a form that a candidate takes."""
+"""These calls count as demand, but are not in a form that can be sent to a candidate."""
 _CUT_MARKS = ("redacted-by-litellm", "litellm_truncated", "truncated by litellm", "[base64_data truncated: ")
 _NOT_FOR_THE_MODEL = ("model", "extra_headers", "extra_body", "timeout", "max_retries", "stream_options")
 
@@ -31,7 +31,7 @@ def is_litellm_record(document: Document) -> bool:
 
 
 def read_litellm_record(record: Document) -> LoggedCall:
-    """Raises MalformedError where this is not such a record."""
+    """Read one LiteLLM record. Raises MalformedError if it is not one."""
     if not is_litellm_record(record):
         raise MalformedError("A LiteLLM record needs call_type and startTime.")
     call_type = as_text(record["call_type"]).strip().lower()
@@ -96,7 +96,7 @@ def _reply(record: Document, api: Api | None) -> tuple[Reply, bool]:
 
 
 def _usage(record: Document) -> Usage | None:
-    """The totals at the top default to 0, so there 0 means unknown."""
+    """Find the record's usage. LiteLLM's top-level totals default to 0, so 0 there means unknown."""
     detailed = (
         as_dict(record.get("metadata")).get("usage_object"),
         as_dict(record.get("response")).get("usage"),
@@ -118,13 +118,13 @@ def _error_status(record: Document) -> int | None:
 
 
 def _tags(record: Document) -> tuple[str, ...]:
-    """LiteLLM adds two tags for the client's user agent, which name no workload."""
+    """Read the record's tags, without the two that LiteLLM adds for the client's user agent."""
     tags = map(as_text, as_list(record.get("request_tags")))
     return tuple(tag for tag in tags if tag and not tag.startswith("User-Agent: "))
 
 
 def _conversation(record: Document) -> str | None:
-    """The spend log makes up a session for each call that has none, so its sessions are not used."""
+    """Read the session's id, except from the spend log, which makes one up for each call that has none."""
     session = as_text(record.get("session_id"))
     return session if session and "trace_id" in record else None
 

@@ -1,4 +1,4 @@
-"""A call that somebody else made and wrote down."""
+"""A call that another program made and logged."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,11 @@ from router.protocols.request import Request
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LoggedCall:
     request: Request | None
-    """None where the log left the prompt out or cut it, so that only lengths are known."""
+    """The request, or None if the log omits or truncates the prompt."""
     reply: Reply
-    """Has an `error` where the call failed, and no `usage` where the log has none."""
+    """The reply. It has an `error` if the call failed, and no `usage` if the log has none."""
     answer_known: bool = True
-    """False where the log left the answer out or cut it. `reply.answer` then says nothing."""
+    """False if the log omits or truncates the answer, in which case `reply.answer` is meaningless."""
     call_id: str | None = None
     model: str | None = None
     started_at: float | None = None
@@ -24,4 +24,4 @@ class LoggedCall:
     tags: tuple[str, ...] = ()
     conversation: str | None = None
     skipped: str | None = None
-    """Why this is no call to a language model: a cache hit, an embedding."""
+    """Why the call is left out, such as being a cache hit or an embedding."""

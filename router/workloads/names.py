@@ -1,4 +1,4 @@
-"""What people call the columns of a workload, best name first."""
+"""The usual names of a workload's columns, in order of preference."""
 
 from itertools import chain
 from typing import NamedTuple

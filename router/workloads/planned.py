@@ -1,4 +1,4 @@
-"""Any workload file as the traffic of a plan: a trace whole, and of other files their lengths."""
+"""Read any workload file as the traffic for a plan: all of a trace, and only the lengths of other files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +18,7 @@ class FileTraffic(NamedTuple):
     lengths: tuple[Length, ...]
     """A sample of the requests whose two lengths are known."""
     trace: Traffic | None
-    """Where a config's `demand.file` could name the file."""
+    """The timed traffic, if the file is one that `demand.file` could name."""
 
 
 def read_for_plan(path: Path, workload: WorkloadFile, hints: Hints) -> FileTraffic:

@@ -7,7 +7,7 @@ from router.protocols.request import Request
 
 
 def streamed(request: Request, stream: bool) -> Request:
-    """Servers refuse `stream_options` without a stream, and the attempt path adds it to one."""
+    """Switch streaming on or off. `stream_options` is dropped, because servers refuse it without a stream."""
     body = {key: value for key, value in request.body.items() if key not in ("stream", "stream_options")}
     return Request(request.api, {**body, "stream": True} if stream else body)
 
@@ -44,7 +44,8 @@ def with_opening(request: Request, text: str) -> Request:
 
 
 def with_output_length(request: Request, tokens: int, *, exactly: bool) -> Request:
-    """vLLM, SGLang and llama.cpp write on to the limit when told to ignore the end of the answer."""
+    """Set the output limit. `exactly` makes vLLM, SGLang and llama.cpp keep generating until they reach
+    it."""
     limit = "max_output_tokens" if request.api == "responses" else "max_tokens"
     body = {key: value for key, value in request.body.items() if key != "max_completion_tokens"}
     return Request(request.api, body | {limit: tokens} | ({"ignore_eos": True} if exactly else {}))

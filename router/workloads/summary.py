@@ -1,4 +1,4 @@
-"""What a workload holds, from one pass over it."""
+"""Summarise a workload in one pass."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -17,7 +17,8 @@ CountSource = Literal["reported", "estimated", "missing"]
 
 
 class Summary(Frozen):
-    """Null is unknown. A total covers the requests of known length; a warning says if those are not all."""
+    """A summary of a workload. Null means unknown. Totals cover the requests of known length, and a
+    warning says if those are not all."""
 
     format: str
     description: str

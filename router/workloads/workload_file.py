@@ -19,7 +19,7 @@ from router.workloads.formats.sharegpt import SHAREGPT, TURNS
 from router.workloads.formats.trace import TRACE
 from router.workloads.formats.usage_table import USAGE_TABLE
 
-# The more a format demands of a row, the earlier it is tried.
+# The formats that require most of a row are tried first.
 FORMATS = (LITELLM, BATCH, LOGS, SHAREGPT, TURNS, CHAT, USAGE_TABLE, QUESTIONS, TRACE)
 
 
@@ -29,9 +29,9 @@ class WorkloadFile(NamedTuple):
     format: str
     description: str
     rows: Iterator[list[Entry]]
-    """A row gives several entries where it holds a conversation."""
+    """The entries of each row. A row that holds a conversation gives several."""
     warnings: Sequence[str] = ()
-    """About the source itself. Complete once the rows have been read."""
+    """Warnings about the source itself. They are complete once the rows have been read."""
 
     def entries(self) -> Iterator[Entry]:
         return chain.from_iterable(self.rows)
@@ -61,7 +61,8 @@ def _detect(record: Record, reading: FilePass) -> Format | None:
 
 
 def _rows(records: Iterator[Record], usual: Format, reading: FilePass) -> Iterator[list[Entry]]:
-    """Rows with text may differ in form. One that fits no form is explained as the first row's."""
+    """Read each record. Rows with text may differ in format; one that fits none is read in the first row's
+    format."""
     for record in records:
         own = _detect(record, reading) if usual.holds_text else None
         entries = list((own if own and own.holds_text else usual).read(record, reading))
@@ -71,7 +72,7 @@ def _rows(records: Iterator[Record], usual: Format, reading: FilePass) -> Iterat
 
 
 def _refuse_counts_as_prompts(first: Record, reading: FilePass) -> None:
-    """A trace may well call its lengths `input` and `output`."""
+    """Refuse a prompt that is a number, since a trace may call its lengths `input` and `output`."""
     names = reading.names.prompt
     if "prompt" not in reading.hints.columns and (first.text(*names) or "").strip().isdecimal():
         raise first.bad_value(

@@ -1,4 +1,5 @@
-"""How late the event loop runs. Whatever it is late by shows in every latency that the router measures."""
+"""Measure how late the event loop runs, because that delay is part of every latency that the router
+records."""
 
 import asyncio
 import time
@@ -12,7 +13,7 @@ MAX_PEAKS = 1000
 
 class LoopLag:
     def __init__(self) -> None:
-        # Times rise and lags fall: a sample is forgotten once a later one is as bad.
+        # These are (time, lag) pairs. A sample is dropped once a later one is at least as large.
         self._peaks: list[tuple[float, float]] = []
         self._due_at = float("inf")
 
@@ -29,7 +30,8 @@ class LoopLag:
             del self._peaks[:-MAX_PEAKS]
 
     def worst_ms(self, since: float) -> float | None:
-        """The worst since that monotonic time; for a request shorter than one sample, the latest."""
+        """Return the worst lag since that monotonic time, or the latest sample if none has been taken
+        since."""
         if not self._peaks:
             return None
         first = min(bisect_left(self._peaks, since, key=itemgetter(0)), len(self._peaks) - 1)

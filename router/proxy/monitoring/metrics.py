@@ -54,7 +54,8 @@ class RouterMetrics:
             self._ttft(endpoint, role).observe(row.ttft_ms / 1000)
 
     def _counter(self, name: str, help_text: str, *labels: str) -> Callable[..., Counter]:
-        """Gives the series for some label values. The library's own look-up costs several times the count."""
+        """Make a counter and return a cached look-up of its series, since the library's costs more than
+        counting."""
         return cache(Counter(f"breakeven_{name}", help_text, labels, registry=self.registry).labels)
 
     def _histogram(self, name: str, help_text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:

@@ -1,4 +1,4 @@
-"""The router's log: a line when something needs a person, and not again for a while."""
+"""Log the problems that need a person's attention, each at most once in five minutes."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ class _Formatter(logging.Formatter):
 def log_to_stderr() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    # httpx and aiohttp name whole addresses, keys in the query included, below this level.
+    # Below this level, httpx and aiohttp log whole URLs, including any key in the query.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("router").setLevel(logging.INFO)
 

@@ -40,7 +40,8 @@ class Observation:
 
 
 def read_observations(body: bytes) -> list[Observation]:
-    """One record, a list, or one to a line. Raises MalformedError, and then none is taken."""
+    """Read one record, a JSON list or JSON lines. One bad record raises MalformedError for the whole
+    batch."""
     records = _records(body)
     if len(records) > MAX_RECORDS:
         raise MalformedError(f"A batch may hold {MAX_RECORDS:,} records. Send smaller ones.")

@@ -24,7 +24,7 @@ class Observations:
         self._state = state
         self._seen: OrderedDict[int, None] = OrderedDict()
 
-    async def take(self, routes: ActiveConfig, client: Client, body: bytes) -> Document:
+    async def take(self, config: ActiveConfig, client: Client, body: bytes) -> Document:
         counts = Counter(recorded=0, paired=0, unmatched=0, skipped=0, repeated=0)
         task_ids: list[str | None] = []
         for observation in await asyncio.to_thread(read_observations, body):
@@ -32,14 +32,14 @@ class Observations:
                 counts["skipped" if observation.call.skipped else "repeated"] += 1
                 task_ids.append(None)
                 continue
-            task = self._record(routes, client, observation)
+            task = self._record(config, client, observation)
             counts.update(recorded=1, paired=int(task.paired), unmatched=int(task.experiment is None))
             task_ids.append(task.task_id)
             await asyncio.sleep(0)
         return {**counts, "task_ids": task_ids}
 
     def _is_repeat(self, call_id: str | None) -> bool:
-        """A sender that missed the reply sends its batch again."""
+        """Say whether this call has been seen, since a sender that missed the reply sends its batch again."""
         if call_id is None:
             return False
         if hash(call_id) in self._seen:
@@ -49,33 +49,33 @@ class Observations:
             self._seen.popitem(last=False)
         return False
 
-    def _record(self, routes: ActiveConfig, client: Client, observation: Observation) -> Task:
-        call, task = observation.call, _task_for(routes, client, observation)
+    def _record(self, config: ActiveConfig, client: Client, observation: Observation) -> Task:
+        call, task = observation.call, _task_for(config, client, observation)
         whole = call.request is not None and call.answer_known
         if task.experiment is None:
-            endpoint = routes.matcher.endpoint_for_unmatched(task.request.model)
+            endpoint = config.matcher.endpoint_for_unmatched(task.request.model)
             message = (
                 f"Observed calls to {task.request.model!r:.100} match no experiment and are only counted. "
                 "To compare them, list that name in an experiment's match.models."
             )
             self._state.notices.warn("unmatched", "observed", message)
         else:
-            experiment = routes.settings.experiments[task.experiment]
+            experiment = config.settings.experiments[task.experiment]
             endpoint = experiment.baseline
             task.draw_pair(experiment.sample if whole else 0)
         recorded = RecordedReply(
             call.reply, call.latency_ms, call.ttft_ms, call.cost_usd, call.http_status, whole
         )
-        attempt = routes.runner.take_recorded(task, endpoint, recorded)
+        attempt = config.runner.take_recorded(task, endpoint, recorded)
         if task.paired:
-            self._state.shadows.start(routes, task, [attempt], len(msgspec.json.encode(task.request.body)))
+            self._state.shadows.start(config, task, [attempt], len(msgspec.json.encode(task.request.body)))
         return task
 
 
-def _task_for(routes: ActiveConfig, client: Client, observation: Observation) -> Task:
-    call, server = observation.call, routes.settings.server
+def _task_for(config: ActiveConfig, client: Client, observation: Observation) -> Task:
+    call, server = observation.call, config.settings.server
     request = call.request or Request("chat", {"model": call.model})
-    experiment = routes.matcher.experiment_observed(
+    experiment = config.matcher.experiment_observed(
         list(filter(None, (request.model, call.model))), client.headers
     )
     conversation = call.conversation or client.header(server.conversation_header)

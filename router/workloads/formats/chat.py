@@ -22,7 +22,7 @@ _MESSAGES = ("messages", "prompt", "input")
 
 
 def parameters(record: Record, without: Container[str] = ()) -> Document:
-    """The request's settings. Other columns are the file's own business, and an API would refuse them."""
+    """Read the request's parameters. Other columns are left out, because an API would refuse them."""
     found: Document = {}
     for names, read in ((_NUMBERS, record.number), (_COUNTS, record.count), (_FLAGS, record.flag)):
         if record.column(*names):
@@ -43,7 +43,7 @@ def chat_request(record: Record) -> Request:
         raise record.missing("messages")
     if isinstance(messages, list):
         messages = [_lower_case_keys(message) for message in messages]
-        # Anthropic's and some logs' requests keep it beside the messages.
+        # Anthropic's requests, and some logs, keep the system prompt beside the messages.
         system = record.get("system", "system_prompt")
         roles = [as_dict(message).get("role") for message in messages]
         if system and roles and roles[0] not in ("system", "developer"):
@@ -52,7 +52,7 @@ def chat_request(record: Record) -> Request:
 
 
 def checked(request: Request, record: Record) -> Request:
-    """Refuse what every endpoint would, before any of them is paid."""
+    """Return the request, or raise if every endpoint would refuse it, so that no money is spent first."""
     field = {"chat": "messages", "completions": "prompt", "responses": "input"}[request.api]
     prompt = request.body.get(field)
     if request.api != "chat":

@@ -1,4 +1,4 @@
-"""An application's own log: each request with the answer and the usage that it already paid for."""
+"""An application's own log: each request with its answer and usage."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def _answer_names(reading: FilePass) -> Names:
 
 
 def _response(record: Record, reading: FilePass) -> Document | None:
-    """The endpoint's whole reply, where the log holds that and not only the answer's text."""
+    """Return the endpoint's whole reply, if the log holds that and not only the answer's text."""
     response = as_dict(record.nested(*_answer_names(reading)))
     response = as_dict(response.get("body")) or response
     whole = "choices" in response or isinstance(response.get("output"), list) or response.keys() == {"error"}
@@ -82,7 +82,7 @@ def _reply(record: Record, reading: FilePass, request: Request) -> tuple[Reply, 
 
 
 def _http_status(record: Record) -> int | None:
-    """`status` may as well be a word."""
+    """Read the HTTP status, ignoring a `status` column that holds a word."""
     status = record.text("http_status", "status_code", "status") or ""
     return int(status) if re.fullmatch(r"[2-5]\d\d", status) else None
 

@@ -8,7 +8,7 @@ from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
 
 PREFIX_BLOCK_TOKENS = 512
-"""What each of Mooncake's `hash_ids` stands for."""
+"""The tokens that each of Mooncake's `hash_ids` stands for."""
 _PERIODS = ("hour", "hourutc", "day", "usagedate", "usagedateutc", "bucketstart", "periodstart")
 _key = lru_cache(64)(column_key)
 
@@ -35,7 +35,7 @@ def _arrival_s(record: Record, reading: FilePass) -> float | None:
 def _offset_unit_s(record: Record, column: str) -> float | None:
     if _key(column).endswith("ms") or (_key(column) == "timestamp" and record.column("input_length")):
         return 0.001
-    # These and Azure's are dates, which only a spreadsheet turns into numbers.
+    # These columns hold dates, so a number in one is a spreadsheet's date and not an offset.
     azure = record.column("ContextTokens") and _key(column) == "timestamp"
     return None if azure or _key(column) in ("date", "datetime") else 1
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from router.ledger.journal import open_journal
-from router.proxy.worker_config import brief
+from router.proxy.worker_config import prepare_config
 from router.server.listener import base_url_of, listen
 from router.server.worker import Worker
 from tests.support.configs import settings_from
@@ -24,7 +24,10 @@ SCRIPTS = {
 
 async def serve_each(settings, journal, prompts):
     with listen(settings.server) as listener:
-        worker, url = Worker(brief(settings), journal, listener), f"{base_url_of(listener)}/chat/completions"
+        worker, url = (
+            Worker(prepare_config(settings), journal, listener),
+            f"{base_url_of(listener)}/chat/completions",
+        )
         running = asyncio.create_task(worker.run())
         async with httpx.AsyncClient(trust_env=False, timeout=120, headers={"x-mine": "1"}) as client:
             responses = {
