@@ -28,7 +28,7 @@ class Deployment(Frozen):
     pp: GpuCount = 1
     """Pipeline stages."""
     ep: GpuCount = 1
-    """Groups that the experts are dealt to. They share the `tp` GPUs."""
+    """The number of groups that the experts are split into. The groups share the `tp` GPUs."""
     attention_dp: bool = False
     """Whether each of the `tp` GPUs runs attention for its own requests, and shares only the experts."""
     max_batch: int | None = Field(default=None, ge=1, le=65_536)
@@ -52,7 +52,7 @@ class Deployment(Frozen):
 
     @property
     def layout(self) -> str:
-        """Such as "TP4 PP2"."""
+        """The parallel layout in short, such as "TP4 PP2"."""
         ways = {"DP" if self.attention_dp else "TP": self.tp, "PP": self.pp, "EP": self.ep}
         return " ".join(f"{name}{count}" for name, count in ways.items() if count > 1) or "1 GPU"
 

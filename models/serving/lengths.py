@@ -9,10 +9,11 @@ from models.errors import InputError
 
 
 class MeanLengths(NamedTuple):
-    """The averages that formulas need. Long requests stay longer, so they weigh more in the last three."""
+    """The average lengths that formulas need. Long requests stay longer, so they weigh more in the last
+    three."""
 
     fresh_tokens: float
-    """Of the prompt, not found in the prefix cache."""
+    """Prompt tokens that are not found in the prefix cache."""
     output_tokens: float
     prefill_context: float
     held_input_tokens: float
@@ -29,10 +30,10 @@ class MeanLengths(NamedTuple):
 
 @dataclass(frozen=True)
 class RequestLengths:
-    """Hashable, so that results can be cached by it. A few hundred pairs describe a workload well."""
+    """A sample of a workload's prompt and answer lengths. A few hundred pairs describe it well."""
 
     requests: tuple[tuple[int, int], ...]
-    """(input tokens, output tokens), each equally likely."""
+    """Pairs of input and output tokens, each equally likely."""
     cached_share: float = 0.0
     """The share of every prompt that the prefix cache holds."""
 
@@ -44,7 +45,7 @@ class RequestLengths:
 
     @classmethod
     def of(cls, requests: Iterable[tuple[float, float]], cached_share: float = 0.0) -> Self:
-        """Rounds to whole tokens; an empty prompt or answer still takes one."""
+        """Build the sample in whole tokens. An empty prompt or answer still takes one."""
         return cls(
             tuple((max(1, round(read)), max(1, round(wrote))) for read, wrote in requests), cached_share
         )
@@ -79,7 +80,7 @@ class RequestLengths:
         return RequestLengths(kept, self.cached_share) if kept else None
 
     def quantile(self, share: float) -> tuple[int, int]:
-        """The input length, and apart from it the output length, that `share` of requests stay within."""
+        """The input length and the output length that `share` of requests stay within, each by itself."""
         inputs, outputs = self._sorted
         index = min(len(inputs) - 1, int(share * len(inputs)))
         return inputs[index], outputs[index]

@@ -24,7 +24,7 @@ class Slo(Frozen):
 
     @property
     def limits_s(self) -> list[float]:
-        """On the first token, each later one and the whole reply. Infinite where there is none."""
+        """The limits on the first token, each later token and the whole reply; infinite where unset."""
         return [(limit or math.inf) / 1e3 for limit in (self.ttft_ms, self.tpot_ms, self.latency_ms)]
 
     @property

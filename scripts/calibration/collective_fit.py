@@ -58,7 +58,8 @@ class Sweep:
 
     @property
     def kind(self) -> str | None:
-        """None for what the formulas do not describe: PyTorch's own launch time is in some sweeps."""
+        """The kind of wiring, or None for sweeps that the formulas do not describe, such as those with
+        PyTorch's launch time."""
         if self.wiring is None or self.implementation == "vllm-eager":
             return None
         if self.implementation == "torch-nccl" and self.wiring.fabric.kind != "bridged":
@@ -97,7 +98,7 @@ def _wiring(gpu: str, fabric: str) -> Interconnect | None:
 
 
 def formula_ratios(sweeps: Sequence[Sweep], constants: Constants) -> Array:
-    """Predicted over measured, from the catalogue alone. Bridged pairs were timed well only when large."""
+    """Predicted over measured time for each point. Bridged pairs were timed well only for large messages."""
     ratios = []
     for sweep in sweeps:
         curve, wiring = sweep.curve, cast(Interconnect, sweep.wiring)
@@ -112,7 +113,7 @@ def formula_ratios(sweeps: Sequence[Sweep], constants: Constants) -> Array:
 
 
 def curve_ratios(sweeps: Sequence[Sweep]) -> Array:
-    """Each inner point, as interpolated from the rest of its curve."""
+    """Each inner point as interpolated from the rest of its curve, over its measured time."""
     ratios = []
     for sweep in sweeps:
         timed = list(zip(sweep.curve.sizes_bytes, sweep.curve.times_us, strict=True))

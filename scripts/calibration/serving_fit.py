@@ -31,7 +31,7 @@ def fit(rows: Sequence[Row], collective_constants: Constants) -> dict[str, float
 
 
 def held_out(rows: Sequence[Row], collective_constants: Constants, part: Callable[[Row], Hashable]) -> Array:
-    """Each row as predicted by a fit, from the starting values, that saw no row of its part."""
+    """Predict each row from a fit that saw no row of its part."""
     predicted = np.empty((len(rows), len(METRICS)))
     parts = [part(row) for row in rows]
     for left_out in dict.fromkeys(parts):
@@ -44,7 +44,7 @@ def held_out(rows: Sequence[Row], collective_constants: Constants, part: Callabl
 
 
 def _weights(rows: Sequence[Row]) -> Array:
-    """A long sweep of one deployment says little more than a short one."""
+    """Each row's weight. A long sweep of one deployment says little more than a short one."""
     sweeps = Counter((row.replica, row.source) for row in rows)
     weights = np.array([sweeps[row.replica, row.source] ** -0.3 for row in rows])
     weights *= [_EARLY_WEIGHT if row.case.load == "static_batch" else 1 for row in rows]

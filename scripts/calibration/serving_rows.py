@@ -30,7 +30,7 @@ class Row:
     replica: Replica
     source: str
     workload: bool
-    """From fabric_studies.csv."""
+    """Whether it comes from fabric_studies.csv."""
     flagged: bool
     fold: int
     measured: tuple[float, ...]
@@ -38,7 +38,7 @@ class Row:
 
     @property
     def core(self) -> bool:
-        """All but the static batches of 2024."""
+        """Whether it is an unflagged row of the main table, other than the static batches of 2024."""
         return not (self.workload or self.flagged or self.case.load == "static_batch")
 
 
@@ -57,7 +57,8 @@ def read_rows(data: Path) -> list[Row]:
 
 
 def _fold(record: Record, case: BenchmarkSetting, replica: Replica, folds: dict[str, int]) -> int:
-    """A study takes the fold that its model shape, GPU and TP have elsewhere, or else their hash."""
+    """A row's fold. A study takes the one that its model shape, GPU and TP have elsewhere, or else their
+    hash."""
     group = f"{replica.model.layers} {replica.model.hidden} {replica.model.intermediate} {case.gpu} {case.tp}"
     given = record.count("fold")
     usual = folds.setdefault(group, given or FOLDS[zlib.crc32(group.encode()) % len(FOLDS)])
@@ -118,7 +119,7 @@ def _distinct(values: Iterable[Hashable]) -> tuple[list[Any], Any]:
 
 
 def _columns(items: Sequence[Any], index: Any) -> Any:
-    """Dataclasses of numbers as one dataclass of arrays."""
+    """Turn dataclasses of numbers into one dataclass of arrays."""
     if isinstance(items[0], int | float):
         return np.array(items, dtype=float)[index]
     columns = {field.name: [getattr(item, field.name) for item in items] for field in fields(items[0])}

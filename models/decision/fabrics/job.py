@@ -15,7 +15,7 @@ from models.serving.slo import Slo
 
 @dataclass(frozen=True, kw_only=True)
 class FabricJob:
-    """What a deployment is for."""
+    """A deployment with the workload, SLO and costs that it is bought for."""
 
     name: str
     deployment: Deployment

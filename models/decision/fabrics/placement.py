@@ -22,7 +22,7 @@ _LENGTH_TOLERANCE = 0.15
 def placement_of(
     job: FabricJob, gathered: Gathered | None, sweeps: Sequence[SweepResult] = ()
 ) -> PlacementComparison | None:
-    """None where the replica has one GPU, or more than a node holds."""
+    """Compare one node with several. None if the replica has one GPU, or more than a node holds."""
     return _swept(job, sweeps) or _modelled(job, gathered)
 
 

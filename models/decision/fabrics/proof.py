@@ -55,9 +55,11 @@ def prove_fabric(
     api_first: bool = False,
     across_nodes: bool = False,
 ) -> FabricProof:
-    """`sweeps` are all of the experiment's; `drills` only those of the endpoints that run this deployment.
+    """Gather what is known of a deployment's fabric, and the checklist that follows from it.
 
-    `api_first`: the verdict is against self-hosting. `across_nodes`: prove the network, whatever the layout.
+    `sweeps` are all of the experiment's, and `drills` only those of this deployment's endpoints.
+    `api_first` says that the verdict is against self-hosting. `across_nodes` asks for the network to be
+    proven whatever the layout.
     """
     sold, replica = sold_for(job.deployment, job.catalogue), lay_out(job.deployment, job.catalogue)
     across_nodes = across_nodes or replica.nodes > 1

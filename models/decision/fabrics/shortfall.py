@@ -17,6 +17,7 @@ from models.wording import brief, dollars
 
 
 def shortfall_of(job: FabricJob, gathered: Gathered) -> Shortfall:
+    """Run the deployment as sold and as found, and price the difference."""
     sold, found = resolve(job.deployment, job.catalogue), _as_found(job, gathered)
     sold_rate = job.requests_per_s(sold)
     runs = found.replicas_per_node and found.kv_tokens >= MIN_KV_TOKENS
@@ -47,7 +48,7 @@ def shortfall_of(job: FabricJob, gathered: Gathered) -> Shortfall:
 
 
 def _as_found(job: FabricJob, gathered: Gathered) -> Replica:
-    """With the faults of the wiring, the GPUs that are there, and as many of them."""
+    """The replica with the wiring's faults, and with the kind and number of GPUs that were found."""
     sold = sold_for(job.deployment, job.catalogue)
     replica = resolve_found(job.deployment, job.catalogue, only_failures(gathered, sold))
     for gpu in found_gpus(gathered):
@@ -68,7 +69,7 @@ def _as_found(job: FabricJob, gathered: Gathered) -> Replica:
 
 
 def _likeliest(offers: list[Offer]) -> Offer | None:
-    """A vendor's quote before a list price, and a reservation, which is what such a trial precedes."""
+    """The offer most likely to be signed: a quote before a list price, and a reservation before the rest."""
     order = ("reserved", "owned", "on_demand")
     return min(offers, key=lambda offer: (offer.quote is None, order.index(offer.tenure)), default=None)
 

@@ -54,6 +54,7 @@ class _CostedWiring(NamedTuple):
 def fabric_worth(
     workload: Workload, deployments: list[DeploymentCapacity], costed_options: list[CostedOption]
 ) -> Iterator[FabricWorth]:
+    """Yield what each deployment's links and network are worth against plainer ones."""
     for sized in deployments:
         if not (sized.rate and sized.rate.value and sized.modelled and sized.modelled.requests_per_s):
             continue
@@ -85,7 +86,8 @@ class _Sides(NamedTuple):
         return replica.per_node(self.formula_rate(replica))
 
     def side(self, wiring: str, replica: Replica) -> _CostedWiring:
-        """Simulated, and moved as far as a sweep moved the deployment's own capacity."""
+        """Simulate and cost a wiring. If the deployment was swept, the rate is scaled by the sweep's
+        correction."""
         like, scenario, sized = self.costed_like, self.workload.scenario, self.sized
         assert sized.rate and sized.mix and sized.modelled
         rate = (
@@ -202,6 +204,7 @@ def _sentence(name: str, worth: FabricWorth, layout: str) -> str:
 
 
 def _tie_price_share(better: Costing | None, plainer: Costing | None) -> float | None:
+    """The share of its price at which the plainer hardware would cost the same as the better."""
     if better is None or plainer is None or not isinstance(case := plainer.case, FleetCase):
         return None
 

@@ -68,7 +68,7 @@ def checklist_for(purchase: Purchase) -> Checklist:
 def _item(
     topic: str, lines: list[AcceptanceLine], as_sold: str, question: str, *, enough: bool = True
 ) -> ChecklistItem:
-    """Settled only where the lines are `enough` to settle it, and all pass."""
+    """A checklist item, which is settled only if the lines are `enough` to settle it and all pass."""
     if not lines:
         return ChecklistItem(topic=topic, state="open", known=as_sold, basis="assumed", question=question)
     failed = [line for line in lines if line.status == "fail"]
@@ -187,7 +187,7 @@ def _benchmark(purchase: Purchase) -> ChecklistItem:
 
 
 def _tested_group(purchase: Purchase) -> Placement:
-    """A replica on one GPU exchanges nothing, so its node is judged as a whole."""
+    """The GPUs to test together. A replica on one GPU exchanges nothing, so its whole node is tested."""
     group = purchase.group
     return (
         Placement(group.ranks, group.nodes)

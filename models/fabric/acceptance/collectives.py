@@ -1,4 +1,5 @@
-"""Are the collectives as fast as on a healthy system? Latency depends on the launcher, so fails nothing."""
+"""Check that collectives are as fast as on a healthy system. Latency depends on the launcher, so it is not
+judged."""
 
 import re
 from dataclasses import dataclass
@@ -34,12 +35,12 @@ class Tested:
 
     @property
     def share(self) -> float:
-        """Of the reference, at the peak."""
+        """The run's peak as a share of the reference."""
         return (self.run.peak_busbw_gbyte_s or 0) / self.reference.gbyte_s if self.reference else 0
 
     @property
     def share_of_links(self) -> float:
-        """The same, leaving aside in-switch reduction, which says nothing of the links."""
+        """That share without in-switch reduction, which says nothing about the links."""
         plain = self.reference and self.reference.without_switch_gbyte_s
         return (self.run.peak_busbw_gbyte_s or 0) / plain if plain else self.share
 
@@ -76,7 +77,7 @@ class Tested:
 
     @cached_property
     def line(self) -> AcceptanceLine | None:
-        """None for a collective that has no reference."""
+        """The run's acceptance line, or None for a collective that has no reference."""
         run, reference = self.run, self.reference
         if reference:
             status, cause = self._judge(reference)

@@ -1,4 +1,4 @@
-"""What proving a fabric finds, as the Decision carries it."""
+"""The findings about a fabric that a decision carries."""
 
 from typing import Literal, Self
 
@@ -9,7 +9,7 @@ Status = Literal["pass", "fail", "inconclusive"]
 
 
 class AcceptanceLine(Frozen):
-    """One thing that was sold, held against what was measured."""
+    """One thing that was sold, compared with what was measured."""
 
     check: str
     status: Status
@@ -24,7 +24,7 @@ class AcceptanceLine(Frozen):
 
     @classmethod
     def judged(cls, check: str, passed: bool, found: str, reference: str, cause: str, source: str) -> Self:
-        """`cause` is kept only for a failure."""
+        """Build a line that passes or fails. `cause` is kept only for a failure."""
         status: Status = "pass" if passed else "fail"
         cause = "" if passed else cause
         return cls(check=check, status=status, found=found, reference=reference, cause=cause, source=source)
@@ -37,17 +37,18 @@ class Shortfall(Frozen):
     sold_requests_per_s: float
     """Capacity of one node as sold."""
     found_requests_per_s: float
-    """The same as found. Zero where the model does not fit, or no load meets the SLO."""
+    """Capacity of one node as found. Zero where the model does not fit, or no load meets the SLO."""
     lost_usd_per_node_month: float | None
     """The part of a node's price that pays for capacity it lacks. Null without a price."""
     extra_usd_per_month: float | None
-    """What the larger fleet for the demand costs more. Null without a demand, a price or a working fleet."""
+    """The extra cost of the larger fleet that the demand needs. Null without a demand, a price or a
+    working fleet."""
     summary: str
     basis: Basis = "modelled"
 
 
 class Verification(Frozen):
-    """An evidence folder held against a system of the catalogue."""
+    """An evidence folder compared with a system of the catalogue."""
 
     system: str
     status: Status
@@ -100,9 +101,9 @@ class DrillResult(Frozen):
     late: int
     """Requests that the endpoint answered, but outside the SLO."""
     latency_before_ms: float | None = None
-    """The median, of answered requests."""
+    """The median latency of answered requests before the fault."""
     latency_during_ms: float | None = None
-    """The same between the fault and the repair."""
+    """The same median between the fault and the repair."""
     disturbed: bool
     """False where no request failed or was late after the fault."""
     recovered: bool

@@ -1,4 +1,4 @@
-"""Are these the GPUs that were sold, and all of them?"""
+"""Check that the GPUs are the ones that were sold, and that all are there."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ _X16_GBYTE_S = {1: 4.0, 2: 8.0, 3: 15.75, 4: 31.5, 5: 63.0, 6: 121.0}
 
 
 def found_gpus(gathered: Gathered) -> list[FoundGpu]:
-    """One of each kind, from the nodes' own lists and from the logs."""
+    """One GPU of each kind that the nodes' own lists or the logs name."""
     listed = {(gpu.name, gpu.memory_mib): gpu for node in gathered.nodes for gpu in node.inventory.gpus}
     logged = {name for run in gathered.runs for name in run.gpu_names} - {name for name, _ in listed}
     return [*listed.values(), *(FoundGpu(index=0, name=name) for name in sorted(logged))]
@@ -31,7 +31,8 @@ def model_lines(gathered: Gathered, sold: Sold) -> Iterator[AcceptanceLine]:
 
 
 def compare_gpu(found: FoundGpu, sold_name: str, sold_memory_gib: float) -> tuple[Status, str]:
-    """Drivers and catalogues word names differently, so compare the chip, the form factor and the memory."""
+    """Compare a GPU with the one sold by chip, form factor and memory, since drivers word names
+    differently."""
     words, sold_words = _words(found.name), _words(sold_name)
     # Up to the first number: "H100", or "RTX PRO 6000".
     chip = next((sold_words[: at + 1] for at, word in enumerate(sold_words) if re.search(r"\d", word)), None)
@@ -75,7 +76,7 @@ def count_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
 
 
 def slot_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
-    """Only where collectives cross PCIe. A Grace system reports a token x1 link."""
+    """Check the PCIe slots, but only where collectives cross them: a Grace system reports a token x1 link."""
     slots = Counter(
         (_X16_GBYTE_S[gpu.pcie_generation] * gpu.pcie_lanes / 16, gpu.pcie_generation, gpu.pcie_lanes)
         for gpu in node.inventory.gpus

@@ -1,4 +1,4 @@
-"""Are the GPUs wired as sold, with every link up?"""
+"""Check that the GPUs are wired as sold, with every link up."""
 
 from collections.abc import Iterator
 

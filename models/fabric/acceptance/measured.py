@@ -27,12 +27,13 @@ def measured_wiring(gathered: Gathered, sold: Sold) -> MeasuredWiring:
 
 
 def only_failures(gathered: Gathered, sold: Sold) -> Gathered:
-    """Without the healthy runs, whose curves differ from the formula only by the formula's own error."""
+    """Drop the healthy runs, whose curves differ from the formula only by the formula's own error."""
     failed = tuple(run for run in gathered.runs if Tested(run, sold).failed)
     return gathered.model_copy(update={"runs": failed})
 
 
 def _curves(gathered: Gathered, sold: Sold) -> tuple[MeasuredCurve, ...]:
+    """One measured curve for each collective and placement that was tested."""
     shapes = defaultdict(list)
     for run in gathered.runs:
         test = Tested(run, sold)
@@ -58,7 +59,7 @@ def _smaller_domain(gathered: Gathered, sold: Sold) -> int | None:
 
 
 def weakened(wiring: Interconnect, gathered: Gathered, sold: Sold) -> Interconnect:
-    """With the rates that were found, so that group sizes with no curve of their own are slowed too."""
+    """Slow the wiring to the rates that were found, so that group sizes without a curve are slowed too."""
     failed = [test for run in gathered.runs if (test := Tested(run, sold)).failed and test.reference]
     links = [found[0] for node in gathered.nodes if (found := nvlink_share(node, sold)) and found[0]]
     nics = [found[0] for node in gathered.nodes if (found := nic_share(node, sold))]

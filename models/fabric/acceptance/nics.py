@@ -1,4 +1,4 @@
-"""Does a node have the network ports that were sold?"""
+"""Check that a node has the network ports that were sold."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -14,9 +14,9 @@ class Reference:
     pass_share: float
     origin: str
     is_plateau: bool = False
-    """A published plateau, which only a sweep to the plateau can be held against."""
+    """Whether it is a published plateau, which only a sweep up to the plateau can be compared with."""
     without_switch_gbyte_s: float | None = None
-    """The same with in-switch reduction off."""
+    """The reference with in-switch reduction off."""
 
     @property
     def mark_gbyte_s(self) -> float:
@@ -28,7 +28,7 @@ def _table() -> dict[str, Any]:
 
 
 def reference_for(collective: str, placement: Placement, sold: Sold) -> Reference | None:
-    """None for the rooted collectives, which serving does not use."""
+    """The healthy bandwidth of a collective, or None for the rooted ones, which serving does not use."""
     if collective not in _table()["shares"]["links"]:
         return None
     if placement.nodes > 1:
@@ -37,7 +37,8 @@ def reference_for(collective: str, placement: Placement, sold: Sold) -> Referenc
 
 
 def flatters_network(collective: str | None, placement: Placement) -> bool:
-    """Over two nodes an all-reduce can send each byte across once, and its bus figure counts it twice."""
+    """Whether the test overstates the network: a two-node all-reduce sends each byte once but counts it
+    twice."""
     return collective == "all_reduce" and placement.nodes == 2 and placement.ranks > 2
 
 

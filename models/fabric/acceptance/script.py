@@ -25,7 +25,8 @@ class _ShellTemplate(Template):
 
 
 def gathering_script(sold: Sold, subject: str, verify_flags: str, group_gpus: int, token_bytes: int) -> str:
-    """`group_gpus` of one node exchange `token_bytes` for each token. The two texts may be anybody's."""
+    """Write the script for `group_gpus` that exchange `token_bytes` a token. The two texts are quoted
+    safely."""
     template = (files("configs") / "acceptance" / "gather.sh").read_text(encoding="utf-8")
     return _ShellTemplate(template).substitute(
         subject=_one_line(subject),

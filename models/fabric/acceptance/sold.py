@@ -22,7 +22,7 @@ class Sold:
     def of(
         cls, name: str, catalogue: Catalogue, fabric: str | None = None, network: str | None = None
     ) -> Self:
-        """`fabric` and `network` take the place of the system's own."""
+        """Look up a system. `fabric` and `network` take the place of its own."""
         system = look_up(catalogue.systems, name, "system")
         system = system.model_copy(
             update={"fabric": fabric or system.fabric, "network": network or system.network}
@@ -46,7 +46,7 @@ class Sold:
 
     @property
     def nvlinks_per_gpu(self) -> int | None:
-        """A link carries 25 GB/s each way up to NVLink 4, and 50 in NVLink 5."""
+        """The NVLinks on each GPU. One carries 25 GB/s each way up to NVLink 4, and 50 in NVLink 5."""
         fabric = self.wiring.fabric
         if self.is_amd or fabric.kind == "pcie":
             return None
@@ -56,7 +56,8 @@ class Sold:
         return max(1, math.ceil(gpus * self.wiring.network.nics_per_gpu))
 
     def placement_of(self, run: NcclRun) -> Placement | None:
-        """A rack's trays are one node. A log that lists no hosts is taken to use the fewest nodes."""
+        """Where a run's ranks sat. A rack is one node, and a log without hosts is taken to use the fewest
+        nodes."""
         if not run.ranks:
             return None
         fewest = math.ceil(run.ranks / self.system.gpus_per_node)

@@ -15,7 +15,8 @@ _NODE_CHECKS = (count_lines, topology_lines, nvlink_lines, slot_lines, nic_lines
 
 
 def verify_fabric(gathered: Gathered, sold: Sold, *, across_nodes: bool = False) -> Verification:
-    """`across_nodes`: a replica will span nodes, so the network must be proven too."""
+    """Compare the evidence with what was sold. If replicas will run `across_nodes`, the network must be
+    proven too."""
     tests = [Tested(run, sold) for run in gathered.runs]
     settled = {(test.run.collective, test.placement) for test in tests if _settles(test)}
     lines = [
@@ -42,7 +43,7 @@ def _settles(test: Tested) -> bool:
 
 
 def _is_superseded(test: Tested, settled: set[tuple[str | None, Placement | None]]) -> bool:
-    """A short sweep beside a full one of the same shape leaves no doubt."""
+    """Whether a short sweep is made needless by a full one of the same shape."""
     return test.run.usable and not _settles(test) and (test.run.collective, test.placement) in settled
 
 

@@ -23,7 +23,7 @@ class _WiringBar(NamedTuple):
 
 
 def draw_matrix(matrix: Matrix) -> tuple[str, ...]:
-    """A node as it was measured."""
+    """Draw a node as it was measured."""
     counts = sorted({links for links in matrix.pair_links() if links}, reverse=True)
     named = "/".join(f"NV{links}" for links in counts)
     if matrix.kind == "mesh":
@@ -43,7 +43,7 @@ def draw_matrix(matrix: Matrix) -> tuple[str, ...]:
 def draw_shape(
     kind: str, gpus: int, domain_gpus: int, link: str, *, nodes: int = 1, network: str = ""
 ) -> tuple[str, ...]:
-    """A system as it is sold. `link` joins the GPUs of a domain, and `network` joins the nodes."""
+    """Draw a system as it is sold. `link` joins the GPUs of a domain, and `network` joins the nodes."""
     numbers = tuple(range(gpus))
     domains = [numbers[first : first + domain_gpus] for first in range(0, gpus, domain_gpus)]
     how = {"switched": ", through a switch", "mesh": ", a private link per pair", "bridged": ", bridged"}
@@ -81,7 +81,7 @@ def _draw(gpus: Group, bars: list[_WiringBar]) -> tuple[str, ...]:
 
 
 def _lanes(groups: list[list[int]], strokes: str, width: int) -> list[str]:
-    """Groups share a line unless they would overlap."""
+    """Draw each group's bar. Groups share a line unless they would overlap."""
     lanes: list[list[str]] = []
     for ticks in sorted(groups, key=lambda ticks: (ticks[-1] - ticks[0], ticks[0])):
         first, last = ticks[0], ticks[-1]

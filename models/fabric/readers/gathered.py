@@ -7,7 +7,7 @@ from models.frozen import Frozen
 
 
 class FoundNode(Frozen):
-    """One node's own account of itself."""
+    """What one node reports about itself."""
 
     source: str
     """Its subfolder, or the file of its matrix where a folder holds several."""
@@ -23,7 +23,7 @@ class Gathered(Frozen):
 
     @property
     def weakest_matrix(self) -> Matrix | None:
-        """A fleet is sized for its worst node."""
+        """The matrix of the worst-linked node, for which a fleet must be sized."""
         matrices = (node.matrix for node in self.nodes if node.matrix and not node.matrix.hides_nvlink)
         return min(
             matrices, key=lambda each: (len(each.largest_domain), sum(each.pair_links())), default=None

@@ -44,7 +44,7 @@ class Inventory(Frozen):
     software: dict[str, str] = {}
 
     def merged(self, other: "Inventory") -> "Inventory":
-        """With what another file of the same node adds."""
+        """Add what another file of the same node says."""
         detailed = any(gpu.memory_mib for gpu in other.gpus)
         return Inventory(
             gpus=other.gpus if detailed else self.gpus or other.gpus,
@@ -55,7 +55,7 @@ class Inventory(Frozen):
 
 
 def read_inventory(text: str) -> Inventory:
-    """From the files that the script writes, and from `nvidia-smi`, `nvidia-smi -L` and `nvlink -s`."""
+    """Read the gathering script's files, or the output of `nvidia-smi`, `nvidia-smi -L` or `nvlink -s`."""
     lines = pasted_lines(text)
     listed = {int(found[1]): found[2] for line in lines if (found := _GPU_HEAD.search(line))}
     gpus = {index: FoundGpu(index=index, name=name) for index, name in listed.items()}

@@ -10,7 +10,7 @@ MatrixKind = Literal["single", "pcie", "bridged", "mesh", "switched"]
 Group = tuple[int, ...]
 
 PCIE_PATHS = ("PIX", "PXB", "PHB", "NODE", "SYS")
-"""Nearest first. Only the first two stay behind a PCIe switch."""
+"""The kinds of PCIe path, nearest first. Only the first two stay behind a PCIe switch."""
 MOST_LINKS_OF_A_GPU = 18
 
 
@@ -19,7 +19,7 @@ def nvlinks(path: str) -> int:
 
 
 def distance(path: str) -> int:
-    """Lower is nearer. Every NVLink path is nearer than any other."""
+    """Rank a path, lowest for the nearest. Every NVLink path is nearer than any other."""
     return PCIE_PATHS.index(path) + 1 if path in PCIE_PATHS else -nvlinks(path)
 
 
@@ -36,11 +36,11 @@ class Matrix(Frozen):
     gpus: Group
     nics: tuple[str, ...]
     paths: dict[int, dict[int, str]]
-    """From GPU to GPU: NV18, PIX and so on."""
+    """The path from each GPU to each other, such as NV18 or PIX."""
     nic_paths: dict[int, tuple[str, ...]]
     """From each GPU to the NICs, in their order. Empty for a GPU whose row was cut short."""
     hides_nvlink: bool = False
-    """The legend is that of `topo -mp`, which leaves NVLink out."""
+    """Whether the legend is that of `topo -mp`, which leaves NVLink out."""
     remarks: tuple[str, ...] = ()
     """What was odd about the file."""
 

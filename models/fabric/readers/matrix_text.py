@@ -49,7 +49,8 @@ def read_matrices(text: str, place: str) -> tuple[Matrix, ...]:
 
 
 def _unwrapped(lines: list[str]) -> list[tuple[int, str]]:
-    """One row a line. Copying from a terminal drops the tab at its edge, or breaks the line there."""
+    """Put each row on one line. Copying from a terminal drops the tab at its edge, or breaks the line
+    there."""
     rows: list[tuple[int, str]] = []
     for number, line in enumerate(lines, 1):
         line = _GLUED.sub(r"\1 ", line)

@@ -55,7 +55,8 @@ class NcclRun(Frozen):
 
     @property
     def peak_busbw_gbyte_s(self) -> float | None:
-        """The log's own average depends on where the sweep starts, so only the peak compares."""
+        """The highest bus bandwidth. The log's own average depends on where the sweep starts, so it is not
+        used."""
         return max((point.busbw_gbyte_s for point in self.points), default=None)
 
     @property

@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(listed: Mapping[int, Rank], by_table: int | None, by_info: Shape | None, name: str) -> Shape:
-    """Of one communicator. `by_table` is the rank count that the rows imply, and `name` the file's."""
+    """The ranks and nodes of one communicator. `by_table` is the rank count that the rows imply."""
     if listed and len(listed) > max(listed):
         group = [rank for rank in listed.values() if rank.group == listed[0].group]
         if len(group) >= (by_table or 0):

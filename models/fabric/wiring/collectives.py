@@ -62,7 +62,10 @@ def collective_cost(
     engine_kernels: bool = False,
     constants: Constants | None = None,
 ) -> CollectiveTimer:
-    """Its `time_s(size_bytes)` takes the whole buffer. `engine_kernels`: an engine's own all-reduce."""
+    """A timer for a collective, which takes the whole buffer's size.
+
+    `engine_kernels` selects an engine's own all-reduce in place of NCCL's.
+    """
     constants = constants or fitted_constants()
     as_used = _formula(collective, wiring, placement, engine_kernels, constants)
     wanted = (collective, placement.ranks, placement.nodes)
@@ -102,14 +105,14 @@ def _formula(
 def _nccl_latency_us(
     collective: Collective, ranks: int, fabric: Fabric, wire: str, constants: Constants
 ) -> float:
-    """A ring goes round twice for an all-reduce and once for the others."""
+    """NCCL's latency. A ring goes round twice for an all-reduce, and once for the others."""
     hops = (ranks - 1) * (2 if collective == "all_reduce" else 1)
     usual_us = constants[f"{wire}.latency_us"] + constants[f"{wire}.hop_us"] * hops
     return usual_us * _latency_scale(fabric, wire, constants)
 
 
 def _latency_scale(fabric: Fabric, wire: str, constants: Constants) -> float:
-    """A fabric's own latency is that of an all-reduce over 8 GPUs, which takes 14 hops."""
+    """The fabric's stated latency over the usual one, both for an all-reduce over 8 GPUs (14 hops)."""
     usual_us = constants[f"{wire}.latency_us"] + constants[f"{wire}.hop_us"] * 14
     return (fabric.latency_us or usual_us) / usual_us
 
@@ -143,7 +146,7 @@ def _on_links(
 def _over_pcie(
     collective: Collective, wiring: Interconnect, placement: Placement, constants: Constants
 ) -> Formula:
-    """The slot, or else the host's paths between slots, sets the pace."""
+    """A collective over PCIe, paced by the slot or by the host's paths between slots."""
     ranks, slot_gbyte_s = 2 if collective == "point_to_point" else placement.ranks, wiring.pcie.gbyte_s
     # Up to two groups each have a CPU socket's paths to themselves.
     crowding = min(1, 2 / placement.groups)
@@ -166,7 +169,8 @@ def _over_pcie(
 def _across_nodes(
     collective: Collective, wiring: Interconnect, placement: Placement, constants: Constants
 ) -> Formula:
-    """The slower of the network and the fabric sets the pace, since chunks flow through both at once."""
+    """A collective across nodes. Chunks flow through network and fabric at once, so the slower sets the
+    pace."""
     network, local = wiring.network, placement.ranks_per_node
     inside = _formula(collective, wiring, Placement(local, 1, placement.groups), False, constants)
     sent = bus_factor(collective, placement.ranks)

@@ -19,7 +19,7 @@ class MeasuredCurve:
     ranks: int
     nodes: int
     sizes_bytes: tuple[float, ...]
-    """Ascending. The whole buffer, as in the size column of nccl-tests."""
+    """The whole buffer's sizes in ascending order, as in the size column of nccl-tests."""
     times_us: tuple[float, ...]
     source: str = ""
 
@@ -32,7 +32,8 @@ class MeasuredCurve:
         points: Iterable[tuple[float, float]],
         source: str = "",
     ) -> Self:
-        """From (bytes, microseconds) in any order. Repeats give their median; empty messages are left out."""
+        """Build a curve from (bytes, microseconds) in any order. Repeats give their median; empty messages
+        are dropped."""
         times_by_size = defaultdict(list)
         for size_bytes, time_us in points:
             if 0 < size_bytes < math.inf and 0 < time_us < math.inf:
@@ -45,7 +46,7 @@ class MeasuredCurve:
         )
 
     def time_s(self, size_bytes: float) -> float:
-        """Straight between points on log axes; flat below the first, at the last one's rate above it."""
+        """Interpolate on log axes. Below the first point the time is flat, and above the last the rate is."""
         sizes, times = self.sizes_bytes, self.times_us
         above = bisect_left(sizes, size_bytes)
         if above == 0:

@@ -35,7 +35,7 @@ class Placement:
     ranks: int
     nodes: int = 1
     groups: int = 1
-    """Such groups that are busy in one host at once, this one included. They share its PCIe paths."""
+    """How many such groups are busy in one host, this one included. They share its PCIe paths."""
 
     @property
     def ranks_per_node(self) -> int:

@@ -13,34 +13,38 @@ OUTPUT_TOKEN_WORK = 4
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
+    """How much an endpoint may have in flight and still meet its SLO."""
+
     requests: float = math.inf
     tokens: float = math.inf
-    """Of prompts and expected answers in flight. They fill the KV cache and slow every step."""
+    """The most tokens of prompts and expected answers. They fill the KV cache and slow every step."""
     waiting_tokens: float = math.inf
-    """Of prompts whose answer has not begun. They delay first tokens, and stall the answers under way."""
+    """The most prompt tokens whose answer has not begun. They delay first tokens and stall other answers."""
     longest_prompt: float = math.inf
     """The most prompt tokens that are read within the first-token deadline."""
     work_per_s: float = math.inf
     """The capacity at the SLO."""
     burst_s: float = 5
-    """How far ahead of that steady rate it may be given work."""
+    """How many seconds of work it may be given ahead of that steady rate."""
     prompt_tokens_per_s: float = math.inf
-    """Tells when the answer to an unstreamed request begins, which cannot be seen."""
+    """The prefill rate, from which the unseen start of an unstreamed answer is estimated."""
     output_tokens: float = 0
-    """The usual answer."""
+    """The usual length of an answer."""
 
     def times(self, share: float) -> Self:
-        """For several replicas, or for one process of several."""
+        """Scale the limits for several replicas, or for one router process of several."""
         pooled = ("requests", "tokens", "waiting_tokens", "work_per_s", "prompt_tokens_per_s")
         return replace(self, **{name: getattr(self, name) * share for name in pooled})
 
 
 @dataclass(eq=False, slots=True)
 class Ticket:
+    """One request's claim on an endpoint's limits."""
+
     prompt_tokens: float
     output_tokens: float
     waiting: bool
-    """For its first token. False from the start where that will not be seen."""
+    """Whether it awaits its first token. False from the start where that token will not be seen."""
     work_per_s: float = math.inf
 
 
@@ -49,6 +53,8 @@ def work_of(prompt_tokens: float, output_tokens: float) -> float:
 
 
 class InFlight:
+    """The requests that an endpoint is working on."""
+
     def __init__(self) -> None:
         self.requests = 0
         self.tokens = 0.0
@@ -59,7 +65,8 @@ class InFlight:
         """When everything admitted would be done, at the steady rate."""
 
     def has_room(self, limits: Limits, ticket: Ticket, now: float) -> bool:
-        """A request's own size counts only towards its own first token, or long ones would never get in."""
+        """Whether the request may enter. Its own size counts only towards its first token, or long ones
+        never would."""
         waiting_tokens = self._waiting(limits, now)
         return self._worked_off_at - now <= limits.burst_s and (
             not self.requests
@@ -84,12 +91,13 @@ class InFlight:
         self._worked_off_at = max(now, self._worked_off_at) + work_s
 
     def begin(self, ticket: Ticket) -> None:
+        """Record the request's first token."""
         if ticket.waiting:
             ticket.waiting = False
             self._waiting_tokens -= ticket.prompt_tokens
 
     def leave(self, ticket: Ticket, work: float | None = None) -> None:
-        """`work` is what it turned out to be, if that is known."""
+        """Release the request. `work` is what it really took, if that is known."""
         self.begin(ticket)
         self.requests -= 1
         self.tokens -= ticket.prompt_tokens + ticket.output_tokens

@@ -18,10 +18,11 @@ from models.serving.slo import Slo
 HEADROOM = 0.9
 """The share of each latency limit that the engine may use. The rest is for the network and for error."""
 _BURSTS = ((1.2, 30), (20, 3), (2.5, 20))
-"""Each as a multiple of capacity, and its seconds. They take turns, each after a pause."""
+"""Each burst's load as a multiple of capacity, and its seconds. They take turns, each after a pause."""
 _PAUSE_S = 10
 _TRIALS = ((5, 1), (5, 0.6), (5, 0.2), (2, 0.2), (1, 0.6), (1, 0.2), (0.5, 0.2), (2, 0.02))
-"""`burst_s`, and the share of the longest prompt that may be waiting. A tight TPOT needs smooth intake."""
+"""Pairs to try: `burst_s`, and the share of the longest prompt that may wait. A tight TPOT needs smooth
+intake."""
 _FEWEST_ADMITTED, _MOST_ADMITTED = 1200, 2500
 """Bursts are repeated, or cut short, to keep within these. Cutting them can only lower the limits."""
 _BISECTIONS = 5
@@ -39,19 +40,20 @@ class BurstOutcome:
     most_tokens: float = 0
 
 
-def burst_limits(replica: Replica, mix: RequestLengths, slo: Slo, requests_per_s: float) -> Limits:
-    """Of the limits that lose at most half of the SLO's allowance, those that admit the most work."""
+def burst_limits(replica: Replica, sample: RequestLengths, slo: Slo, requests_per_s: float) -> Limits:
+    """Find the limits that admit the most work while using at most half of the SLO's allowance of late
+    requests."""
     slo = _tightened(slo)
-    widest = _widest(replica, mix, slo, requests_per_s)
-    fitting = mix.within(replica.max_request_tokens) or mix
+    widest = _widest(replica, sample, slo, requests_per_s)
+    fitting = sample.within(replica.max_request_tokens) or sample
     arrivals = list(_bursts(fitting, requests_per_s))
     typical_prompt = fitting.quantile(0.5)[0]
     best, most_work = replace(widest, requests=1), 0.0
     readable = min(widest.longest_prompt, widest.tokens)
-    all_work = admit(replica, mix, slo, widest, arrivals).work
+    all_work = admit(replica, sample, slo, widest, arrivals).work
     for burst_s, share in _TRIALS:
         trial = replace(widest, burst_s=burst_s, waiting_tokens=share * readable)
-        found = _most_tokens(replica, mix, slo, trial, arrivals, typical_prompt)
+        found = _most_tokens(replica, sample, slo, trial, arrivals, typical_prompt)
         if found and found[1] > most_work:
             best, most_work = found
         if most_work >= all_work:
@@ -60,7 +62,7 @@ def burst_limits(replica: Replica, mix: RequestLengths, slo: Slo, requests_per_s
 
 
 def admit(
-    replica: Replica, mix: RequestLengths, slo: Slo, limits: Limits, arrivals: Iterable[Arrival]
+    replica: Replica, sample: RequestLengths, slo: Slo, limits: Limits, arrivals: Iterable[Arrival]
 ) -> BurstOutcome:
     """Play arrivals through the limits and the scheduler, in virtual time."""
     run = _BurstRun(replica, slo)
@@ -69,7 +71,7 @@ def admit(
         ticket = Ticket(read, limits.output_tokens, waiting=True)
         if read <= limits.longest_prompt and run.flight.has_room(limits, ticket, due):
             run.flight.enter(limits, ticket, due)
-            run.add(ScheduledRequest(read, wrote, mix.cached_tokens(read)), ticket, due)
+            run.add(ScheduledRequest(read, wrote, sample.cached_tokens(read)), ticket, due)
     run.advance_to(math.inf)
     return run.outcome
 
@@ -123,16 +125,18 @@ def _tightened(slo: Slo) -> Slo:
     return slo.model_copy(update={name: limit * HEADROOM for name, limit in limits.items() if limit})
 
 
-def _widest(replica: Replica, mix: RequestLengths, slo: Slo, requests_per_s: float) -> Limits:
+def _widest(replica: Replica, sample: RequestLengths, slo: Slo, requests_per_s: float) -> Limits:
+    """The limits that the engine and the first-token deadline set by themselves."""
+
     def reading_s(tokens: int) -> float:
-        cached = mix.cached_tokens(tokens)
+        cached = sample.cached_tokens(tokens)
         return replica.step_time(Batch(0, 0, tokens - cached, (tokens + cached) / 2, 1)).total_s
 
     allowed_s = (slo.ttft_ms or slo.latency_ms or math.inf) / 1e3 - replica.step_model.tuning.request_s
     longest = replica.max_request_tokens
     while longest > 1 and reading_s(longest) > allowed_s:
         longest = int(longest / 1.05)
-    reads, writes = (sum(column) / len(column) for column in zip(*mix.requests, strict=True))
+    reads, writes = (sum(column) / len(column) for column in zip(*sample.requests, strict=True))
     return Limits(
         requests=replica.max_batch,
         tokens=replica.kv_tokens,
@@ -144,12 +148,12 @@ def _widest(replica: Replica, mix: RequestLengths, slo: Slo, requests_per_s: flo
 
 
 def _most_tokens(
-    replica: Replica, mix: RequestLengths, slo: Slo, limits: Limits, arrivals: list[Arrival], fewest: float
+    replica: Replica, sample: RequestLengths, slo: Slo, limits: Limits, arrivals: list[Arrival], fewest: float
 ) -> tuple[Limits, float] | None:
     """The limits with the most tokens in flight that hold, and the work that they admit."""
     found, low, high, tokens = None, fewest, limits.tokens, limits.tokens
     for _ in range(_BISECTIONS + 1):
-        outcome = admit(replica, mix, slo, replace(limits, tokens=tokens), arrivals)
+        outcome = admit(replica, sample, slo, replace(limits, tokens=tokens), arrivals)
         if outcome.late > outcome.admitted * (1 - slo.attainment) / 2:
             high = min(tokens, outcome.most_tokens)
         else:
@@ -165,11 +169,11 @@ def _most_tokens(
     return found
 
 
-def _bursts(mix: RequestLengths, requests_per_s: float) -> Iterator[Arrival]:
+def _bursts(sample: RequestLengths, requests_per_s: float) -> Iterator[Arrival]:
     draw, due = random.Random(0), 0.0
     per_round = requests_per_s * sum(seconds for _, seconds in _BURSTS)
     for overload, seconds in _BURSTS * math.ceil(_FEWEST_ADMITTED / per_round):
         end = due + seconds * min(1, _MOST_ADMITTED / per_round)
         while (due := due + draw.expovariate(overload * requests_per_s)) < end:
-            yield due, *draw.choice(mix.requests)
+            yield due, *draw.choice(sample.requests)
         due = end + _PAUSE_S

@@ -11,21 +11,21 @@ from models.serving.slo import Slo
 _BISECTIONS = 7
 
 
-def saturated(replica: Replica, mix: RequestLengths) -> Steady:
-    """With a queue that never empties."""
-    running = most_running(replica.step_model, mix.lengths, replica.kv_tokens, replica.max_batch)
-    return steady_state(replica.step_model, mix.lengths, running)
+def saturated(replica: Replica, sample: RequestLengths) -> Steady:
+    """The steady state behind a queue that never empties."""
+    running = most_running(replica.step_model, sample.lengths, replica.kv_tokens, replica.max_batch)
+    return steady_state(replica.step_model, sample.lengths, running)
 
 
-def requests_per_s(state: Steady, mix: RequestLengths) -> float:
-    return state.running / (mix.lengths.output_tokens * state.step_s)
+def requests_per_s(state: Steady, sample: RequestLengths) -> float:
+    return state.running / (sample.lengths.output_tokens * state.step_s)
 
 
-def estimate_rate(replica: Replica, mix: RequestLengths, slo: Slo | None = None) -> float:
+def estimate_rate(replica: Replica, sample: RequestLengths, slo: Slo | None = None) -> float:
     """Requests a second that one replica serves within the SLO; 0 if it misses even when idle."""
     slo = slo or Slo()
-    fitting = mix.within(replica.max_request_tokens)
-    if fitting is None or len(fitting.requests) < slo.attainment * len(mix.requests):
+    fitting = sample.within(replica.max_request_tokens)
+    if fitting is None or len(fitting.requests) < slo.attainment * len(sample.requests):
         return 0.0
     full = saturated(replica, fitting)
     if not slo.has_limits:
@@ -46,21 +46,22 @@ def estimate_rate(replica: Replica, mix: RequestLengths, slo: Slo | None = None)
 class _Tails:
     """The latencies that the SLO's share of requests stay within, at a mean number running."""
 
-    def __init__(self, replica: Replica, mix: RequestLengths, slo: Slo, most: float) -> None:
-        self._model, self._mix, self._slo, self._most = replica.step_model, mix, slo, most
+    def __init__(self, replica: Replica, sample: RequestLengths, slo: Slo, most: float) -> None:
+        self._model, self._sample, self._slo, self._most = replica.step_model, sample, slo, most
         self._deviations = slo.tail_deviations
-        prompt, self._output_tokens = mix.quantile(slo.attainment)
+        prompt, self._output_tokens = sample.quantile(slo.attainment)
         # A new request more often finds a long prompt under way than a short one.
         mean_context = (
-            mix.lengths.fresh_tokens * (1 + mix.cached_share) / (2 * max(1 - mix.cached_share, 0.01))
+            sample.lengths.fresh_tokens * (1 + sample.cached_share) / (2 * max(1 - sample.cached_share, 0.01))
         )
-        self._size_bias = max(1, mix.lengths.prefill_context / mean_context)
-        cached = mix.cached_tokens(prompt)
+        self._size_bias = max(1, sample.lengths.prefill_context / mean_context)
+        cached = sample.cached_tokens(prompt)
         long_prompt = Batch(0, 0, prompt - cached, (prompt + cached) / 2, 1)
         self._long_prefill_s = intake_s(self._model, prompt) + replica.step_time(long_prompt).total_s
 
     def rate_if_met(self, running: float) -> float:
-        lengths, slo = self._mix.lengths, self._slo
+        """The request rate with this mean number running, or 0 if the SLO is then missed."""
+        lengths, slo = self._sample.lengths, self._slo
         mean = steady_state(self._model, lengths, max(1, running))
         rate = running / (lengths.output_tokens * mean.step_s)
         # The number running is Poisson, and swings wider because a fuller batch is also slower.

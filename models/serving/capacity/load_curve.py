@@ -1,7 +1,8 @@
 """Latency against load for one replica, simulated at as few rates as the question needs."""
 
 import math
-from collections.abc import Iterable
+
+import numpy as np
 
 from models.frozen import Frozen
 from models.serving.capacity.estimate import requests_per_s, saturated
@@ -13,7 +14,7 @@ from models.serving.slo import Slo
 
 _REQUESTS = 800
 _LIGHTEST, _HEAVIEST = 0.002, 0.97
-"""Shares of saturation. Nearer to it, a queue takes longer to settle than any run lasts."""
+"""The loads tried, as shares of saturation. Nearer to it, a queue settles more slowly than any run lasts."""
 
 
 class ModelledPoint(Frozen):
@@ -29,20 +30,22 @@ class ModelledPoint(Frozen):
 
 
 class LoadCurve:
-    """`fitting_share` of the workload is in `mix`; the rest is too long to serve, and counts as late."""
+    """Simulated runs at several rates. Only `fitting_share` of requests fit the cache; the rest count as
+    late."""
 
     def __init__(
         self,
         replica: Replica,
-        mix: RequestLengths,
+        sample: RequestLengths,
         slo: Slo,
         saturation: float,
         fitting_share: float,
         seed: int,
     ) -> None:
-        self._replica, self._mix, self._slo, self._seed = replica, mix, slo, seed
+        self._replica, self._sample, self._seed = replica, sample, seed
         self._lightest, self._heaviest = _LIGHTEST * saturation, _HEAVIEST * saturation
         self._fitting_share = fitting_share
+        self._tail_share = min(1, slo.attainment / fitting_share)
         self._limits_s = slo.limits_s
         self._runs: dict[float, list[Latency]] = {}
         self._strains: dict[float, float] = {}
@@ -85,19 +88,19 @@ class LoadCurve:
 
     def running_at(self, rate: float) -> float:
         """The mean number of requests in the engine, by formula."""
-        model, lengths = self._replica.step_model, self._mix.lengths
-        low, high = 1.0, saturated(self._replica, self._mix).running
-        if rate <= (alone := requests_per_s(steady_state(model, lengths, low), self._mix)):
+        model, lengths = self._replica.step_model, self._sample.lengths
+        low, high = 1.0, saturated(self._replica, self._sample).running
+        if rate <= (alone := requests_per_s(steady_state(model, lengths, low), self._sample)):
             return rate / alone
         for _ in range(10):
             middle = math.sqrt(low * high)
-            served = requests_per_s(steady_state(model, lengths, middle), self._mix)
+            served = requests_per_s(steady_state(model, lengths, middle), self._sample)
             low, high = (middle, high) if served < rate else (low, middle)
         return high
 
     def why_missed(self) -> str:
-        columns = zip(*self._runs[min(self._runs)], strict=True)
-        tails = [_quantile(column, self._slo.attainment / self._fitting_share) for column in columns]
+        """Say which limit is missed even at the lightest load."""
+        tails = np.quantile(self._runs[min(self._runs)], self._tail_share, axis=0, method="inverted_cdf")
         names = ("time to first token", "time per output token", "latency")
         name, tail_s, limit_s = max(
             zip(names, tails, self._limits_s, strict=True), key=lambda row: row[1] / row[2]
@@ -111,10 +114,14 @@ class LoadCurve:
     def _run(self, rate: float) -> None:
         running = self.running_at(rate)
         # The batch settles as fast as its long answers come and go.
-        turnovers = min(8, 1.5 + 1.5 * self._mix.lengths.held_output_tokens / self._mix.lengths.output_tokens)
+        turnovers = min(
+            8, 1.5 + 1.5 * self._sample.lengths.held_output_tokens / self._sample.lengths.output_tokens
+        )
         requests, warm_up = max(_REQUESTS, round(running)), round(turnovers * running)
-        self._runs[rate] = simulate(self._replica, self._mix, rate, requests, warm_up, self._seed)
-        self._strains[rate] = _quantile(self._each_strain(rate), self._slo.attainment / self._fitting_share)
+        self._runs[rate] = simulate(self._replica, self._sample, rate, requests, warm_up, self._seed)
+        self._strains[rate] = float(
+            np.quantile(self._each_strain(rate), self._tail_share, method="inverted_cdf")
+        )
 
     def _each_strain(self, rate: float) -> list[float]:
         """Each request's worst latency, as a share of its limit."""
@@ -128,13 +135,8 @@ class LoadCurve:
             requests_per_s=rate,
             attainment=self._fitting_share * sum(strain <= 1 for strain in strains) / len(strains),
             **{
-                f"{name}_p{at}_ms": _quantile(column, at / 100) * 1e3
+                f"{name}_p{at}_ms": np.quantile(column, at / 100, method="inverted_cdf") * 1e3
                 for name, column in columns
                 for at in (50, 99)
             },
         )
-
-
-def _quantile(values: Iterable[float], share: float) -> float:
-    ordered = sorted(values)
-    return ordered[min(len(ordered), math.ceil(share * len(ordered))) - 1]

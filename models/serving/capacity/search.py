@@ -36,7 +36,7 @@ class StepSplit(Frozen):
 
 
 class Capacity(Frozen):
-    """Of one replica. Always modelled."""
+    """The modelled capacity of one replica."""
 
     requests_per_s: float
     """0 when the SLO is missed at any load; `reason` then says why."""
@@ -45,13 +45,13 @@ class Capacity(Frozen):
     """The capacity if every step were as much slower, or faster, as the model's held-out error allows."""
     output_tokens_per_s: float
     saturation_requests_per_s: float
-    """With no limit on latency."""
+    """The capacity with no limit on latency."""
     curve: tuple[ModelledPoint, ...] = ()
-    """By rising rate."""
+    """Latency at each simulated rate, lowest rate first."""
     step: StepSplit | None = None
-    """At capacity."""
+    """The mean step at capacity."""
     gpu_power_w: float | None = None
-    """At capacity. Assumed, from the step's split."""
+    """The GPUs' draw at capacity, assumed from the step's split."""
     reason: str | None = None
     extrapolated: tuple[str, ...]
     """Why no measurement backs these figures. Empty where some do."""
@@ -60,22 +60,23 @@ class Capacity(Frozen):
 
 @lru_cache(maxsize=512)
 def capacity(
-    replica: Replica, mix: RequestLengths, slo: Slo | None = None, seed: int = 0, *, drawn: bool = True
+    replica: Replica, sample: RequestLengths, slo: Slo | None = None, seed: int = 0, *, drawn: bool = True
 ) -> Capacity:
-    """Unless its curve will be `drawn`, that is left empty: the runs at lighter loads are spared."""
+    """Simulate a replica's capacity. Unless its curve will be `drawn`, the runs at lighter loads are
+    skipped."""
     slo = slo or Slo()
-    fitting = mix.within(replica.max_request_tokens)
-    fitting_share = len(fitting.requests) / len(mix.requests) if fitting else 0
+    fitting = sample.within(replica.max_request_tokens)
+    fitting_share = len(fitting.requests) / len(sample.requests) if fitting else 0
     if fitting is None or fitting_share < slo.attainment:
         return _too_long(replica, 1 - fitting_share)
     saturation = requests_per_s(saturated(replica, fitting), fitting)
     curve = LoadCurve(replica, fitting, slo, saturation, fitting_share, seed)
     slow, fast = spread(replica, "throughput")
     if slo.has_limits:
-        rate = curve.highest_rate(1, guess=estimate_rate(replica, mix, slo), tolerance=1.12)
+        rate = curve.highest_rate(1, guess=estimate_rate(replica, sample, slo), tolerance=1.12)
         # A replica that is k times as fast serves k times the rate that this one does at k times the limits.
         low, high = (speed * curve.highest_rate(speed, guess=rate, tolerance=1.5) for speed in (slow, fast))
-        # As in a sweep: midway between bursts that count in full and bursts that the replica rides out.
+        # As a sweep does, take the midpoint between bursts that count in full and bursts that are ridden out.
         rate, low, high = (each / math.sqrt(slo.burst_factor(BLOCK_REQUESTS)) for each in (rate, low, high))
     else:
         rate, low, high = saturation, saturation * slow, saturation * fast

@@ -21,10 +21,10 @@ class Latency(NamedTuple):
 
 
 def simulate(
-    replica: Replica, mix: RequestLengths, rate: float, requests: int, warm_up: int, seed: int = 0
+    replica: Replica, sample: RequestLengths, rate: float, requests: int, warm_up: int, seed: int = 0
 ) -> list[Latency]:
     """Time `requests` that follow `warm_up` others. Arrivals go on while any timed one is still running."""
-    scheduler, arrivals = Scheduler(replica), poisson_arrivals(mix, rate, seed)
+    scheduler, arrivals = Scheduler(replica), poisson_arrivals(sample, rate, seed)
     sent: dict[ScheduledRequest, float] = {}
     first_token: dict[ScheduledRequest, float] = {}
     latencies: list[Latency] = []
@@ -62,15 +62,16 @@ def _latency(request: ScheduledRequest, sent: float, first: float, now: float, g
 
 
 def poisson_arrivals(
-    mix: RequestLengths, rate: float, seed: int
+    sample: RequestLengths, rate: float, seed: int
 ) -> Iterator[tuple[int, float, ScheduledRequest]]:
-    """Each block holds the quantiles of gaps and of lengths, shuffled: a short run has the right means.
+    """Yield each request's number, due time and lengths, without end.
 
-    The same seed gives every rate and every replica the same sequence, so their differences are not noise.
+    Each block holds the quantiles of gaps and of lengths, shuffled, so a short run has the right means.
+    One seed gives every rate and replica the same sequence, so their differences are not noise.
     """
     draw = random.Random(seed)
     gaps = [-math.log(1 - (index + 0.5) / BLOCK_REQUESTS) / rate for index in range(BLOCK_REQUESTS)]
-    by_size, number, due = sorted(mix.requests), 0, 0.0
+    by_size, number, due = sorted(sample.requests), 0, 0.0
     while True:
         lengths = [
             by_size[int((index + draw.random()) * len(by_size) / BLOCK_REQUESTS)]
@@ -80,5 +81,5 @@ def poisson_arrivals(
         draw.shuffle(lengths)
         for gap, (read, wrote) in zip(gaps, lengths, strict=True):
             due += gap
-            yield number, due, ScheduledRequest(read, wrote, mix.cached_tokens(read))
+            yield number, due, ScheduledRequest(read, wrote, sample.cached_tokens(read))
             number += 1

@@ -8,6 +8,8 @@ from models.serving.lengths import MeanLengths
 
 
 class Steady(NamedTuple):
+    """The steps of a replica that runs a constant number of requests."""
+
     running: float
     decode: StepTime
     mixed: StepTime
@@ -26,6 +28,7 @@ class Steady(NamedTuple):
 
 
 def step_budget(model: StepModel) -> float:
+    """The most tokens in one step, over all stages and attention ranks."""
     return model.shard.max_step_tokens * model.shard.stages * model.shard.attention_ranks
 
 
@@ -37,7 +40,7 @@ def most_running(model: StepModel, lengths: MeanLengths, kv_tokens: float, max_b
 
 
 def steady_state(model: StepModel, lengths: MeanLengths, running: float, clump_share: float = 0) -> Steady:
-    """`clump_share` of the other requests arrive together with each one."""
+    """The steps with `running` requests, where `clump_share` of the others arrive together with each one."""
     fresh, shard = lengths.fresh_tokens, model.shard
     arrivals = running / lengths.output_tokens
     # Requests arrive at random, so a step that carries one prompt sometimes carries more.

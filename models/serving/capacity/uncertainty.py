@@ -9,7 +9,8 @@ from models.serving.engine.replica import Replica
 Metric = Literal["throughput", "tpot", "ttft"]
 
 _WIDENING = 1.5
-"""For each reason to extrapolate, on a log scale. Holding a GPU family out raises errors about as much."""
+"""How much each reason to extrapolate widens a range, on a log scale. Holding out a GPU family does as
+much."""
 
 
 class Spread(NamedTuple):
@@ -20,6 +21,7 @@ class Spread(NamedTuple):
 
 
 def error_class(replica: Replica) -> str:
+    """The kind of replica whose held-out errors apply to this one."""
     if replica.early_engine:
         return "early"
     if replica.nodes > 1 or (
@@ -46,6 +48,7 @@ def _fabric_measured(replica: Replica) -> bool:
 
 
 def spread(replica: Replica, metric: Metric) -> Spread:
+    """The factors between which a measurement of this replica is likely to lie."""
     low, high = shipped_table("fitted", "ranges")[error_class(replica)][metric]
     # Independent doubts add in quadrature.
     widening = math.sqrt(1 + (_WIDENING**2 - 1) * len(extrapolations(replica)))

@@ -14,7 +14,8 @@ from models.serving.engine.step import StepCollectives
 
 
 def tensor_placement(deployment: Deployment, nodes: int, replicas_per_node: int) -> Placement:
-    """Pipeline stages are dealt to nodes first, so a tensor group crosses nodes only when it must."""
+    """Where one tensor group sits. Pipeline stages are spread over nodes first, so it crosses them only if
+    it must."""
     gpus_here = deployment.gpus // nodes
     groups = replicas_per_node * max(1, gpus_here // deployment.tp)
     return Placement(deployment.tp, math.ceil(deployment.tp / gpus_here), groups)
@@ -29,6 +30,7 @@ def traffic_of(
     replicas_per_node: int,
     constants: Constants,
 ) -> StepCollectives:
+    """The collectives of one step, each timed on the wires that it crosses."""
     collective, exchanges, copies = _exchange(model, gpu, deployment)
     placement = tensor_placement(deployment, nodes, replicas_per_node)
     node_handoffs = min(nodes, deployment.pp) - 1

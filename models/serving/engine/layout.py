@@ -14,6 +14,7 @@ def check_layout(model: Architecture, deployment: Deployment, gpus_per_node: int
 
 
 def layout_problem(model: Architecture, deployment: Deployment, gpus_per_node: int) -> str | None:
+    """Why an engine cannot run this layout, or None if it can."""
     return (
         _tensor_problem(model, deployment, gpus_per_node)
         or _expert_problem(model, deployment)
@@ -22,7 +23,7 @@ def layout_problem(model: Architecture, deployment: Deployment, gpus_per_node: i
 
 
 def nodes_of(deployment: Deployment, gpus_per_node: int) -> int:
-    """As given, or the fewest that share the GPUs evenly."""
+    """The nodes that a replica spans: as given, or else the fewest that share its GPUs evenly."""
     fewest = math.ceil(deployment.gpus / gpus_per_node)
     return deployment.nodes or next(n for n in range(fewest, deployment.gpus + 1) if deployment.gpus % n == 0)
 

@@ -17,7 +17,7 @@ def sold_for(deployment: Deployment, catalogue: Catalogue) -> Sold:
 def resolve_found(
     deployment: Deployment, catalogue: Catalogue, gathered: Gathered | None, place: str = ""
 ) -> Replica:
-    """As `resolve`, which it is without evidence."""
+    """Resolve a deployment on its measured wiring, or on the catalogue's if nothing was gathered."""
     as_sold = resolve(deployment, catalogue, place)
     if gathered is None:
         return as_sold

@@ -21,7 +21,7 @@ class Precision:
 
 
 def precision_on(gpu: Gpu, dtype: Dtype) -> Precision:
-    """Weights that the GPU has no units for are widened to 16 bits as they are read."""
+    """How a GPU runs this dtype. Weights that it has no units for are widened to 16 bits as they are read."""
     if dtype in ("fp4", "nvfp4") and gpu.fp4_tflops:
         return Precision(BYTES[dtype], "fp4", gpu.fp4_tflops * 1e12)
     # mxfp4 weights meet 8-bit activations.
@@ -31,5 +31,5 @@ def precision_on(gpu: Gpu, dtype: Dtype) -> Precision:
 
 
 def dense_dtype(model: Architecture, dtype: Dtype) -> Dtype:
-    """Weight-only 4-bit checkpoints of a mixture of experts quantise the experts alone."""
+    """The dtype outside the experts. Weight-only 4-bit checkpoints quantise the experts alone."""
     return "bf16" if model.experts and dtype in ("mxfp4", "int4") else dtype

@@ -32,7 +32,7 @@ _DEFAULT_MAX_BATCH = {"vllm": 1024, "sglang": 2048, "trtllm": 2048}
 
 @dataclass(frozen=True)
 class Replica:
-    """Hashable, so that results can be cached by it."""
+    """One running copy of a model on known hardware. It is hashable, so results can be cached by it."""
 
     deployment: Deployment
     model: Architecture
@@ -43,7 +43,7 @@ class Replica:
     replicas_per_node: int
     """Copies that run in one node, and share its PCIe paths and NICs. By default the node is full."""
     early_engine: bool = False
-    """A release from 2024 or before, as in old benchmarks."""
+    """Whether the engine is a release from 2024 or before, as in old benchmarks."""
 
     @property
     def gpus(self) -> int:
@@ -55,7 +55,7 @@ class Replica:
 
     @property
     def placement(self) -> Placement:
-        """Of one tensor-parallel group."""
+        """Where one tensor-parallel group sits."""
         return tensor_placement(self.deployment, self.nodes, self.replicas_per_node)
 
     @property
@@ -111,7 +111,7 @@ class Replica:
         )
 
     def per_node(self, requests_per_s: float) -> float:
-        """What a node serves when each of its replicas serves this."""
+        """The rate that a node serves when each of its replicas serves `requests_per_s`."""
         return requests_per_s * self.replicas_per_node / self.nodes
 
     def step_time(self, batch: Batch) -> StepTime:
@@ -128,7 +128,10 @@ class Replica:
 def resolve(
     deployment: Deployment, catalogue: Catalogue, place: str = "", *, measured: MeasuredWiring | None = None
 ) -> Replica:
-    """Raises InputError where it cannot run. `place` starts the message: "site.toml: deployments.big"."""
+    """Look up a deployment's parts, or raise InputError if it cannot run.
+
+    `place` starts the message, as in "site.toml: deployments.big".
+    """
     replica = lay_out(deployment, catalogue, place, measured=measured)
     if replica.kv_tokens < MIN_KV_TOKENS:
         raise InputError(f"{place}: {does_not_fit(replica)}" if place else does_not_fit(replica))
@@ -143,7 +146,7 @@ def lay_out(
     system: System | None = None,
     measured: MeasuredWiring | None = None,
 ) -> Replica:
-    """As `resolve`, without asking whether it fits in memory. `system` stands in for the deployment's."""
+    """Do as `resolve` without checking that it fits in memory. `system` replaces the deployment's."""
     key = f"{place}." if place else ""
     model = catalogue.architecture(deployment.model, f"{key}model")
     system = system or look_up(catalogue.systems, deployment.system, f"{key}system")
@@ -163,6 +166,7 @@ def lay_out(
 
 
 def does_not_fit(replica: Replica) -> str:
+    """The message for a replica whose weights leave no room for the KV cache."""
     deployment, memory = replica.deployment, replica.memory
     return (
         f"{deployment.model} in {deployment.dtype} at {deployment.layout} puts "

@@ -21,27 +21,29 @@ class ScheduledRequest:
     input_tokens: int
     output_tokens: int
     cached_tokens: int = 0
-    """Of the input: found in the prefix cache, so not computed again."""
+    """Input tokens that the prefix cache holds, which are not computed again."""
     _prefilled: int = field(default=0, init=False)
     _reserved: int = field(default=0, init=False)
     _first_step: int = field(default=0, init=False)
 
 
 class SchedulerProgress(NamedTuple):
+    """What happened in one step, or in a run of like steps."""
+
     duration_s: float
     split: StepTime
-    """Of one step."""
+    """Where the time of one step went."""
     started: list[ScheduledRequest]
-    """Got their first token at the end."""
+    """The requests that got their first token at the end."""
     finished: list[ScheduledRequest]
-    """Got their last token at the end."""
+    """The requests that got their last token at the end."""
 
 
 class EngineStep(NamedTuple):
     duration_s: float
     split: StepTime
     emitted: list[ScheduledRequest]
-    """Each got one token at the end."""
+    """The requests that each got one token at the end."""
     finished: list[ScheduledRequest]
 
 
@@ -77,7 +79,7 @@ class Scheduler:
         return self._reserved_tokens / self.replica.kv_tokens
 
     def add(self, request: ScheduledRequest) -> None:
-        """A real request reaches the engine `intake_s` after it is sent."""
+        """Queue a request. The driver should do so `intake_s` after the request was sent."""
         request.input_tokens, request.output_tokens = (
             max(1, request.input_tokens),
             max(1, request.output_tokens),
@@ -93,7 +95,7 @@ class Scheduler:
         self._waiting.append(request)
 
     def cancel(self, request: ScheduledRequest) -> None:
-        """Does nothing to a request that has finished."""
+        """Drop a request and free its room. A request that has finished is ignored."""
         if request in self._decoding:
             self._stop_decoding(request)
             self._by_last_step = [entry for entry in self._by_last_step if entry[2] is not request]
@@ -105,17 +107,17 @@ class Scheduler:
             self._waiting.remove(request)
 
     def generated(self, request: ScheduledRequest) -> int:
-        """Tokens so far of a request that has not finished."""
+        """The tokens that an unfinished request has produced so far."""
         return 1 + self._steps - request._first_step if request in self._decoding else 0
 
     def step(self) -> EngineStep:
-        """Run one step. Its tokens are due `duration_s` from now. Not for an idle scheduler."""
+        """Run one step of a scheduler that is not idle. Its tokens are due `duration_s` from now."""
         decoding = list(self._decoding)
         progress = self.advance(0)
         return EngineStep(progress.duration_s, progress.split, decoding + progress.started, progress.finished)
 
     def advance(self, horizon_s: float) -> SchedulerProgress:
-        """As `step`, but plain decode steps repeat until a request finishes or `horizon_s` has passed."""
+        """Run one step, or repeat plain decode steps until a request finishes or `horizon_s` has passed."""
         decodes = len(self._decoding)
         context = self._context_tokens / decodes if decodes else 0
         started: list[ScheduledRequest] = []
@@ -135,14 +137,16 @@ class Scheduler:
         return SchedulerProgress(steps * split.total_s, split, started, self._finish())
 
     def _room_for(self, request: ScheduledRequest) -> int:
-        """Requests can share room only by being at different points, so the fewer fit, the less they do."""
+        """The cache that a request reserves. The fewer requests fit, the less they even out, so the more
+        each takes."""
         model = self.replica.step_model
         whole = attended(model.shard, request.input_tokens + request.output_tokens)
         usual = reserved(model, request.input_tokens, request.output_tokens)
         return math.floor(usual + (whole - usual) * whole / self.replica.kv_tokens)
 
     def _decode_run(self, decodes: int, context: float, horizon_s: float) -> tuple[int, StepTime]:
-        """Step time is nearly linear in context, so the middle step stands for a run of them."""
+        """Count and time a run of decode steps. Time is nearly linear in context, so the middle step
+        stands for all."""
         model = self.replica.step_model
         split = step_time(model, Batch(decodes, context))
         steps = self._by_last_step[0][0] - self._steps
@@ -153,7 +157,8 @@ class Scheduler:
         return steps, split
 
     def _prefill(self, budget: int) -> tuple[int, float, int, list[ScheduledRequest]]:
-        """Spend spare tokens on prompts: tokens, their summed context, prompts, those completed."""
+        """Spend the budget on prompts. Returns tokens, their summed context, prompts touched and those
+        completed."""
         tokens, looked_back, prompts, started = 0, 0.0, 0, []
         while tokens < budget and (prompts < len(self._prefilling) or self._admit()):
             request = self._prefilling[prompts]

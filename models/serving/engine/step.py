@@ -14,6 +14,8 @@ from models.serving.engine.tuning import Tuning
 
 
 class Batch(NamedTuple):
+    """The work in one step."""
+
     decodes: float = 0
     decode_context: float = 0
     """Mean tokens that a decoding request already holds."""
@@ -96,19 +98,19 @@ def step_time(model: StepModel, batch: Batch) -> StepTime:
 
 
 def attended(shard: Shard, context: float) -> float:
-    """Tokens of the context that the average layer keeps and looks at."""
+    """The tokens of the context that the average layer keeps and looks at."""
     return context - shard.sliding_share * larger(context - shard.sliding_window, 0)
 
 
 def _roofline(compute_s: float, memory_s: float, norm: float) -> tuple[float, float]:
-    """Compute and memory overlap in part. Their joint time, a p-norm, is shared out between them."""
+    """Combine compute and memory time, which overlap in part, as a p-norm, and share it out between them."""
     compute_weight, memory_weight = compute_s**norm, memory_s**norm
     scale = (compute_weight + memory_weight) ** (1 / norm - 1)
     return compute_weight * scale, memory_weight * scale
 
 
 def _experts_s(shard: Shard, tuning: Tuning, tokens: float) -> tuple[float, float]:
-    """Compute and memory time, which grouped matrix products of a few tokens each do not overlap."""
+    """The experts' compute and memory time. Grouped products of a few tokens each do not overlap the two."""
     narrowness = 1 + tuning.expert_half_width / shard.expert_width
     imbalance = 1 + tuning.expert_imbalance * (1 - 1 / shard.expert_groups)
     share_read = 1 - (1 - shard.routed_share) ** (tokens**tuning.routing_exponent)
@@ -124,7 +126,7 @@ def reserved(model: StepModel, input_tokens: float, output_tokens: float) -> flo
 
 
 def intake_s(model: StepModel, input_tokens: float) -> float:
-    """From sending a request to its place in the engine's queue."""
+    """The time from sending a request until it is in the engine's queue."""
     return model.tuning.request_s + model.tuning.tokenise_s * input_tokens
 
 

@@ -22,7 +22,7 @@ _FULL_WATTS_PER_TFLOPS: dict[Family, float] = {
 
 
 class Stack(NamedTuple):
-    """All that chooses constants. No constant belongs to a model or to a source of measurements."""
+    """The hardware and software that choose the constants. None belongs to a model or to a source of data."""
 
     family: Family
     watts_per_tflops: float
@@ -35,7 +35,7 @@ class Stack(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    """Efficiencies are shares of data-sheet peaks, and none exceeds 1."""
+    """The constants of one stack. Efficiencies are shares of data-sheet peaks, and none exceeds 1."""
 
     memory_efficiency: float
     dense_read_efficiency: float
@@ -45,7 +45,7 @@ class Tuning:
     expert_efficiency: float
     attention_efficiency: float
     roofline_norm: float
-    """1 adds memory and compute time; infinity takes the larger."""
+    """How far memory and compute time overlap: 1 adds them, and infinity takes the larger."""
     expert_half_width: float
     """The width at which an expert's matrices reach half the efficiency of a wide one."""
     expert_imbalance: float
@@ -58,10 +58,10 @@ class Tuning:
     moe_layer_s: float
     sequence_s: float
     launch_s: float
-    """A layer's kernel launches in a step with prompt tokens, which runs without CUDA graphs."""
+    """The time to launch a layer's kernels in a step with prompt tokens, which runs without CUDA graphs."""
     pipeline_bubble: float
     pipeline_token_s: float
-    """Engines written in Python pass every token between stages through the host."""
+    """The time to pass a token between stages through the host, as engines written in Python do."""
     request_s: float
     tokenise_s: float
     memory_share: float

@@ -11,13 +11,13 @@ _NOT_LAYOUT = {"nodes", "fabric_evidence", "quality_from", "network"}
 
 
 def other_placement(replica: Replica) -> Deployment | None:
-    """Inside one node if the replica spans several, else over two. None where that cannot be."""
+    """The same deployment in one node if it spans several, or else over two. None if that cannot run."""
     other = replica.deployment.model_copy(update={"nodes": 2 if replica.nodes == 1 else 1})
     return None if layout_problem(replica.model, other, replica.system.gpus_per_node) else other
 
 
 def differ_only_in_placement(one: Deployment, other: Deployment) -> bool:
-    """The network of a replica that stays inside a node makes no difference."""
+    """Whether two deployments are the same but for their nodes and network."""
     return one.model_dump(exclude=_NOT_LAYOUT) == other.model_dump(exclude=_NOT_LAYOUT)
 
 

@@ -17,7 +17,7 @@ _MOST_CLIENTS = 256
 
 @dataclass(frozen=True, slots=True)
 class BenchmarkLoad:
-    """On one replica."""
+    """A benchmark's load on one replica."""
 
     input_tokens: float
     output_tokens: float
@@ -32,12 +32,13 @@ class BenchmarkResult(NamedTuple):
 
 
 def _cache_tokens(model: StepModel, memory: Memory) -> float:
-    """Where weights take an engine's usual share, its operator raises that: to a third of what is left."""
+    """The cache's size. If weights fill the engine's usual share, the operator gives it a third of what is
+    left."""
     return larger(memory.kv_tokens(model.tuning.memory_share), memory.kv_tokens(1) / 3)
 
 
 def closed_loop(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
-    """Each client sends its next request as the last one ends. All start together."""
+    """Predict a run whose clients start together, and each send a request as their last one ends."""
     tuning, lengths = model.tuning, MeanLengths.fixed(load.input_tokens, load.output_tokens)
     most = most_running(model, lengths, _cache_tokens(model, memory), load.max_batch)
     running = smaller(load.concurrency, most)
@@ -60,7 +61,8 @@ def closed_loop(model: StepModel, memory: Memory, load: BenchmarkLoad) -> Benchm
 
 
 def static_batch(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
-    """All prompts are read, then all answers written: in several waves, if the cache cannot hold them."""
+    """Predict a run that reads all prompts and then writes all answers, in waves if the cache is too
+    small."""
     lengths = MeanLengths.fixed(load.input_tokens, load.output_tokens)
     by_cache = _cache_tokens(model, memory) / reserved(model, load.input_tokens, load.output_tokens)
     running = smaller(load.concurrency, larger(1, smaller(by_cache, load.max_batch)))

@@ -40,13 +40,13 @@ class BenchmarkSetting(Frozen):
     """By default, that of the published weights."""
     kv_dtype: KvDtype | None = None
     gpus: GpuCount | None = None
-    """Over all replicas."""
+    """The GPUs of all replicas together."""
     tp: GpuCount = 1
     pp: GpuCount = 1
     ep: GpuCount = 1
     attention_dp: bool = False
     concurrency: float | None = Field(default=None, ge=1, le=1e7)
-    """Over all replicas. None for a queue that never empties."""
+    """The clients of all replicas together. None for a queue that never empties."""
     load: Literal["closed_loop", "offline", "static_batch", "steady_state"] = "closed_loop"
     max_step_tokens: int | None = Field(default=None, ge=16, le=1_048_576)
 
@@ -59,58 +59,59 @@ class BenchmarkSetting(Frozen):
         return self.load == "offline" or self.concurrency is None
 
 
-def replica_of(case: BenchmarkSetting, catalogue: Catalogue) -> Replica:
-    gpus = case.tp * case.pp
-    if (case.gpus or gpus) % gpus:
-        raise InputError(f"gpus = {case.gpus} is not a multiple of tp x pp = {gpus}. Correct one of them.")
-    system = _system_of(case, catalogue)
-    replica = lay_out(_deployment_of(case, catalogue), catalogue, system=system)
-    neighbours = min(case.replicas, replica.replicas_per_node)
-    return replace(replica, replicas_per_node=neighbours, early_engine=_is_early(case))
+def replica_of(setting: BenchmarkSetting, catalogue: Catalogue) -> Replica:
+    gpus = setting.tp * setting.pp
+    if (setting.gpus or gpus) % gpus:
+        raise InputError(f"gpus = {setting.gpus} is not a multiple of tp x pp = {gpus}. Correct one of them.")
+    system = _system_of(setting, catalogue)
+    replica = lay_out(_deployment_of(setting, catalogue), catalogue, system=system)
+    neighbours = min(setting.replicas, replica.replicas_per_node)
+    return replace(replica, replicas_per_node=neighbours, early_engine=_is_early(setting))
 
 
-def load_of(case: BenchmarkSetting, replica: Replica) -> BenchmarkLoad:
-    concurrency = ENDLESS if case.endless else max(1, (case.concurrency or 1) / case.replicas)
-    return BenchmarkLoad(case.input_tokens, case.output_tokens, concurrency, replica.max_batch)
+def load_of(setting: BenchmarkSetting, replica: Replica) -> BenchmarkLoad:
+    concurrency = ENDLESS if setting.endless else max(1, (setting.concurrency or 1) / setting.replicas)
+    return BenchmarkLoad(setting.input_tokens, setting.output_tokens, concurrency, replica.max_batch)
 
 
-def _engine_of(case: BenchmarkSetting) -> Engine:
+def _engine_of(setting: BenchmarkSetting) -> Engine:
     """NIM packages TensorRT-LLM."""
-    return "trtllm" if case.engine == "nim" else case.engine
+    return "trtllm" if setting.engine == "nim" else setting.engine
 
 
-def _deployment_of(case: BenchmarkSetting, catalogue: Catalogue) -> Deployment:
-    engine, released = _engine_of(case), catalogue.architecture(case.model, "model").released_dtype
-    dtype = case.weight_dtype or ("bf16" if released == "unknown" else released)
+def _deployment_of(setting: BenchmarkSetting, catalogue: Catalogue) -> Deployment:
+    engine, released = _engine_of(setting), catalogue.architecture(setting.model, "model").released_dtype
+    dtype = setting.weight_dtype or ("bf16" if released == "unknown" else released)
     # TensorRT-LLM's quantised checkpoints carry an 8-bit cache; the other engines must be asked for one.
     usual_kv: KvDtype = "fp8" if engine == "trtllm" and dtype in ("fp8", "nvfp4", "fp4") else "bf16"
     deployment = Deployment(
-        model=case.model,
-        system=case.gpu,
+        model=setting.model,
+        system=setting.gpu,
         dtype=dtype,
-        kv_dtype=case.kv_dtype or usual_kv,
+        kv_dtype=setting.kv_dtype or usual_kv,
         engine=engine,
-        tp=case.tp,
-        pp=case.pp,
-        ep=case.ep,
-        attention_dp=case.attention_dp,
+        tp=setting.tp,
+        pp=setting.pp,
+        ep=setting.ep,
+        attention_dp=setting.attention_dp,
     )
     return deployment.model_copy(
-        update={"max_step_tokens": case.max_step_tokens or deployment.max_step_tokens}
+        update={"max_step_tokens": setting.max_step_tokens or deployment.max_step_tokens}
     )
 
 
-def _is_early(case: BenchmarkSetting) -> bool:
-    """Releases up to 2024 scheduled between steps instead of during them."""
-    if case.engine == "nim":
+def _is_early(setting: BenchmarkSetting) -> bool:
+    """Whether the release is from 2024 or before, when engines scheduled between steps instead of during
+    them."""
+    if setting.engine == "nim":
         return False
-    if numbered := re.match(r"v?(\d{1,3})\.(\d{1,3})", case.engine_version):
-        return (int(numbered[1]), int(numbered[2])) < _FIRST_CURRENT_VERSION[case.engine]
-    return case.engine_version.startswith(("2023", "2024"))
+    if numbered := re.match(r"v?(\d{1,3})\.(\d{1,3})", setting.engine_version):
+        return (int(numbered[1]), int(numbered[2])) < _FIRST_CURRENT_VERSION[setting.engine]
+    return setting.engine_version.startswith(("2023", "2024"))
 
 
-def _system_of(case: BenchmarkSetting, catalogue: Catalogue) -> System:
-    gpu = look_up(catalogue.gpus, _gpu_named(case.gpu, catalogue), "gpu")
+def _system_of(setting: BenchmarkSetting, catalogue: Catalogue) -> System:
+    gpu = look_up(catalogue.gpus, _gpu_named(setting.gpu, catalogue), "gpu")
     name = next(name for name, each in catalogue.gpus.items() if each is gpu)
     # The GPU's own systems say which generation of a fabric it has; failing that, its family's do.
     kin = [
@@ -120,12 +121,12 @@ def _system_of(case: BenchmarkSetting, catalogue: Catalogue) -> System:
     ]
     kin = kin or list(catalogue.systems.values())
     kin.sort(key=lambda system: system.gpu != name)
-    inside, _, between = (case.fabric or "").lower().replace(" ", "").partition("+")
+    inside, _, between = (setting.fabric or "").lower().replace(" ", "").partition("+")
     fabric = _fabric_named(inside, name, kin, catalogue)
     network = _NETWORKS.get(between, between) or kin[0].network
     look_up(catalogue.networks, network, "fabric")
-    gpus = case.tp * case.pp
-    per_node = math.ceil(gpus / 2) if between else gpus * case.replicas
+    gpus = setting.tp * setting.pp
+    per_node = math.ceil(gpus / 2) if between else gpus * setting.replicas
     return System(
         gpu=name,
         gpus_per_node=min(per_node, max(8, look_up(catalogue.fabrics, fabric, "fabric").domain)),
@@ -136,7 +137,7 @@ def _system_of(case: BenchmarkSetting, catalogue: Catalogue) -> System:
 
 
 def _gpu_named(label: str, catalogue: Catalogue) -> str:
-    """The one GPU whose name has all of these words, as "H100 SXM" has. Failing that, the label."""
+    """The one GPU whose name has all of the label's words, such as "H100 SXM", or else the label itself."""
     if label in catalogue.gpus:
         return label
     words = _words(label) - _VENDOR_WORDS

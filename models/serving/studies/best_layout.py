@@ -19,7 +19,7 @@ _MAX_STAGES = 8
 
 
 def layouts(base: Deployment, catalogue: Catalogue, max_gpus: int = 16) -> Iterator[Replica]:
-    """`base` at each tp, pp, ep and attention_dp, in powers of two, that divides the model and fits."""
+    """Yield `base` at each layout, in powers of two, that divides the model and fits in memory."""
     model = catalogue.architecture(base.model, "model")
     system = look_up(catalogue.systems, base.system, "system")
     for tp, pp in product(_WAYS, _WAYS):
@@ -46,7 +46,7 @@ class Best(NamedTuple):
 
     @property
     def per_gpu(self) -> tuple[float, float, float]:
-        """Requests a second: low, expected and high."""
+        """The low, expected and high requests a second for each GPU."""
         found, gpus = self.capacity, self.replica.gpus
         return found.low_requests_per_s / gpus, found.requests_per_s / gpus, found.high_requests_per_s / gpus
 
@@ -54,31 +54,34 @@ class Best(NamedTuple):
 def best_layout(
     base: Deployment,
     catalogue: Catalogue,
-    mix: RequestLengths,
+    sample: RequestLengths,
     slo: Slo,
     max_gpus: int,
     tp: int | None = None,
 ) -> Best | None:
-    """None where nothing fits. Where nothing meets the SLO, the quickest layout, whose capacity says why."""
+    """Find the best layout, or None if nothing fits.
+
+    If nothing meets the SLO it is the quickest layout, whose capacity says why.
+    """
     replicas = [each for each in layouts(base, catalogue, max_gpus) if tp in (None, each.deployment.tp)]
-    estimates = {replica: estimate_rate(replica, mix, slo) / replica.gpus for replica in replicas}
-    replicas.sort(key=lambda replica: (-estimates[replica], _lone_request_s(replica, mix)))
+    estimates = {replica: estimate_rate(replica, sample, slo) / replica.gpus for replica in replicas}
+    replicas.sort(key=lambda replica: (-estimates[replica], _lone_request_s(replica, sample)))
     tried: list[Best] = []
     most = 0.0
     for replica in replicas[:_MOST_SIMULATED]:
         # The formula errs high, so a layout that it puts well below one simulated cannot win.
         if estimates[replica] < 0.8 * most:
             break
-        tried.append(Best(replica, capacity(replica, mix, slo)))
+        tried.append(Best(replica, capacity(replica, sample, slo)))
         most = max(most, tried[-1].per_gpu[1])
     if not most:
-        return min(tried, key=lambda each: _lone_request_s(each.replica, mix), default=None)
+        return min(tried, key=lambda each: _lone_request_s(each.replica, sample), default=None)
     close = [each for each in tried if each.per_gpu[1] >= AS_GOOD * most]
     return min(close, key=lambda each: (each.replica.gpus, -each.per_gpu[1]))
 
 
-def _lone_request_s(replica: Replica, mix: RequestLengths) -> float:
-    lengths = mix.lengths
+def _lone_request_s(replica: Replica, sample: RequestLengths) -> float:
+    lengths = sample.lengths
     prefill = replica.step_time(Batch(0, 0, lengths.fresh_tokens, lengths.prefill_context, 1))
     return (
         prefill.total_s + lengths.output_tokens * replica.step_time(Batch(1, lengths.decode_context)).total_s

@@ -41,9 +41,9 @@ class Compared(Frozen):
     deployment: Deployment | None
     """Its best layout. None where the model fits no layout."""
     capacity: Capacity | None
-    """Of one replica."""
+    """The capacity of one replica."""
     requests_per_s_per_gpu: tuple[float, float, float] | None
-    """Low, expected and high."""
+    """The low, expected and high figures."""
 
 
 class SystemComparison(Frozen):
@@ -60,7 +60,7 @@ class ComparisonQuestion:
     slo: Slo
     max_gpus: int
     tp: int | None = None
-    """Only layouts with this tensor parallelism."""
+    """If set, only layouts with this tensor parallelism are tried."""
 
     def best(self, base: Deployment) -> Best | None:
         return best_layout(base, self.catalogue, self.mix, self.slo, self.max_gpus, self.tp)
@@ -73,7 +73,7 @@ class ComparisonQuestion:
 
 
 def compare_systems(bases: Sequence[Deployment], question: ComparisonQuestion) -> SystemComparison:
-    """`bases` differ in system or fabric. Their layouts are searched."""
+    """Compare deployments that differ in system or fabric, each at its best layout."""
     systems = [_system(base, question.catalogue) for base in bases]
     bests = [question.best(base) for base in bases]
     ranks = min(8, *(system.gpus_per_node for system in systems))
@@ -94,7 +94,8 @@ def compare_systems(bases: Sequence[Deployment], question: ComparisonQuestion) -
 
 
 def _worth(pair: tuple[Deployment, Deployment], question: ComparisonQuestion) -> Worth:
-    """The faster fabric is the one taken away, in either order: no PCIe card can be put on a switch."""
+    """Put the GPUs of the faster fabric on the slower one. The reverse cannot be built: PCIe cards take no
+    switch."""
     catalogue = question.catalogue
     first, second = sorted(
         pair, key=lambda base: -interconnect_of(_system(base, catalogue), catalogue).fabric.gbyte_s

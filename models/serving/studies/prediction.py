@@ -15,7 +15,7 @@ Range = tuple[float, float]
 
 
 class Prediction(Frozen):
-    """Means over requests. Each range held the measurement on 80% of held-out rows of the same kind."""
+    """Predicted means over requests. Each range held the measurement on 80% of held-out rows of its kind."""
 
     output_tok_s_total: float | None = None
     ttft_ms: float | None = None
@@ -30,17 +30,17 @@ class Prediction(Frozen):
     preliminary: bool = False
 
 
-def predict(case: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
-    """Behind an endless queue, TTFT runs from a request's admission."""
+def predict(setting: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
+    """Predict a benchmark, or say why it cannot run. Behind an endless queue, TTFT runs from admission."""
     try:
-        replica = replica_of(case, catalogue)
-        _check_room(case, replica)
+        replica = replica_of(setting, catalogue)
+        _check_room(setting, replica)
     except InputError as error:
         return Prediction(reason=str(error))
-    run = static_batch if case.load == "static_batch" and not case.endless else closed_loop
-    outcome = run(replica.step_model, replica.memory, load_of(case, replica))
+    run = static_batch if setting.load == "static_batch" and not setting.endless else closed_loop
+    outcome = run(replica.step_model, replica.memory, load_of(setting, replica))
     rate, ttft_ms, tpot_ms = (
-        outcome.output_tokens_per_s * case.replicas,
+        outcome.output_tokens_per_s * setting.replicas,
         outcome.ttft_s * 1e3,
         outcome.tpot_s * 1e3,
     )
@@ -56,12 +56,13 @@ def predict(case: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
     )
 
 
-def _check_room(case: BenchmarkSetting, replica: Replica) -> None:
-    """Benchmarks squeeze in more than a production margin allows, so only the impossible is refused."""
+def _check_room(setting: BenchmarkSetting, replica: Replica) -> None:
+    """Refuse only what cannot fit at all, since benchmarks squeeze in more than a production margin
+    allows."""
     room = replica.memory.kv_tokens(usable_share=1)
     if room <= 0:
         raise InputError(does_not_fit(replica))
-    tokens = case.input_tokens + case.output_tokens
+    tokens = setting.input_tokens + setting.output_tokens
     if attended(replica.step_model.shard, tokens) > room:
         raise InputError(
             f"One request of {tokens:,.0f} tokens overruns a KV cache of {room:,.0f}. Raise tp or pp."

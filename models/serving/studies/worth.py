@@ -10,16 +10,17 @@ _NOTABLE_RATIO = 1.3
 
 
 class Worth(Frozen):
-    """Ratios are of requests a second per GPU, first over second. None where a side serves nothing."""
+    """Two systems compared by requests a second per GPU, first over second. A ratio is None if a side
+    serves nothing."""
 
     first: str
-    """The one with the faster fabric."""
+    """The system with the faster fabric."""
     second: str
     ratio: float | None
     fabric_ratio: float | None
     """The first system over its own GPUs in the second's servers and network."""
     gpu_ratio: float | None
-    """What is left: the two GPUs on the same wiring."""
+    """The rest of the gap, which is that of the two GPUs on the same wiring."""
     offline_ratio: float | None
     """The whole ratio with no limit on latency."""
     winner: str | None
@@ -34,7 +35,7 @@ class ComparedSystem(NamedTuple):
 
 
 def fabric_worth(first: ComparedSystem, second: ComparedSystem, rewired: Best | None) -> Worth:
-    """`rewired` is the first system's GPUs on the second's wiring, at their own best layout."""
+    """Explain the gap. `rewired` is the first system's GPUs on the second's wiring, at their best layout."""
     ratio, gpu_ratio = _ratio(first.best, second.best), _ratio(rewired, second.best)
     ours, theirs = first.offline_requests_per_s_per_gpu, second.offline_requests_per_s_per_gpu
     offline_ratio = ours / theirs if ours and theirs else None
