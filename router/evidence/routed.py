@@ -7,7 +7,7 @@ from models.evidence.experiment import FeedbackSums, Routed
 from router.evidence.totals import Group, Totals
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
-from router.settings.policies import Policies
+from router.settings.routing import Policies
 
 # Weights are scaled to a mean of 1, so that m stays the number of tasks with feedback.
 _FEEDBACK = """

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_valida
 
 from models.errors import suggest
 from models.frozen import Frozen
-from router.settings.paths import ConfigPath
+from router.settings.field_types import ConfigPath
 
 
 class BaseCheck(Frozen):

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from models.frozen import Frozen
-from router.settings.paths import ConfigPath
+from router.settings.field_types import ConfigPath
 
 Share = Annotated[float, Field(ge=0, le=1)]
 TokenCount = Annotated[int, Field(ge=1, le=20_000_000)]

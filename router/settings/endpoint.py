@@ -19,8 +19,7 @@ from models.economics.price import Price
 from models.economics.price_list import listed_price
 from models.frozen import Frozen
 from router.settings.emulate import Emulate
-from router.settings.names import EnvName, HeaderName
-from router.settings.paths import ConfigPath
+from router.settings.field_types import ConfigPath, EnvName, HeaderName
 
 LEAST_USD_PER_MILLION = 0.001
 Capability = Literal["tools", "json_schema", "images", "audio", "files", "n", "completions", "responses"]

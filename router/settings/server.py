@@ -3,7 +3,7 @@
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from models.frozen import Frozen
-from router.settings.names import EnvName, HeaderName
+from router.settings.field_types import EnvName, HeaderName
 
 
 class Server(Frozen):

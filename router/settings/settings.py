@@ -17,7 +17,7 @@ from models.frozen import Frozen
 from models.serving.deployment import Deployment
 from router.settings.endpoint import Endpoint
 from router.settings.experiment import Experiment
-from router.settings.paths import beside_config
+from router.settings.field_types import beside_config
 from router.settings.server import Server
 from router.settings.storage import Storage
 

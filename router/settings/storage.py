@@ -5,7 +5,7 @@ import re
 from pydantic import Field, field_validator
 
 from models.frozen import Frozen
-from router.settings.paths import ConfigPath
+from router.settings.field_types import ConfigPath
 
 MAX_KEEP_DAYS = 36_500
 
