@@ -51,7 +51,7 @@ class Attempt:
 
     @property
     def accepted(self) -> bool | None:
-        """None while ungraded."""
+        """Whether the checks accepted the answer, or None while it is ungraded."""
         return None if self.grading is None else self.grading.accepted
 
     @property
@@ -63,17 +63,19 @@ class Attempt:
         self.row.outcome, self.row.error = outcome, error
 
     def turn_away(self, message: str | None, price: Price | None) -> None:
-        """The endpoint refused the request, or never got it. Nobody bills that."""
+        """Record that the endpoint refused the request or never got it, which nobody bills."""
         if self.ok:
             self.fail("error", f"HTTP {self.row.http_status}{f': {message}' if message else ''}")
         self.row.cost_usd = None if price is None else 0.0
 
     def time_tokens(self, task: Task, first_to_last_ms: float) -> None:
+        """Record the time per output token."""
         tokens_per_choice = (self.row.output_tokens or 0) / task.request.choices
         if tokens_per_choice > 1:
             self.row.tpot_ms = first_to_last_ms / (tokens_per_choice - 1)
 
     def meter(self, usage: Usage, price: Price | None) -> None:
+        """Record the token counts and what they cost."""
         row = self.row
         row.input_tokens, row.output_tokens = usage.input_tokens, usage.output_tokens
         row.cached_input_tokens, row.cache_write_tokens = usage.cached_input_tokens, usage.cache_write_tokens

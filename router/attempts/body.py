@@ -11,14 +11,14 @@ from aiohttp.client_proto import ResponseHandler
 from router.attempts.reply_limits import FULL_READ_BYTES
 
 SHORTCUT_BYTES = 2**12
-"""Above any token's event. Larger reads take the long way, where memory and time are limited."""
+"""More than any token's event. Larger reads go through the parser, where memory and time are limited."""
 
 Taker = Callable[[bytes], bool]
 """Deals with a piece of the body at once, or returns False and does nothing."""
 
 
 class Handler(ResponseHandler):
-    """aiohttp's end of a connection. Between two chunks its parser has no state that a third would change."""
+    """aiohttp's end of a connection, extended so that whole HTTP chunks can bypass the parser."""
 
     take: Taker | None = None
     last_parsed = b""
@@ -49,7 +49,7 @@ class Body:
             self._handler.content = content
 
     async def read(self, take: Taker | None = None) -> bytes:
-        """The next piece that `take` leaves, and nothing at the end."""
+        """Return the next piece that `take` does not handle, or empty bytes at the end."""
         handler = self._handler
         # At its end, the connection may already carry another reply.
         if take is None or handler is None or self._content.is_eof():
@@ -66,7 +66,7 @@ class Body:
 
 
 def _payload(data: bytes) -> bytes | None:
-    """Of a short read that is whole chunks, none the last and none with a CRLF inside."""
+    """Return the payload of a short read of whole chunks. It is None if one is the last or holds a CRLF."""
     if len(data) > SHORTCUT_BYTES:
         return None
     payload = b""

@@ -40,17 +40,17 @@ class Sink(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """For a call that a client is waiting on."""
+    """How to hand the reply to a client that is waiting for it."""
 
     sink: Sink
     caller: ClientContext | None = None
     has_fallback: bool = False
     patience_s: float | None = None
-    """Give up if by then there is no first token or, unstreamed, no reply."""
+    """How long to wait for the first token or, if not streamed, for the whole reply."""
 
 
 class Call:
-    """`attempt` is complete when `run` ends, even if by cancellation."""
+    """One try. Its `attempt` is complete when `run` ends, even if that was cancelled."""
 
     def __init__(
         self,
@@ -160,7 +160,8 @@ class Call:
             await self._release(held)
 
     async def _relay(self, read: Read, reader: StreamReader) -> None:
-        """From the first token on. Most chunks are skimmed as they arrive, and never wake this loop."""
+        """Relay the stream after its first token. Most chunks are skimmed on arrival and never wake this
+        loop."""
         sink = self._delivery.sink if self._delivery else None
         pass_on = sink.write_now if sink else None
         while chunk := await read(lambda piece: reader.skim(piece, time.monotonic(), pass_on)):
@@ -201,7 +202,7 @@ class Call:
         attempt, row = self.attempt, self.attempt.row
         delivered = self._delivery is None or attempt.forwarded
         if reader.deltas.ended and delivered and row.outcome != "error":
-            # The answer is whole, whoever closed the connection before the last formalities.
+            # The answer is whole, even if the connection closed before the stream's last event.
             row.outcome, row.error = "ok", None
         elif attempt.ok:
             attempt.fail("truncated", "the stream ended before the answer did")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 
 
 async def run_concurrently(work: Callable[[], Coroutine[object, object, None]], copies: int) -> None:
-    """The first failure is raised as it is, once the other copies have been cancelled and have ended."""
+    """Run copies of `work`. The first failure cancels the others, and is raised once they have ended."""
     workers = [asyncio.create_task(work()) for _ in range(copies)]
     try:
         await asyncio.gather(*workers)

@@ -56,7 +56,7 @@ class Connection:
     async def pass_on(
         self, method: str, path: str, caller: ClientContext, body: AsyncIterable[bytes] | bytes = b""
     ) -> httpx.Response:
-        """Any other route. `path` is below the base address, and already percent-encoded."""
+        """Forward a request to an unmetered route. `path` is below the base URL, and percent-encoded."""
         url = self._url(_AZURE_DEPLOYMENT.sub("", self.base_url) + path, caller.query)
         headers = self._headers_for(caller)
         if isinstance(body, bytes):

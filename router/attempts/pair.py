@@ -16,7 +16,7 @@ class Pair:
     def __init__(
         self, runner: Runner, task: Task, experiment: str, ask_again: Answerer | None = None
     ) -> None:
-        """`ask_again` gets the baseline's second answer, where that must keep to limits."""
+        """`ask_again` fetches the baseline's second answer, for callers that must keep it within limits."""
         self.task = task
         self._ask_again = ask_again or (lambda baseline: runner.attempt(task, baseline, "judge"))
         self.arms: dict[str, Attempt] = {}
@@ -63,7 +63,8 @@ class Pair:
         recorder.journal.append(attempt.grading)
 
     async def _second_answer(self) -> Reply | None:
-        """An agreement check holds every arm against this, so that the baseline does not score 100%."""
+        """Ask the baseline again. Agreement checks compare every arm with this second answer, so that the
+        baseline does not score 100% by agreeing with itself."""
         if not self._grader.needs_reference(self.task.request, self.task.tags):
             return None
         async with self._one_reference:

@@ -17,7 +17,7 @@ class RecordedReply:
     """What the log says it cost. Without it, the endpoint's price applies."""
     http_status: int | None = None
     has_text: bool = True
-    """False where the log left out the prompt or the answer, so that no count can be estimated."""
+    """False if the log left out the prompt or the answer, in which case tokens cannot be estimated."""
 
     def attempt(self, task: Task, endpoint: str, price: Price | None) -> Attempt:
         attempt = Attempt.of(task, endpoint, "served")

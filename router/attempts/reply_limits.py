@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 FULL_READ_BYTES = 2**14
-"""The transport's largest read. It means that the endpoint writes faster than it is being read."""
+"""The transport's largest read. A read this large means that the endpoint writes faster than it is read."""
 SHADOW_SHARE_OF_LOOP = 0.2
 
 
@@ -14,7 +14,7 @@ class ReplyTooLargeError(Exception):
 
 
 class ShadowThrottle:
-    """Shared by all shadow streams, so that however many flood, clients keep most of the event loop."""
+    """Slows all shadow streams together, so that clients keep most of the event loop's time."""
 
     def __init__(self) -> None:
         self._free_at = 0.0
@@ -28,7 +28,7 @@ class ShadowThrottle:
 @dataclass(frozen=True)
 class ReplyLimits:
     key: str
-    """The setting, for the message."""
+    """The name of the setting, for the error message."""
     held_bytes: float
     pacer: ShadowThrottle | None = None
 

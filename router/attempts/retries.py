@@ -14,7 +14,7 @@ LONGEST_RETRY_AFTER_S = 60
 
 
 def pause_before_retry_s(attempt: Attempt) -> float | None:
-    """None where another try is pointless or no longer possible."""
+    """Return how long to wait before a retry, or None if one is pointless or no longer possible."""
     status, headers = attempt.row.http_status or 200, dict(attempt.headers)
     if attempt.ok or attempt.forwarded or attempt.abandoned or headers.get(b"x-should-retry") == b"false":
         return None

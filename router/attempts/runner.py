@@ -60,7 +60,7 @@ class Runner:
         return self._prices[endpoint]
 
     def price_for(self, task: Task, endpoint: str) -> Price | None:
-        """The price is that of the endpoint's own model. What another one costs there is unknown."""
+        """Return the endpoint's price, or None if the task asks it for another model than its own."""
         other_model = task.keep_model and task.request.model != self.settings.endpoints[endpoint].model
         return None if other_model else self.price(endpoint)
 
@@ -72,7 +72,7 @@ class Runner:
     async def run_alone(
         self, task: Task, endpoint: str, *, scheduled_at: float | None = None, retries: int | None = None
     ) -> Attempt:
-        """A task that one endpoint answers and nobody grades, as in a sweep. Records the task too."""
+        """Send a task to one endpoint and record both, with no grading, as a sweep does."""
         attempt = None
         try:
             attempt = await self.attempt(task, endpoint, scheduled_at=scheduled_at, retries=retries)
@@ -173,7 +173,7 @@ class Runner:
         if row.error is not None:
             row.error = connection.scrub(row.error, delivery.caller if delivery else None)
             row.excuse = self._excuse(task, attempt) or row.excuse
-            # Quality ignores latency, so a policy's impatience is no answer for the pair.
+            # Quality ignores latency, so a call that a policy gave up on does not count for the pair.
             row.in_pair = row.in_pair and not attempt.abandoned
         self.recorder.attempt(task, attempt)
 

@@ -9,11 +9,11 @@ from router.ledger.schema.rows import Origin
 from router.protocols.request import Request
 
 _chance = random.Random()
-"""Seeded by the system once, which spares each request two system calls."""
+"""It is seeded by the system once, which spares each request two system calls."""
 
 
 def new_id() -> str:
-    """Unique across processes and machines, and in order of time, which compresses well."""
+    """Make an id that is unique across machines. Ids sort by time, so they compress well."""
     return f"{time.time_ns() // 1_000_000:012x}{_chance.getrandbits(64):016x}"
 
 
@@ -42,7 +42,8 @@ class Task:
         return blake2b(self.conversation.encode(errors="replace"), digest_size=8).hexdigest()
 
     def draw_pair(self, probability: float) -> None:
-        """The same for a whole conversation, in every process."""
+        """Decide whether every arm answers. The draw is the same for a whole conversation, in every
+        process."""
         if probability > 0 and self.request.unmirrorable is None:
             self.pair_probability = probability
             self.paired = uniform(f"{self.experiment}\n{self.cluster_id}") < probability

@@ -22,7 +22,7 @@ NETWORK_ERRORS = (
     OSError,
     UnicodeError,
 )
-"""The last is what httpx_aiohttp raises for a status line that is not UTF-8."""
+"""httpx_aiohttp raises UnicodeError for a status line that is not UTF-8."""
 KEEP_ALIVE_S = 30
 STALE_WITHIN_S = 5
 """A stale connection fails after one round trip. A later failure is the endpoint's own."""
@@ -64,7 +64,7 @@ class _Connector(aiohttp.TCPConnector):
 
 
 class Transport:
-    """Used without an httpx client, which would keep one caller's cookies for the next."""
+    """Sends requests with no httpx client, since a client would keep one caller's cookies for the next."""
 
     def __init__(self, access: Access, *, reuse_connections: bool) -> None:
         context, proxy = access.ssl_context, httpx.Proxy(access.proxy) if access.proxy else None
@@ -96,7 +96,7 @@ class Transport:
 
 
 def last_body() -> Body:
-    """Of the response that this task got last. httpx's own stream adds three coroutines to every chunk."""
+    """Return the body of this task's latest response. httpx's own stream adds three coroutines per chunk."""
     return _body.get()
 
 
@@ -106,7 +106,7 @@ def still_connecting() -> bool:
 
 
 def never_connected(error: BaseException) -> bool:
-    """httpx reports a refusal and a later disconnection alike. Only the cause tells them apart."""
+    """Whether no connection was made. httpx reports a refusal and a later disconnection alike."""
     causes = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError
     return isinstance(error.__cause__ or error, causes)
 

@@ -18,7 +18,7 @@ from router.settings.settings import Settings
 
 
 def assemble(settings: Settings, name: str, stack: AsyncExitStack) -> EmulatedEndpoint:
-    """Whatever the worker opens is closed with `stack`."""
+    """Build an emulated endpoint. Whatever it opens is closed with `stack`."""
     endpoint = settings.endpoints[name]
     assert endpoint.emulate
     pacer = _pacer(settings, name, endpoint.emulate)

@@ -10,7 +10,7 @@ from models.errors import BreakevenError
 from router.emulator.answers.demo_tasks import DemoTask
 
 REQUESTS_PER_S = 16
-"""Near what the PCIe deployment can take, so that its latency rises and the demo still ends soon."""
+"""This is near the PCIe deployment's capacity, so that its latency rises and the demo still ends soon."""
 
 
 async def send_tasks(

@@ -35,8 +35,8 @@ class EmulatedEndpoint:
             state = "stopped" if self.faults.stopped else "restarting"
             raise RefusalError(503, f"worker_{state}", f"The emulated worker is {state}.")
 
-    async def answer(self, question: EmulatedRequest) -> EmulatedAnswer:
-        request = question.request
+    async def answer(self, emulated: EmulatedRequest) -> EmulatedAnswer:
+        request = emulated.request
         self.require_running()
         if request.model not in (None, self.model):
             message = f"The model {request.model!r} is not served here. Ask for {self.model!r}."
@@ -51,14 +51,14 @@ class EmulatedEndpoint:
         self.require_running()
         input_tokens = answer.reported_input_tokens or request.estimated_input_tokens
         self._require_room(input_tokens, request.max_output_tokens or 1)
-        return answer.fitted(question, self.context_tokens - input_tokens)
+        return answer.fitted(emulated, self.context_tokens - input_tokens)
 
     @contextmanager
-    def generating(self, question: EmulatedRequest, answer: EmulatedAnswer) -> Iterator[Generation]:
-        """Leaving the block, for whatever reason, frees the request's slot."""
-        input_tokens = answer.reported_input_tokens or question.request.estimated_input_tokens
+    def generating(self, emulated: EmulatedRequest, answer: EmulatedAnswer) -> Iterator[Generation]:
+        """Generate the answer's tokens. Leaving the block for any reason frees the request's slot."""
+        input_tokens = answer.reported_input_tokens or emulated.request.estimated_input_tokens
         chunk_s = self._emulate.chunk_ms / 1000
-        generation = Generation(question.prefix_text, input_tokens, answer.tokens, self.now(), chunk_s)
+        generation = Generation(emulated.prefix_text, input_tokens, answer.tokens, self.now(), chunk_s)
         self._pacer.start(generation)
         self._in_flight.add(generation)
         try:

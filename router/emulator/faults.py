@@ -11,7 +11,7 @@ from models.frozen import Frozen
 from router.protocols.headers import EMULATED
 
 FAULTS_PATH = "/emulator/faults"
-"""Below an endpoint's base URL. A POST changes the faults that it names and leaves the others."""
+"""The route below an endpoint's base URL. A POST changes only the faults that it names."""
 
 
 class Faults(Frozen):
@@ -24,7 +24,7 @@ class Faults(Frozen):
 
 
 def set_faults(base_url: str, **changes: float | bool | None) -> None:
-    """`set_faults(url, stopped=True)`. It blocks briefly: from an event loop, call it in a thread."""
+    """Change an emulator's faults, as in `set_faults(url, stopped=True)`. The call blocks briefly."""
     url = urlsplit(base_url)
     connection = http.client.HTTPConnection(url.hostname or "", url.port, timeout=30)
     try:

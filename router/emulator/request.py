@@ -44,7 +44,7 @@ class EmulatedRequest:
         return f"{self.request.body.get('tools') or ''}{turns}"
 
 
-def parse_question(api: Api, raw: bytes) -> EmulatedRequest:
+def parse_strictly(api: Api, raw: bytes) -> EmulatedRequest:
     try:
         request = parse_request(api, raw)
         fields = msgspec.convert(request.body, _Fields)

@@ -1,4 +1,4 @@
-"""The HTTP face of one emulated endpoint."""
+"""The HTTP routes of one emulated endpoint."""
 
 from collections.abc import AsyncIterator
 from functools import partial
@@ -10,7 +10,7 @@ from router.emulator.endpoint import EmulatedEndpoint
 from router.emulator.faults import FAULTS_PATH
 from router.emulator.refusal import RefusalError
 from router.emulator.replies import ReplyWriter
-from router.emulator.request import parse_question
+from router.emulator.request import parse_strictly
 from router.protocols.headers import EMULATED, USAGE
 from router.protocols.request import Api
 
@@ -47,12 +47,12 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
 
 
 async def _complete(worker: EmulatedEndpoint, api: Api, request: web.Request) -> web.StreamResponse:
-    question = parse_question(api, await request.read())
-    answer = await worker.answer(question)
+    emulated = parse_strictly(api, await request.read())
+    answer = await worker.answer(emulated)
     headers = {} if answer.reported_input_tokens else {USAGE.decode(): "estimated"}
-    with worker.generating(question, answer) as generation:
-        reply = ReplyWriter(worker.model, question.request, answer, generation)
-        if question.request.streamed:
+    with worker.generating(emulated, answer) as generation:
+        reply = ReplyWriter(worker.model, emulated.request, answer, generation)
+        if emulated.request.streamed:
             return await _stream(request, reply, worker.spans(generation), headers)
         async for _ in worker.spans(generation):
             pass
@@ -68,7 +68,7 @@ async def _stream(
         async for start, end in spans:
             await response.write(reply.events(start, end))
     except (RefusalError, ConnectionError):
-        # A worker that dies says nothing: its connections just end.
+        # A real worker that dies sends no error, so the connection is just dropped.
         if request.transport:
             request.transport.abort()
     return response
@@ -91,7 +91,7 @@ async def _metrics(worker: EmulatedEndpoint, request: web.Request) -> web.Respon
 
 
 async def _faults(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
-    # A web page cannot send this type to another origin unasked, so no page can stop a worker.
+    # Browsers do not send this type to another origin without a preflight, so no page can stop a worker.
     if request.content_type != "application/json":
         raise RefusalError(415, "invalid_fault", "Send the faults with content-type: application/json.")
     worker.change_faults(await request.read())

@@ -1,4 +1,4 @@
-"""Who serves the client. Each policy is a file here."""
+"""Routing policies, which choose the endpoint that serves a client. Each has its own file."""
 
 from router.policies.canary import Canary
 from router.policies.cheapest import Cheapest
@@ -14,4 +14,4 @@ POLICIES: dict[str, type[Policy]] = {
     "overflow": Overflow,
     "cheapest": Cheapest,
 }
-"""Made in each process, and again at every reload, so that a reload forgets what was read."""
+"""Each process builds its policies again at every reload, so that a reload discards old evidence."""

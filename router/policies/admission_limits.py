@@ -22,10 +22,10 @@ SAME_WITHIN = 1.05
 """Limits are simulated again once the capacity or the mean lengths have moved by this factor."""
 
 
-def read_rooms(
+def read_admission_limits(
     calls: Calls, settings: Settings, name: str, before: Mapping[str, AdmissionLimits]
 ) -> dict[str, AdmissionLimits]:
-    """The capacity is the one that the Decision plans with."""
+    """Find each self-hosted candidate's limits, from the capacity that the verdict plans with."""
     experiment = settings.experiments[name]
     undeclared = (each for each in experiment.serving if each not in experiment.max_in_flight)
     if not (wanted := [each for each in undeclared if not settings.endpoints[each].priced]):
@@ -33,29 +33,29 @@ def read_rooms(
     scenario = scenario_of(settings, name)
     evidence = gather_evidence(calls, settings, name, scenario.compared)
     sweeps = [each for each in evidence.sweeps if _speaks_for(each, settings)]
-    # Others matter only where a sweep of theirs corrects the model.
+    # Another deployment matters only if its sweep corrects the serving model.
     needed = {settings.endpoints[each].deployment for each in wanted} | {s.deployment_name for s in sweeps}
     scenario = replace(scenario, deployments={k: v for k, v in scenario.deployments.items() if k in needed})
     sized = {
         each.name: each
         for each in size_deployments(Workload(replace(evidence, sweeps=tuple(sweeps)), scenario))
     }
-    rooms = {}
+    capacities = {}
     for candidate in wanted:
         endpoint = settings.endpoints[candidate]
         if endpoint.deployment is None:
-            rooms[candidate] = _swept([each for each in sweeps if each.endpoint == candidate], experiment)
+            capacities[candidate] = _swept([each for each in sweeps if each.endpoint == candidate], experiment)
         elif len(evidence.traffic.lengths) < FEWEST_LENGTHS:
-            rooms[candidate] = AdmissionLimits(
+            capacities[candidate] = AdmissionLimits(
                 None, f"the lengths of {FEWEST_LENGTHS} requests are needed first"
             )
         else:
-            rooms[candidate] = _simulated(sized[endpoint.deployment], experiment, before.get(candidate))
-    return rooms
+            capacities[candidate] = _simulated(sized[endpoint.deployment], experiment, before.get(candidate))
+    return capacities
 
 
 def _speaks_for(sweep: SweepResult, settings: Settings) -> bool:
-    """A sweep of the emulator says nothing of real hardware."""
+    """Whether a sweep applies to its endpoint. A sweep of the emulator says nothing of real hardware."""
     endpoint = settings.endpoints.get(sweep.endpoint)
     return not sweep.emulated or bool(endpoint and endpoint.emulate)
 
@@ -93,7 +93,7 @@ def _near(before: float, now: float) -> bool:
 
 
 def _swept(sweeps: list[SweepResult], experiment: Experiment) -> AdmissionLimits:
-    """With no model of the engine: the requests that were in flight at capacity, by Little's law."""
+    """Derive limits from a sweep alone: the requests that were in flight at capacity, by Little's law."""
     usable = [each for each in sweeps if each.conclusive and (each.slo or Slo()) == (experiment.slo or Slo())]
     if not usable:
         remedy = "Sweep it, or give it a deployment or max_in_flight"

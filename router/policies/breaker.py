@@ -1,4 +1,4 @@
-"""Leave a failing endpoint alone for a while."""
+"""A circuit breaker, which stops calls to a failing endpoint for a while."""
 
 from router.attempts.attempt import Attempt
 
@@ -14,7 +14,7 @@ class Breaker:
         return self._failures >= self._threshold
 
     def admits(self, now: float) -> bool:
-        """While open, one call in each pause is let through to test the endpoint."""
+        """Whether a call may go ahead. While the breaker is open, one call per pause tests the endpoint."""
         if not self.is_open:
             return True
         if now < self._next_test_at:

@@ -6,14 +6,14 @@ from router.policies.policy import Policy, Route
 
 class Canary(Policy):
     def choose(self, task: Task) -> Route:
-        """A task stays in the arm that it was drawn for, whoever serves it, or the arms would differ."""
+        """Route by the drawn arm. A task keeps that arm whoever serves it, so the arms stay comparable."""
         arm = self._arm(task.cluster_id)
         if arm not in self.candidates:
             return self.baseline("control")._replace(canary_arm=arm)
         return self.first_with_room(task, (arm,), "canary")._replace(canary_arm=arm)
 
     def _arm(self, cluster_id: str) -> str:
-        """Apart from the draw of pairs. Raising the share moves no conversation off its candidate."""
+        """Draw the arm, independently of pairs. Raising the share moves no conversation off its candidate."""
         if uniform(f"canary\n{self.name}\n{cluster_id}") >= self.experiment.canary_share:
             return self.experiment.baseline
         names = list(self.candidates)

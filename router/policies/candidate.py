@@ -16,50 +16,51 @@ from router.protocols.request import Request
 from router.settings.settings import Settings
 
 USUAL_OUTPUT_TOKENS = 256
-"""Until answers have been seen."""
+"""The output length that is assumed before any reply has been seen."""
 LEARNING_RATE = 0.05
 SLOWEST_TPOT_MS, LONGEST_OUTPUT_TOKENS = 100, 4096
 """An unstreamed reply's deadline allows for these, where the SLO and the request say nothing."""
 SHADOW_POLL_S = 0.1
 SHADOW_DEFERS_S = 5
-"""How long a shadow call lets clients go first. Then it takes the next room, since a pair may not be lost."""
+"""How long a shadow call lets clients go first. It then takes the next slot, so no pair is lost."""
 
 
 @dataclass(slots=True)
 class Admission:
+    """A request's slot on a candidate."""
     candidate: "Candidate"
     request: Request
     ticket: Ticket
 
     @property
     def patience_s(self) -> float:
-        """For the first token or, unstreamed, the whole reply."""
+        """How long to wait for the first token or, if not streamed, for the whole reply."""
         return self.candidate.deadline_ms(self.request) / 1000
 
     def begin(self) -> None:
         self.candidate.flight.begin(self.ticket)
 
     def leave(self, attempt: Attempt | None) -> None:
-        """Without an attempt if it was cancelled."""
-        self.candidate.take_back(self, attempt)
+        """Free the slot. `attempt` is None if the call was cancelled."""
+        self.candidate.release(self, attempt)
 
 
 class Candidate:
     def __init__(self, settings: Settings, experiment: str, name: str, flight: InFlight) -> None:
         self.flight = flight
         self._endpoint, self._experiment = settings.endpoints[name], settings.experiments[experiment]
-        # Not the shadow lane's: a missed deadline is no reason to shed pairs.
+        # The shadow queue has its own breaker, since a missed deadline is no reason to shed pairs.
         self._breaker = Breaker(self._experiment.breaker_failures, self._experiment.breaker_pause_s)
         self._share = 1 / (settings.server.workers * settings.server.routers)
         running = settings.costs.running.get(self._endpoint.deployment or "")
         self._replicas = running.replicas if running else 1
         self._tokens_per_estimate, self._output_tokens = 1.0, float(USUAL_OUTPUT_TOKENS)
         self._overdue_shadows = 0
-        self._room: AdmissionLimits | None = None
+        self._capacity: AdmissionLimits | None = None
         self._limits: Limits | None = None
         if declared := self._experiment.max_in_flight.get(name):
             whole = Limits(requests=declared.requests or math.inf, tokens=declared.tokens or math.inf)
-            self._room, self._limits = (
+            self._capacity, self._limits = (
                 AdmissionLimits(whole, "max_in_flight", "assumed"),
                 whole.times(self._share),
             )
@@ -67,13 +68,13 @@ class Candidate:
             self._limits = Limits()
         self.needs_reading = self._limits is None
 
-    def take_room(self, room: AdmissionLimits | None) -> None:
+    def set_capacity(self, capacity: AdmissionLimits | None) -> None:
         if self.needs_reading:
-            self._room = room
-            self._limits = room.limits.times(self._replicas * self._share) if room and room.limits else None
+            self._capacity = capacity
+            self._limits = capacity.limits.times(self._replicas * self._share) if capacity and room.limits else None
 
-    def seat_for(self, request: Request) -> Admission | str:
-        """Or the reason why the baseline must serve."""
+    def admit(self, request: Request) -> Admission | str:
+        """Admit the request, or say why the baseline must serve it."""
         # A client that came back for a stored reply would be sent to the baseline, which lacks it.
         if request.unmirrorable or is_stored(request.api, request.body):
             return "provider_state"
@@ -91,15 +92,15 @@ class Candidate:
         self.flight.enter(self._limits, ticket, now)
         return Admission(self, request, ticket)
 
-    async def seat_for_shadow(self, request: Request) -> Admission:
-        """A copy loads the endpoint as much as a client does. It waits for room, and is never turned away."""
+    async def admit_shadow(self, request: Request) -> Admission:
+        """Wait until there is room for a copy, which loads the endpoint as much as a client does."""
         ticket, began = self._ticket(request, self._limits or Limits()), time.monotonic()
         ticket.waiting = False
         while not self._has_room(ticket) and time.monotonic() < began + SHADOW_DEFERS_S:
             await asyncio.sleep(SHADOW_POLL_S)
         self._overdue_shadows += 1
         try:
-            # Whatever its length, which no wait would change.
+            # The prompt's length is ignored here, since waiting would not make it fit.
             while not self._has_room(replace(ticket, prompt_tokens=0)):
                 await asyncio.sleep(SHADOW_POLL_S)
         finally:
@@ -107,7 +108,7 @@ class Candidate:
         self.flight.enter(self._limits or Limits(), ticket, time.monotonic())
         return Admission(self, request, ticket)
 
-    def take_back(self, admission: Admission, attempt: Attempt | None) -> None:
+    def release(self, admission: Admission, attempt: Attempt | None) -> None:
         work = None
         if attempt is not None:
             row = attempt.row
@@ -127,10 +128,10 @@ class Candidate:
 
     def status(self) -> Document:
         status: Document = {"breaker_open": self._breaker.is_open}
-        if (room := self._room) is None:
+        if (capacity := self._capacity) is None:
             return status
-        status |= {"capacity_from": room.source, "basis": room.basis}
-        status["requests_per_s"] = room.requests_per_s and room.requests_per_s * self._replicas
+        status |= {"capacity_from": capacity.source, "basis": capacity.basis}
+        status["requests_per_s"] = capacity.requests_per_s and capacity.requests_per_s * self._replicas
         if limits := self._limits:
             shown = {"requests": limits.requests, "tokens": limits.tokens}
             status["max_in_flight_per_process"] = {
@@ -149,13 +150,14 @@ class Candidate:
         return Ticket(prompt_tokens, output_tokens * request.choices, waiting=request.streamed)
 
     def _is_too_long(self, request: Request, ticket: Ticket, limits: Limits) -> bool:
-        """Engines refuse a request by its output limit, not by what it would write."""
+        """Whether the request overflows the context. Engines count its whole output limit."""
         asked_tokens = ticket.prompt_tokens + (request.max_output_tokens or ticket.output_tokens)
         context_tokens = self._endpoint.max_context_tokens or math.inf
         return asked_tokens > context_tokens or ticket.prompt_tokens > limits.longest_prompt
 
     def _learn(self, request: Request, input_tokens: int, output_tokens: int) -> None:
-        """The router has no tokenizer. Long prompts teach most, as a chat template distorts short ones."""
+        """Correct the token estimates from reported usage. Short prompts count for less, because the chat
+        template distorts them."""
         estimate = max(1, request.estimated_input_tokens)
         ratio, weight = min(4, max(0.25, input_tokens / estimate)), min(1, estimate / 500)
         self._tokens_per_estimate += LEARNING_RATE * weight * (ratio - self._tokens_per_estimate)

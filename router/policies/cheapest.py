@@ -1,4 +1,4 @@
-"""Per tag, the lowest marginal cost per accepted output among the candidates whose quality is proven."""
+"""Serve each tag from the proven candidate with the lowest marginal cost per accepted output."""
 
 import time
 
@@ -17,11 +17,11 @@ class Cheapest(Policy):
         reading = self.reading()
         if isinstance(reading, str):
             return self.baseline(reading)
-        merits = {name: self._weakest(reading, task.tags or [UNTAGGED], name) for name in self.candidates}
-        proven = [name for name, merit in merits.items() if merit.state == "proven"]
+        standings = {name: self._weakest(reading, task.tags or [UNTAGGED], name) for name in self.candidates}
+        proven = [name for name, standing in standings.items() if standing.state == "proven"]
         if not proven:
-            return self.baseline(next(iter(merits.values())).state)
-        proven.sort(key=lambda name: (merits[name].usd_per_accepted, -merits[name].lead))
+            return self.baseline(next(iter(standings.values())).state)
+        proven.sort(key=lambda name: (standings[name].usd_per_accepted, -standings[name].lead))
         return self.first_with_room(task, tuple(proven), "cheapest")
 
     def status(self) -> Document:
@@ -29,16 +29,16 @@ class Cheapest(Policy):
             return super().status()
         tags = {
             tag: {name: self._weakest(reading, [tag], name).state for name in self.candidates}
-            for tag in reading.merits
+            for tag in reading.standings
         }
         return super().status() | {"tags": tags}
 
     def _weakest(self, reading: PolicyEvidence, tags: list[str], name: str) -> TagStanding:
-        """A request with several tags needs a proof on each."""
-        merits = [reading.merits.get(tag, {}).get(name, UNSEEN) for tag in tags]
-        for merit in merits:
-            if merit.state != "proven":
-                return merit
-            if time.time() - merit.last_pair_at > self.experiment.proof_expires_s:
+        """Return a candidate's worst standing on these tags, since a request needs a proof on each."""
+        standings = [reading.standings.get(tag, {}).get(name, UNSEEN) for tag in tags]
+        for standing in standings:
+            if standing.state != "proven":
+                return standing
+            if time.time() - standing.last_pair_at > self.experiment.proof_expires_s:
                 return TagStanding("proof_expired")
-        return max(merits, key=lambda merit: merit.usd_per_accepted or 0)
+        return max(standings, key=lambda standing: standing.usd_per_accepted or 0)

@@ -8,32 +8,32 @@ from models.provenance import Basis
 from models.serving.capacity.admission import Limits
 
 UNTAGGED = ""
-"""Requests with no tag are a group of their own. They are not all requests."""
-ROOMS_EVERY = 10
-"""Capacity takes as long as a verdict to work out, and changes slowly: it is read once in so many times."""
+"""The group of requests that have no tag."""
+READINGS_PER_CAPACITY = 10
+"""Capacity is slow to work out and changes slowly, so it is renewed once in this many readings."""
 
 
 class AdmissionLimits(NamedTuple):
     """One replica's capacity."""
 
     limits: Limits | None
-    """None where it is unknown, or the SLO is missed at any load."""
+    """None if the capacity is unknown, or if the SLO is missed at any load."""
     source: str
     basis: Basis | None = None
     requests_per_s: float | None = None
     found_for: tuple[float, ...] = ()
-    """What the limits were simulated for. While that is the same, they are kept."""
+    """The rate and mean lengths that were simulated. The limits are kept while these hold."""
 
 
 class TagStanding(NamedTuple):
-    """One candidate on one tag."""
+    """How one candidate compares with the baseline on one tag."""
 
     state: str
     """`proven`, or the reason why the baseline serves instead."""
     usd_per_accepted: float | None = None
-    """Marginal, and so nothing on a fleet that is paid for."""
+    """The marginal cost, which is zero on a fleet that is already paid for."""
     lead: float = 0
-    """Its acceptance less the baseline's."""
+    """The candidate's acceptance rate minus the baseline's."""
     last_pair_at: float = 0
 
 
@@ -41,14 +41,14 @@ class TagStanding(NamedTuple):
 class PolicyEvidence:
     read_at: float
     """When reading began, in seconds since the Unix epoch."""
-    rooms: Mapping[str, AdmissionLimits] = field(default_factory=dict)
-    """By self-hosted candidate."""
-    rooms_read_at: float = 0
-    merits: Mapping[str, Mapping[str, TagStanding]] = field(default_factory=dict)
-    """By tag, and then by candidate."""
+    capacities: Mapping[str, AdmissionLimits] = field(default_factory=dict)
+    """The limits of each self-hosted candidate, by name."""
+    limits_read_at: float = 0
+    standings: Mapping[str, Mapping[str, TagStanding]] = field(default_factory=dict)
+    """The standings by tag, and then by candidate."""
     error: str | None = None
     """Why nothing could be read."""
 
-    def rooms_are_due(self, now: float, reread_s: float) -> bool:
-        unknown = any(room.limits is None for room in self.rooms.values())
-        return unknown or now - self.rooms_read_at > ROOMS_EVERY * reread_s
+    def limits_are_due(self, now: float, reread_s: float) -> bool:
+        unknown = any(capacity.limits is None for capacity in self.capacities.values())
+        return unknown or now - self.limits_read_at > READINGS_PER_CAPACITY * reread_s

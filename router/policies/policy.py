@@ -14,7 +14,7 @@ from router.settings.settings import Settings
 
 STALE_AFTER_READINGS = 3
 READING_S = 60
-"""What a reading itself may take."""
+"""The time allowed for reading the ledger, before evidence counts as stale."""
 
 
 class Route(NamedTuple):
@@ -22,7 +22,7 @@ class Route(NamedTuple):
     reason: str
     """A word for the ledger and the `x-breakeven-route` header."""
     admission: Admission | None = None
-    """On a candidate. Whoever gets the route must leave it."""
+    """The slot on a candidate. Whoever gets the route must free it."""
     canary_arm: str | None = None
 
 
@@ -38,23 +38,23 @@ class Policy(ABC):
 
     @abstractmethod
     def choose(self, task: Task) -> Route:
-        """The pair is drawn already. If a candidate fails before its first byte, the baseline serves."""
+        """Choose who serves a task. If a candidate fails before its first byte, the baseline serves."""
 
     def take_reading(self, reading: PolicyEvidence) -> None:
         if self._reading is None or reading.read_at > self._reading.read_at:
             self._reading = reading
             for name, candidate in self.candidates.items():
-                candidate.take_room(reading.rooms.get(name))
+                candidate.set_capacity(reading.capacities.get(name))
 
     def status(self) -> Document:
-        """For /health."""
+        """Describe the policy and its candidates for /health."""
         status: Document = {"policy": self.experiment.policy}
         if self.reads_ledger:
             status["evidence"] = "fresh" if isinstance(found := self.reading(), PolicyEvidence) else found
         return status | {"candidates": {name: each.status() for name, each in self.candidates.items()}}
 
     def reading(self) -> PolicyEvidence | str:
-        """Or the reason why there is none to go by."""
+        """Return the latest evidence, or the reason why none can be used."""
         if self._reading is None or self._reading.error:
             return "no_evidence"
         age_s = time.time() - self._reading.read_at
@@ -65,10 +65,10 @@ class Policy(ABC):
         return Route(self.experiment.baseline, reason)
 
     def first_with_room(self, task: Task, names: tuple[str, ...], reason: str) -> Route:
-        """Where none takes the task, the reason is the first one's."""
+        """Route to the first candidate that admits the task, or else give the first one's reason."""
         refusals = []
         for name in names:
-            admission = self.candidates[name].seat_for(task.request)
+            admission = self.candidates[name].admit(task.request)
             if isinstance(admission, Admission):
                 return Route(name, reason, admission)
             refusals.append(admission)

@@ -19,7 +19,7 @@ Tell = Callable[[str, PolicyEvidence], Awaitable[None]]
 
 
 async def keep_reading(settings: Settings, tell: Tell) -> None:
-    """Until cancelled. `tell` is given each experiment's name and its latest reading."""
+    """Read until cancelled, and give `tell` each experiment's name and its latest evidence."""
     names = [name for name, each in settings.experiments.items() if POLICIES[each.policy].reads_ledger]
     await asyncio.gather(*(_follow(settings, name, tell) for name in names))
 
@@ -42,7 +42,7 @@ async def _follow(settings: Settings, name: str, tell: Tell) -> None:
 
 async def _next_reading(settings: Settings, name: str, before: PolicyEvidence | None) -> PolicyEvidence:
     experiment, now = settings.experiments[name], time.time()
-    if experiment.policy == "overflow" and before and not before.rooms_are_due(now, experiment.reread_s):
+    if experiment.policy == "overflow" and before and not before.limits_are_due(now, experiment.reread_s):
         return replace(before, read_at=now)
     return await asyncio.to_thread(in_child_process, _read, settings, name, before)
 
@@ -56,12 +56,12 @@ def _read(settings: Settings, name: str, before: PolicyEvidence | None) -> Polic
 def _describe(reading: PolicyEvidence) -> Iterator[str]:
     if reading.error:
         yield f"the evidence cannot be read, so the baseline serves what depends on it. {reading.error}"
-    for name, room in reading.rooms.items():
-        if room.limits is None:
-            yield f"{name} serves nobody: {room.source}."
+    for name, capacity in reading.capacities.items():
+        if capacity.limits is None:
+            yield f"{name} serves nobody: {capacity.source}."
         else:
-            rate = brief(room.requests_per_s or 0)
-            yield f"a replica of {name} takes {rate} requests a second ({room.basis})."
-    for tag, merits in reading.merits.items():
-        for name, merit in merits.items():
-            yield f"{name} is {merit.state} on {f'tag {tag!r}' if tag else 'untagged requests'}."
+            rate = brief(capacity.requests_per_s or 0)
+            yield f"a replica of {name} takes {rate} requests a second ({capacity.basis})."
+    for tag, standings in reading.standings.items():
+        for name, standing in standings.items():
+            yield f"{name} is {standing.state} on {f'tag {tag!r}' if tag else 'untagged requests'}."

@@ -24,11 +24,11 @@ from router.settings.settings import Settings
 MOST_PAIRS = 50_000
 """Only a tag's latest pairs are read."""
 TIMED_PAIRS = 1000
-"""The latest of them say whether a candidate is in time."""
+"""This many of the latest pairs decide whether a candidate answers in time."""
 
 Columns = dict[str, NDArray[Any]]
 
-# A task that the candidate's breaker or backlog shed is its rejection.
+# A task shed by the candidate's breaker or backlog counts as its rejection.
 _PAIRS = """
 SELECT * FROM (
     SELECT *, row_number() OVER (PARTITION BY tag ORDER BY started_s, task) - 1 AS earlier,
@@ -49,20 +49,20 @@ ORDER BY tag, earlier
 """
 
 
-def read_merits(calls: Calls, settings: Settings, name: str) -> dict[str, dict[str, TagStanding]]:
-    """By tag, and then by candidate."""
+def read_standings(calls: Calls, settings: Settings, name: str) -> dict[str, dict[str, TagStanding]]:
+    """Compare each candidate with the baseline. The result is by tag, and then by candidate."""
     experiment = settings.experiments[name]
     define_answers(calls, name, experiment)
-    merits: dict[str, dict[str, TagStanding]] = defaultdict(dict)
+    standings: dict[str, dict[str, TagStanding]] = defaultdict(dict)
     for candidate in experiment.serving:
         by_tag = dict(_by_tag(calls, settings, name, candidate))
         alpha = experiment.alpha / len(experiment.serving) / max(1, len(by_tag))
         disputed = _labels_dispute_the_checks(calls, settings, name, candidate)
         for tag, columns in by_tag.items():
-            merit = _merit(columns, settings, name, candidate, alpha)
-            overruled = disputed and merit.state == "proven"
-            merits[tag][candidate] = merit._replace(state="disputed") if overruled else merit
-    return dict(merits)
+            found = _tag_standing(columns, settings, name, candidate, alpha)
+            overruled = disputed and found.state == "proven"
+            standings[tag][candidate] = found._replace(state="disputed") if overruled else found
+    return dict(standings)
 
 
 def _by_tag(calls: Calls, settings: Settings, name: str, candidate: str) -> Iterator[tuple[str, Columns]]:
@@ -127,8 +127,9 @@ def _labels_dispute_the_checks(calls: Calls, settings: Settings, name: str, cand
     return bool(check and check.state == "contradicts")
 
 
-def _merit(columns: Columns, settings: Settings, name: str, candidate: str, alpha: float) -> TagStanding:
-    """Pairs that no check of content saw would water a difference down, so the others must prove it too."""
+def _tag_standing(columns: Columns, settings: Settings, name: str, candidate: str, alpha: float) -> TagStanding:
+    """Rate a candidate on one tag. Pairs that no content check saw would dilute a difference, so the
+    checked pairs must also prove it alone."""
     experiment = settings.experiments[name]
     checked = {key: each[columns["checked"]] for key, each in columns.items()}
     if not len(checked["weight"]):
@@ -164,7 +165,8 @@ def _standing(columns: Columns, counter: str, margin: float, alpha: float) -> St
 
 
 def _usd_per_accepted(columns: Columns, arm: str, *, priced: bool) -> float | None:
-    """Tasks of unknown cost take the mean of the others. A late answer is paid for and not counted."""
+    """Cost an arm's accepted outputs. Tasks of unknown cost take the mean of the others, and a late answer
+    is paid for but not counted."""
     if not priced:
         return 0
     usd, weight = columns[f"{arm}_usd"], columns["weight"]
@@ -176,7 +178,7 @@ def _usd_per_accepted(columns: Columns, arm: str, *, priced: bool) -> float | No
 
 
 def _is_slow(columns: Columns, attainment: float, alpha: float) -> bool:
-    """Shown to be in time less often than the SLO asks, and than the baseline is."""
+    """Whether the candidate is proven to be in time less often than both the SLO and the baseline."""
     latest = {key: each[-TIMED_PAIRS:] for key, each in columns.items()}
     in_time = Pairs(latest["cluster"], latest["weight"], ~latest["baseline_late"], ~latest["candidate_late"])
     sums: PairSums = in_time.sums(0, len(in_time))

@@ -19,6 +19,7 @@ _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 class Access:
+    """One endpoint's credentials, trusted certificates and proxy, resolved from the settings."""
     def __init__(self, settings: Settings, name: str) -> None:
         """Raises InputError where the key or the certificate file is missing."""
         endpoint = settings.endpoints[name]
@@ -36,7 +37,7 @@ class Access:
             raise InputError(f"{place}: {error.strerror}. Name a file of PEM certificates.") from None
 
     def scrub(self, message: str, other_secrets: Iterable[str] = ()) -> str:
-        """Servers quote a wrong key in their errors."""
+        """Hide secrets in a message, since servers quote a wrong key in their errors."""
         for secret in (*self.headers.values(), *self.query.values(), *other_secrets):
             if len(bare := secret.rpartition(" ")[2]) >= SHORTEST_SECRET:
                 message = message.replace(bare, HIDDEN)
@@ -49,6 +50,7 @@ def scrub_keys(message: str) -> str:
 
 
 def required_key(settings: Settings, variable: str, place: str) -> str:
+    """Read a key from the environment or `.env`, or raise InputError naming `place`."""
     key = settings.secret(variable)
     if key is None:
         raise InputError(

@@ -20,6 +20,7 @@ class Token(IntEnum):
 
 
 class Deltas:
+    """Accumulates the events of one stream into a reply."""
     def __init__(self) -> None:
         self.ended = False
         """The server said that the answer is whole."""
@@ -36,7 +37,7 @@ class Deltas:
 
 
 class ChoiceDeltas(Deltas):
-    """Chat completions and completions."""
+    """Accumulates a stream of chat completions or completions."""
 
     def __init__(self, choices: int) -> None:
         super().__init__()
@@ -92,7 +93,7 @@ class ChoiceDeltas(Deltas):
         if keep:
             index = as_count(fragment.get("index"))
             if index is None:
-                # Gemini numbers no call, and neither does the older `function_call`. A name starts one.
+                # Gemini and the older `function_call` give calls no index, so a name starts a new one.
                 index = len(self._calls) if name else max(self._calls, default=0)
             names, pieces = self._calls.setdefault(index, ([], []))
             if names != [name]:
@@ -114,7 +115,7 @@ class ChoiceDeltas(Deltas):
 
 
 class ResponseDeltas(Deltas):
-    """The Responses API, whose last event repeats the whole reply."""
+    """Accumulates a Responses stream, whose last event repeats the whole reply."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ _decode = msgspec.json.Decoder().decode
 
 
 class MalformedError(ValueError):
-    """The message says what is wrong, in words fit for the sender."""
+    """A body cannot be read. The message says why, in words fit for the sender."""
 
 
 def read_json(raw: bytes) -> Any:
@@ -32,7 +32,7 @@ def read_json(raw: bytes) -> Any:
 
 
 def object_in(raw: bytes) -> Document:
-    """Empty for whatever is not a JSON object."""
+    """Decode a JSON object. Anything else gives an empty one."""
     try:
         return as_dict(read_json(raw)) if raw else {}
     except MalformedError:
@@ -69,7 +69,7 @@ def as_text(value: object) -> str:
 
 
 def as_count(value: object) -> int | None:
-    """A whole number that a ledger column can hold, or None."""
+    """Return the value as a whole number that a ledger column can hold, or None."""
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**31:
         return None
     return int(value)

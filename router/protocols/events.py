@@ -13,7 +13,7 @@ class EventSplitter:
         """The start of an event that has not ended yet."""
 
     def split(self, chunk: bytes) -> list[bytes]:
-        """The events that this chunk completes, each with its line ends, byte for byte."""
+        """Return the events that this chunk completes, byte for byte, with their line ends."""
         resume = max(0, len(self.pending) - 2)
         self.pending += chunk
         events, start = [], 0
@@ -26,12 +26,12 @@ class EventSplitter:
 
 
 def split_whole(events: bytes) -> list[bytes]:
-    """Whole events, without their line ends."""
+    """Split bytes that hold only whole events, and drop their line ends."""
     return _BLANK_LINE.split(events) if b"\r" in events else events.split(b"\n\n")
 
 
 def data_of(event: bytes) -> bytes:
-    """Empty for a comment, or any other event without data."""
+    """Return an event's data, which is empty for a comment."""
     lines = event.splitlines()
     if len(lines) == 1:
         return lines[0][5:].strip() if event.startswith(b"data:") else b""

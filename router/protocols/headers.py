@@ -33,5 +33,5 @@ def _without(headers: Headers, unwanted: frozenset[bytes]) -> Headers:
 
 
 def naming(task_id: str, endpoint: str, reason: str) -> Headers:
-    """The router's own response headers."""
+    """Build the response headers that name the task, the endpoint and the reason for the route."""
     return list(zip(_NAMING, (task_id.encode(), endpoint.encode(), reason.encode()), strict=True))

@@ -1,4 +1,4 @@
-"""Requests that use a provider's state or act on the world, of which no copy may be made."""
+"""Find the requests that must not be copied, because they use a provider's state or act on the world."""
 
 from router.protocols.documents import Document, as_dict, as_text, objects_in
 

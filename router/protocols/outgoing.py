@@ -22,7 +22,7 @@ def adds_usage(request: Request, endpoint: Endpoint) -> bool:
 
 
 def body_for(request: Request, endpoint: Endpoint, *, copy: bool, keep_model: bool = False) -> bytes:
-    """A `copy` is a call that no client waits for, so the provider is told not to store it."""
+    """Build the body for an endpoint. No client waits for a `copy`, so the provider must not store it."""
     body = dict(request.body)
     if not keep_model:
         body["model"] = endpoint.model

@@ -11,15 +11,15 @@ from router.protocols.usage import Usage, estimate_tokens, normalise_usage
 class ToolCall(NamedTuple):
     name: str
     arguments: str
-    """As the model wrote them, which need not be valid JSON."""
+    """The arguments as the model wrote them, which need not be valid JSON."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """Of several choices, the first is the answer. Usage is for them all."""
+    """What an endpoint answered. The answer is the first choice's, and usage covers every choice."""
 
     answer: str = ""
-    """Without reasoning."""
+    """The text of the answer, without reasoning."""
     tool_calls: tuple[ToolCall, ...] = ()
     refusal: str | None = None
     finish_reason: str | None = None
@@ -29,11 +29,11 @@ class Reply:
     """The server's own report of a failure, which may come with status 200."""
     service_tier: str | None = None
     estimated_output_tokens: int = 0
-    """Over every choice, reasoning included, for when usage is missing."""
+    """An estimate over every choice, reasoning included, for when usage is missing."""
 
 
 def read_reply(api: Api, document: object) -> Reply:
-    """A whole reply, decoded from JSON. One that has the wrong shape has an `error`."""
+    """Read a whole reply from decoded JSON. One that has the wrong shape gets an `error`."""
     body = as_dict(document)
     if api == "responses" and (isinstance(body.get("output"), list) or "status" in body):
         return _read_response(body)
@@ -76,12 +76,12 @@ def reasoning_in(message: Document) -> str:
 
 
 def tool_calls_json(calls: tuple[ToolCall, ...]) -> str | None:
-    """As the ledger's `texts` keep them."""
+    """Encode tool calls as the ledger's `texts` table keeps them."""
     return write_json([call._asdict() for call in calls]) if calls else None
 
 
 def read_tool_calls(stored: object) -> tuple[ToolCall, ...]:
-    """From decoded JSON: the ledger's list, or a chat message's."""
+    """Read tool calls from decoded JSON, in the ledger's shape or in a chat message's."""
     return tuple(map(_tool_call, objects_in(stored)))
 
 

@@ -11,7 +11,8 @@ from router.protocols.reply import Reply
 from router.protocols.request import Api, Request
 from router.protocols.usage import estimate_tokens
 
-# Whatever ends, fails or counts a stream. Inside text these quotes are escaped, so text seldom matches.
+# This matches events that end a stream, fail it or carry usage. Quotes inside text are escaped, so text
+# seldom matches.
 _NOTABLE = re.compile(
     rb'"(?:usage"\s*:\s*\{|finish_reason"\s*:\s*"[^"]|error"|response\.(?:completed|incomplete|failed)")'
 )
@@ -20,11 +21,11 @@ DECODE_EVERY = 64
 """While skimming, one event in this many is decoded, to estimate usage if none arrives."""
 
 PassOn = Callable[[bytes], bool]
-"""Sends bytes on at once, or returns False."""
+"""Sends bytes to the client at once, or returns False if that would have to wait."""
 
 
 class StreamReader:
-    """Times are whatever clock `feed` is given."""
+    """Follows one stream, to time its tokens and collect its reply. Times are on the caller's clock."""
 
     def __init__(self, request: Request, *, keep_text: bool, hide_usage: bool) -> None:
         """Events between the first answer token and the end are skimmed: timed and counted, not decoded.
@@ -50,7 +51,7 @@ class StreamReader:
         return len(self._splitter.pending) + len(self._postponed) + self.deltas.generated.tell()
 
     def feed(self, chunk: bytes, now: float) -> bytes:
-        """The bytes to pass on: whole events only, so that an error event can always follow them."""
+        """Return the bytes to pass on. They are whole events, so that an error event can follow them."""
         if self.skim(chunk, now):
             return chunk
         passed = b""
@@ -69,11 +70,11 @@ class StreamReader:
         return b"".join(kept)
 
     def skim(self, chunk: bytes, now: float, pass_on: PassOn | None = None) -> bool:
-        """In place of `feed`, for whole events that need no decoding. With False, nothing was done."""
+        """Take a chunk of whole events that need no decoding, or return False to have it fed instead."""
         return chunk.endswith(b"\n\n") and not self._splitter.pending and self._skim(chunk, now, pass_on)
 
     def close(self, now: float) -> bytes:
-        """What is left to pass on. A last event that was cut in half is dropped."""
+        """Return what is left to pass on. A last event that was cut in half is dropped."""
         rest = bytes(self._splitter.pending)
         self._splitter.pending.clear()
         return rest if self._read(rest, now) and self.deltas.ended else b""
@@ -106,7 +107,7 @@ class StreamReader:
             self._postponed.clear()
 
     def _read(self, event: bytes, now: float) -> bool:
-        """Whether the client is to see this event."""
+        """Decode an event, and return whether the client is to see it."""
         self._catch_up()
         self._next_sample = self._skimmed_tokens + DECODE_EVERY
         data = data_of(event)
@@ -135,7 +136,7 @@ class StreamReader:
 
 
 def error_event(api: Api, message: str) -> bytes:
-    """Makes the client's SDK raise, where a stream that merely stopped would pass for a whole answer."""
+    """Build the event that makes a client's SDK raise. Without it, a cut stream would look whole."""
     error = {"message": message, "type": "upstream_error", "param": None, "code": "stream_interrupted"}
     if api == "responses":
         return f"event: error\ndata: {write_json({**error, 'type': 'error', 'error': error})}\n\n".encode()

@@ -1,4 +1,4 @@
-"""Token counts, from every server's dialect to one."""
+"""Read token counts from each server's format into one."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ ASCII_CHARACTERS_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
 """What a chat template adds around each message."""
 TOKENS_PER_ATTACHMENT = 765
-"""Stands for any image, sound or file: OpenAI's count for a 1024-pixel square in detail."""
+"""Assumed for any image, sound or file. It is OpenAI's count for a detailed 1024-pixel square."""
 
 
 def estimate_tokens(text: str) -> int:
-    """A token for four ASCII characters, and for each three bytes of other scripts."""
+    """Estimate a token for every four ASCII characters, and for every three bytes of other scripts."""
     if text.isascii():
         return math.ceil(len(text) / ASCII_CHARACTERS_PER_TOKEN)
     ascii_bytes = len(text.encode("ascii", "ignore"))
@@ -24,9 +24,9 @@ def estimate_tokens(text: str) -> int:
 @dataclass(frozen=True, slots=True)
 class Usage:
     input_tokens: int
-    """All of them, cached and cache-write included."""
+    """All input tokens, including those read from and written to the cache."""
     output_tokens: int
-    """Reasoning included."""
+    """All output tokens, including reasoning."""
     cached_input_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -37,7 +37,7 @@ class Usage:
 
 
 def normalise_usage(reported: object) -> Usage | None:
-    """None where the input or the output count is absent. A count of 0 is a count."""
+    """Read a reported usage object. It is None if the input or output count is absent; 0 is a count."""
     raw = as_dict(reported)
     prompt = _first(raw.get("prompt_tokens"), raw.get("input_tokens"))
     completion = _first(raw.get("completion_tokens"), raw.get("output_tokens"))

@@ -25,10 +25,10 @@ class EmulatedAnswer:
         size = len(self.text)
         return self.text[-(-size * start // self.tokens) : -(-size * end // self.tokens)]
 
-    def fitted(self, question: EmulatedRequest, room_tokens: int) -> "EmulatedAnswer":
-        """Cut or padded to the length that the request allows."""
-        most = question.request.max_output_tokens or room_tokens
-        least = most if question.ignore_eos else min(most, question.min_tokens)
+    def fitted(self, emulated: EmulatedRequest, room_tokens: int) -> "EmulatedAnswer":
+        """Return the answer cut or padded to the length that the request allows."""
+        most = emulated.request.max_output_tokens or room_tokens
+        least = most if emulated.ignore_eos else min(most, emulated.min_tokens)
         if self.tokens > most:
             return replace(self, text=self.span(0, most), tokens=most, finish_reason="length", tool_calls=())
         if self.tokens < least:
@@ -38,7 +38,7 @@ class EmulatedAnswer:
 
 
 def answer_of(text: str) -> EmulatedAnswer:
-    """Even an empty answer takes one token, to end it."""
+    """Wrap a text as an answer. Even an empty one takes a token, which ends it."""
     return EmulatedAnswer(text, max(1, estimate_tokens(text)))
 
 

@@ -86,12 +86,12 @@ def _task(tag: str, case: int) -> DemoTask:
 
 
 def demo_tasks(count: int, first: int = 0) -> list[DemoTask]:
-    """Distinct tasks, the same on every call, with the tags in turn."""
+    """Make distinct tasks that take the tags in turn. Every call gives the same ones."""
     return [_task(TAGS[case % len(TAGS)], case) for case in range(first, first + count)]
 
 
 def recognise(prompt: str) -> DemoTask | None:
-    """The task with this prompt. Its first line seeds the rest, so nothing has to be stored."""
+    """Find the demo task with this prompt. Its first line seeds the rest, so nothing has to be stored."""
     found = _CASE.match(prompt)
     if not found or found[1] not in _KINDS:
         return None

@@ -1,4 +1,4 @@
-"""Synthetic answers: a set share of the demo's tasks right, and filler for any other prompt."""
+"""Synthetic answers. A set share of the demo's tasks are answered right, and any other prompt gets filler."""
 
 from models.errors import InputError, suggest
 from router.attempts.task import uniform
@@ -30,6 +30,6 @@ class Generated:
         return filler(request.max_output_tokens, "length")
 
     def _difficulty(self, prompt: str) -> float:
-        """Uniform from 0 to 1, and the same for these weights on any hardware."""
+        """Draw a number from 0 to 1 that is the same for these weights on any hardware."""
         shared = uniform(f"shared\n{self._weights}\n{prompt}") < SHARED_DIFFICULTY
         return uniform(f"difficulty\n{'' if shared else self._weights}\n{prompt}")

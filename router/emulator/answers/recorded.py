@@ -39,5 +39,5 @@ class RecordedAnswers:
 
 
 def _key(prompt: str) -> str:
-    """Saving a file again can change its line ends, its padding and how its accents are composed."""
+    """Normalise a prompt, since saving a file can change its line ends, padding and accents."""
     return unicodedata.normalize("NFC", " ".join(prompt.split()))

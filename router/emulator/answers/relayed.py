@@ -42,7 +42,7 @@ class Relayed:
         )
 
     def _refusal(self, attempt: Attempt) -> RefusalError:
-        """The source's own status passes through, since it tells a bad request from a wrong key."""
+        """Pass on the source's failure with its own status, which tells a bad request from a wrong key."""
         status = attempt.row.http_status or 0
         problem = self._connection.scrub(attempt.row.error or "")
         message = f"The endpoint {self._connection.name!r}, which writes these answers, failed: {problem}"

@@ -12,11 +12,11 @@ from router.emulator.pacing.prefix_cache import PrefixCache
 from router.settings.emulate import Emulate
 
 _MAX_STEPS_PER_TURN = 256
-"""Catching up must not starve the sockets."""
+"""Catching up pauses after this many steps, so that sockets are still served."""
 
 
 class DeployedPacer:
-    """Each step is due at the last one's deadline plus its own length, so being late once delays no other."""
+    """Runs the scheduler in real time. Steps follow each other's deadlines, so lateness does not add up."""
 
     def __init__(self, replica: Replica, emulate: Emulate) -> None:
         self.context_tokens = min(

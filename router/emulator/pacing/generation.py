@@ -33,7 +33,7 @@ class Generation:
         self._changed.set()
 
     async def spans(self) -> AsyncIterator[tuple[int, int]]:
-        """Ranges of tokens as they fall due. A reader that is late gets them as one range."""
+        """Yield ranges of tokens as they fall due. A reader that is late gets them as one range."""
         sent = 0
         while sent < self.output_tokens:
             await self._changed.wait()
@@ -57,7 +57,7 @@ class Pacer(Protocol):
     def start(self, generation: Generation) -> None: ...
 
     def release(self, generation: Generation) -> None:
-        """It has finished, or its client has gone."""
+        """Forget a generation that has finished or whose client has gone."""
 
     def load(self) -> EngineOccupancy: ...
 

@@ -31,7 +31,7 @@ class ManagedPacer:
         )
 
     def forget_prefixes(self) -> None:
-        """It keeps none."""
+        """Do nothing, since the emulated API has no prefix cache."""
 
     def _draw_s(self, median_ms: float) -> float:
         return median_ms / 1000 / self._emulate.speed * self._random.lognormvariate(0, self._emulate.jitter)

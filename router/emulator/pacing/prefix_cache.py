@@ -1,4 +1,4 @@
-"""Which openings of prompts an engine still holds, in blocks, the least recently used going first."""
+"""An engine's prefix cache, which holds prompts in blocks and evicts the least recently used."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class PrefixCache:
 
 
 def _blocks_of(prompt: str) -> Iterator[int]:
-    """A block is the same only if everything before it is."""
+    """Hash each block together with all before it, since a block is reusable only after the same prefix."""
     block = 0
     for end in range(_BLOCK_CHARACTERS, len(prompt) + 1, _BLOCK_CHARACTERS):
         block = hash((block, prompt[end - _BLOCK_CHARACTERS : end]))

@@ -26,7 +26,7 @@ class RateLimits:
         self._buckets = {unit: _Bucket(limit, emulate.speed) for unit, limit in limits.items() if limit}
 
     def take(self, tokens: int, now: float) -> None:
-        """A refused request uses up nothing."""
+        """Use up one request and its tokens, or raise RefusalError and use up nothing."""
         amounts = {"requests": 1, "tokens": tokens}
         waits_s = {unit: bucket.wait_s(amounts[unit], now) for unit, bucket in self._buckets.items()}
         if any(waits_s.values()):

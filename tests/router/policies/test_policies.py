@@ -80,21 +80,21 @@ def test_what_a_candidate_cannot_take_goes_to_the_baseline_and_keeps_its_arm(tmp
 def test_overflow_goes_by_fresh_evidence_only(tmp_path):
     policy, now = policy_of(tmp_path, policy="overflow"), time.time()
     assert routes(policy) == [("api", "no_evidence")]
-    policy.take_reading(PolicyEvidence(read_at=now - 600, rooms=ROOMS))
+    policy.take_reading(PolicyEvidence(read_at=now - 600, capacities=ROOMS))
     assert routes(policy) == [("api", "stale_evidence")]
     policy.take_reading(PolicyEvidence(read_at=now - 3))
     assert routes(policy) == [("api", "no_capacity")]
-    policy.take_reading(PolicyEvidence(read_at=now - 2, rooms=ROOMS))
+    policy.take_reading(PolicyEvidence(read_at=now - 2, capacities=ROOMS))
     assert routes(policy, 5) == [("trial", "within_capacity")] * 4 + [("api", "overflow")]
     policy.take_reading(PolicyEvidence(read_at=now, error="the disk is gone"))
-    policy.take_reading(PolicyEvidence(read_at=now - 1, rooms=ROOMS))
+    policy.take_reading(PolicyEvidence(read_at=now - 1, capacities=ROOMS))
     assert routes(policy) == [("api", "no_evidence")]
 
 
 def test_each_process_takes_its_share_of_all_replicas(tmp_path):
     top = {"server": {"workers": 2, "routers": 2}, "costs": {"running": {"nvswitch": {"replicas": 3}}}}
     policy = policy_of(tmp_path, top=top, policy="overflow")
-    policy.take_reading(PolicyEvidence(read_at=time.time(), rooms=ROOMS))
+    policy.take_reading(PolicyEvidence(read_at=time.time(), capacities=ROOMS))
     assert routes(policy, 9).count(("trial", "within_capacity")) == 3
 
 
@@ -114,7 +114,7 @@ def test_a_shadow_call_waits_for_room_and_then_goes_before_clients(tmp_path, mon
 
     async def play():
         client = policy.choose(task()).admission
-        shadow = asyncio.create_task(policy.candidates["trial"].seat_for_shadow(task().request))
+        shadow = asyncio.create_task(policy.candidates["trial"].admit_shadow(task().request))
         await asyncio.sleep(0)
         assert not shadow.done()
         client.leave(None)
@@ -129,12 +129,12 @@ def test_a_shadow_call_waits_for_room_and_then_goes_before_clients(tmp_path, mon
 
 def test_cheapest_takes_the_cheapest_with_room_and_needs_every_tag_proven(tmp_path):
     policy = policy_of(tmp_path, policy="cheapest", candidates=["hosted", "trial"])
-    merits = {
+    standings = {
         "easy": {"hosted": proven(0.001), "trial": proven()},
         "hard": {"hosted": TagStanding("worse"), "trial": TagStanding("withdrawn")},
         "old": {"hosted": proven(ago_s=4000), "trial": proven(ago_s=4000)},
     }
-    policy.take_reading(PolicyEvidence(read_at=time.time(), rooms=ROOMS, merits=merits))
+    policy.take_reading(PolicyEvidence(read_at=time.time(), capacities=ROOMS, standings=standings))
     assert routes(policy, tags=["easy", "hard"]) == [("api", "worse")]
     assert routes(policy, tags=["easy", "new"]) == routes(policy) == [("api", "unproven")]
     assert routes(policy, tags=["old"]) == [("api", "proof_expired")]

@@ -24,8 +24,8 @@ def cheapest(folder, trial=None, **experiment):
 
 
 def states(settings):
-    merits = read_for_policy(settings, "support", None).merits
-    return {tag: each["trial"].state for tag, each in merits.items()}
+    standings = read_for_policy(settings, "support", None).standings
+    return {tag: each["trial"].state for tag, each in standings.items()}
 
 
 def test_an_empty_ledger_proves_nothing(tmp_path):
@@ -98,7 +98,7 @@ def test_a_managed_candidate_is_priced_by_what_it_writes(tmp_path, output_usd, s
     document["endpoints"]["trial"]["price"] = {"input": 0.8, "output": output_usd}
     settings = settings_from(tmp_path, document)
     write_pairs(settings, GOOD)
-    merit = read_for_policy(settings, "support", None).merits[""]["trial"]
+    merit = read_for_policy(settings, "support", None).standings[""]["trial"]
     assert (merit.state, merit.usd_per_accepted) == (state, pytest.approx((880 + 500 * output_usd) / 1e6))
 
 
@@ -127,7 +127,7 @@ def sweep(settings, rate, emulated=False):
 
 
 def room(settings):
-    return read_for_policy(settings, "support", None).rooms["trial"]
+    return read_for_policy(settings, "support", None).capacities["trial"]
 
 
 def test_a_real_sweep_replaces_the_model_and_an_emulated_one_does_not(tmp_path):
