@@ -17,7 +17,7 @@ class Tokens:
     requests: float = 0
     input: float = 0
     cached: float = 0
-    """Part of `input`."""
+    """The part of `input` that was read from a prefix cache."""
     output: float = 0
 
     def per_request(self) -> "Tokens":
@@ -26,20 +26,21 @@ class Tokens:
 
     @property
     def work_per_request(self) -> float:
+        """The mean request's load on a server, in input tokens. An output token counts as several."""
         return (self.input + OUTPUT_TOKEN_WORK * self.output) / (self.requests or 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Arrivals:
-    """Bins in any order. Empty ones may be left out."""
+    """Request counts in time bins. The bins may come in any order, and empty ones may be left out."""
 
     bin_s: float
-    """10 for observed traffic and traces; 3,600 or 86,400 for a usage table."""
+    """The width of a bin: 10 for observed traffic and traces, 3,600 or 86,400 for a usage table."""
     starts_s: Floats
     """When each bin starts, in seconds since the Unix epoch or since the trace began."""
     requests: Floats
     input_tokens: Floats | None = None
-    """Each bin's total, where it is known. Hours of longer requests then weigh more."""
+    """Each bin's total, where it is known, so that hours of longer requests weigh more."""
     output_tokens: Floats | None = None
 
     @property

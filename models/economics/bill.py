@@ -25,20 +25,22 @@ Line = Literal[
 ]
 Bill = dict[Line, float]
 CAPITAL_LINES: tuple[Line, ...] = ("servers", "network", "storage", "setup")
-"""Of an owned fleet, the annuities of what was bought. Its other lines are paid month by month."""
+"""The lines of an owned fleet that are annuities of a purchase. The others are paid month by month."""
 
 # A streamed token travels in a JSON chunk of its own.
 BYTES_PER_OUTPUT_TOKEN = 200
 
 
 class Use(NamedTuple):
+    """How much of a fleet is used in a month."""
     nodes: float
-    """On average over the month, spares included."""
+    """The mean number of nodes paid for, spares included."""
     starts_per_hour: float = 0
     output_tokens_per_month: float = 0
 
 
 def fleet_bill(offer: Offer, use: Use) -> Bill:
+    """The monthly cost of a fleet under one offer, line by line."""
     costs = offer.costs
     people = costs.people_usd_per_year
     if offer.tenure != "owned" and costs.rented_people_usd_per_year is not None:
@@ -50,6 +52,7 @@ def fleet_bill(offer: Offer, use: Use) -> Bill:
 
 
 def node_outlay_usd(offer: Offer) -> float:
+    """The cash that buys one node with its network and storage."""
     return offer.price_usd + offer.network_usd + offer.costs.storage_usd_per_node
 
 
@@ -57,7 +60,7 @@ def _owned_bill(offer: Offer, nodes: float) -> Bill:
     costs = offer.costs
     year = node_year(offer.price_usd, offer.power_kw, costs)
     per_dollar = annuity_usd(1, 0, costs.discount_rate, costs.term_years) / 12
-    # Array-safe max(0, x): the search for the best fleet prices many sizes at once.
+    # This is max(0, x), written so that it also works on an array of fleet sizes.
     bought = (nodes - offer.sunk_nodes) * (nodes > offer.sunk_nodes)
     setup = costs.setup_usd * (bought > 0)
     waiting = (1 + costs.discount_rate) ** (costs.lead_time_months / 12) - 1

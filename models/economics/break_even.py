@@ -1,4 +1,4 @@
-"""Where a case costs the same per accepted output as the API."""
+"""The volume, GPU price and utilisation at which a fleet costs the same per accepted output as the API."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ STEPS_DRAWN = 16
 
 
 class CurvePoint(Frozen):
+    """The cost of the fleet and of the API at one volume."""
     requests_per_day: float
     nodes: int
     usd_per_month: float
@@ -28,20 +29,22 @@ class CurvePoint(Frozen):
 
 
 class Crossing(Frozen):
+    """A volume at which the fleet and the API cost the same."""
     requests_per_day: float
     cheaper_above: bool
     """False where one more node makes the API the cheaper again."""
 
 
 def volume_curve(case: FleetCase) -> tuple[tuple[CurvePoint, ...], tuple[Crossing, ...]]:
-    """Cost against today's volume, and every crossing up to a fleet of 5,000 blocks. Needs a finite ratio."""
+    """Cost against volume, and every break-even volume up to a fleet of 5,000 blocks. The case's ratio
+    must be finite."""
     costed = {rate: _at(case, rate) for rate in _grid(case)}
     costed |= {rate: _at(case, rate) for rate in _step_edges(case, costed)}
     return tuple(_point(costed[rate]) for rate in sorted(costed)), tuple(_crossings(case, costed))
 
 
 def first_volume(case: FleetCase) -> float | None:
-    """Requests a day from which it pays: 0 where it does from the start, and None where it never does."""
+    """The lowest daily volume at which the fleet pays: 0 if it always does, and None if it never does."""
     costed = {}
     for rate in sorted(_grid(case)):
         costed[rate] = _at(case, rate)
@@ -77,7 +80,8 @@ def gpu_hour_prices_usd(costing: Costing) -> tuple[float, float] | None:
 
 
 def utilisations(costing: Costing) -> tuple[float, float | None] | None:
-    """The share of paid capacity, spares included, that is used; and the share at which it pays."""
+    """The share of paid capacity that is used, spares included, and the share at which the fleet breaks
+    even."""
     case = costing.case
     if not isinstance(case, FleetCase):
         return None
@@ -102,7 +106,7 @@ def _at(case: FleetCase, rate: float) -> Costing:
 
 
 def _block_rate(case: FleetCase) -> float:
-    """Today's mean rate, whose peak would fill one block when the term starts."""
+    """The mean rate, as of today, whose peak would fill one block when the term starts."""
     workload, supply = case.workload, case.supply
     peak: float = workload.shape.peak * (1 + workload.growth_per_year) ** (case.costs.lead_time_months / 12)
     return supply.requests_per_s * supply.block_replicas * workload.fleet_share / peak
@@ -118,7 +122,8 @@ def _grid(case: FleetCase) -> list[float]:
 
 
 def _step_edges(case: FleetCase, costed: dict[float, Costing]) -> list[float]:
-    """Both sides of each volume at which a block is added, wherever that could cross the API's line."""
+    """The rates just below and above each volume that adds a block, where that step could cross the API's
+    cost."""
     if case.overflow:
         return []
     growth, years = 1 + case.workload.growth_per_year, len(next(iter(costed.values())).years)

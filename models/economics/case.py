@@ -1,4 +1,4 @@
-"""One way to serve one workload: all that costing needs. It takes no paired evidence."""
+"""One way to serve one workload, with everything that costing it needs."""
 
 from dataclasses import dataclass
 
@@ -15,13 +15,14 @@ MONTH_S = HOURS_PER_MONTH * 3600
 
 @dataclass(frozen=True, kw_only=True)
 class CostedDemand:
+    """The traffic to be served, and what the API charges for it."""
     requests_per_s: float
-    """Today's mean, of the requests that can move."""
+    """Today's mean rate of the requests that can leave the API."""
     shape: LoadShape
     api_usd_per_task: float
     growth_per_year: float = 0
     output_tokens: float = 0
-    """The mean per request, for egress."""
+    """The mean length of an answer, which sets the egress charge."""
     api_accepted: float = 1
     """The share of tasks that the API answers acceptably and in time."""
     own_accepted: float = 1
@@ -33,19 +34,20 @@ class CostedDemand:
     commitment_months: float = 0
     """How long `costs.api_commitment` still runs."""
     commitment_share: float = 1
-    """This workload's part of what is left owing, where others leave the API with it."""
+    """This workload's share of an unused commitment, where several workloads leave the API together."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Supply:
-    """A block is the least that can be added to a fleet: a node of replicas, or the nodes of one replica."""
+    """What a deployment can serve. A fleet grows in blocks: one node of replicas, or the nodes of one
+    replica."""
 
     requests_per_s: float
-    """One replica's capacity at the SLO. Above zero."""
+    """One replica's capacity at the SLO, which must be above zero."""
     block_nodes: int = 1
     block_replicas: int = 1
     attainment: tuple[tuple[float, float], ...] = ((1.0, 1.0),)
-    """The share of answers that are in time, by ascending share of capacity."""
+    """Pairs of a load, as a share of capacity, and the share of answers in time at it. Loads ascend."""
 
     def in_time(self, load_share: float) -> float:
         if load_share >= self.attainment[-1][0]:
@@ -62,11 +64,12 @@ def supply_of(replica: Replica, requests_per_s: float) -> Supply:
 
 @dataclass(frozen=True, kw_only=True)
 class FleetCase:
+    """Serving the traffic on rented or owned GPUs."""
     workload: CostedDemand
     supply: Supply
     offer: Offer
     overflow: bool = False
-    """Serve the base load, and send the rest to the API."""
+    """Whether the fleet serves only the base load, and the API takes the rest."""
     least_nodes: int = 0
     """Nodes that are already committed to."""
 
@@ -77,7 +80,7 @@ class FleetCase:
 
 @dataclass(frozen=True, kw_only=True)
 class HostedCase:
-    """Another managed API."""
+    """Serving the traffic on another managed API."""
 
     workload: CostedDemand
     usd_per_task: float

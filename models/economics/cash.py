@@ -1,4 +1,4 @@
-"""A costing as cash: when it is paid, what that is worth today, and when it has come back."""
+"""Cash flows of an option: when money is paid, its present value, and the month in which it is paid back."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from models.frozen import Frozen
 
 
 class CashFlow(Frozen):
+    """One month's payments, beside what staying on the API would have cost."""
     month: int
     """Month 0 is the day of the order. Every other flow falls at its month's end."""
     year: int | None
@@ -21,7 +22,7 @@ class CashFlow(Frozen):
     running_usd: float
     """Everything else, the API included while it still serves."""
     saving_usd: float
-    """api_only - capital - running."""
+    """What the API would have charged, less capital and running costs."""
     cumulative_usd: float
 
 
@@ -64,7 +65,7 @@ def payback_month(flows: Sequence[CashFlow]) -> int | None:
 
 
 def cash_committed_usd(costing: Costing) -> float:
-    """What is signed for at the start, for the whole fleet even if it is shared."""
+    """The cash that is committed on the first day, for the whole fleet even if it is shared."""
     case, fleet = costing.case, costing.fleet
     if not isinstance(case, FleetCase) or fleet is None or case.offer.tenure == "on_demand":
         return 0
@@ -76,7 +77,8 @@ def cash_committed_usd(costing: Costing) -> float:
 
 
 def _capital_by_month(costing: Costing, lead: int) -> dict[int, float]:
-    """Each year's new nodes are paid for a lead time ahead, and are sold at their straight-line value."""
+    """Purchases and the final sale, by month. New nodes are paid for one lead time ahead, and are sold at
+    their straight-line value."""
     case = costing.case
     if not isinstance(case, FleetCase) or case.offer.tenure != "owned":
         return {}

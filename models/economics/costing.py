@@ -1,4 +1,4 @@
-"""What a case costs, year by year and levelled over the term."""
+"""What a case costs in each year, and on average over the term."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,14 +14,14 @@ from models.economics.fleet import Fleet, Outlook, size_fleet
 
 
 class Year(NamedTuple):
-    """A stretch of service with one fleet. Every amount is per month."""
+    """Up to twelve months of service with one fleet. Every amount is per month."""
 
     months: int
     weight: float
     """Its share of the term's discounted months."""
     tasks: float
     api_usd: float
-    """What the API alone would charge for them."""
+    """What the API alone would charge for these tasks."""
     bill: Bill
     own_accepted: float
     overflow_accepted: float
@@ -29,21 +29,21 @@ class Year(NamedTuple):
 
 
 class _Owed(NamedTuple):
-    """What is left of an API commitment, a month, after the spend that cannot move."""
+    """The monthly part of an API commitment that the spend staying on the API does not cover."""
 
     usd: float
     months: float
-    """From the start of the year of service, were there no lead time."""
+    """How long the commitment still runs from the start of this year of service, ignoring lead time."""
 
     def unused_usd(self, year: Year, spent_usd: Floats, lead_months: int) -> Floats:
-        """What would be paid to the API for nothing, beyond what is paid for nothing anyway."""
+        """The commitment that moving would leave unused, beyond what goes unused today."""
         unused = np.maximum(0, self.usd - spent_usd) - max(0, self.usd - year.api_usd)
         return unused * min(1, max(0, self.months - lead_months) / year.months)
 
 
 @dataclass(frozen=True)
 class Costing:
-    """Amounts are per month, and averaged over the term with its discounting."""
+    """The cost of a case. Amounts are per month, averaged over the term with discounting."""
 
     case: Case
     years: tuple[Year, ...]
@@ -78,7 +78,7 @@ class Costing:
 
     @property
     def usd_per_accepted(self) -> float:
-        """Infinite where nothing is accepted."""
+        """The cost of one accepted output, which is infinite if none is accepted."""
         return self.usd / self.accepted if self.accepted else math.inf
 
     @property
@@ -88,29 +88,30 @@ class Costing:
 
     @cached_property
     def ratio(self) -> float:
-        """Cost per accepted output over the API's."""
+        """The cost per accepted output as a multiple of the API's."""
         return self.usd_per_accepted / self.api_usd_per_accepted if self.api_usd else math.inf
 
     @property
     def fleet(self) -> Fleet | None:
-        """That of the first year."""
+        """The fleet of the first year."""
         return self.years[0].fleet
 
 
 class _UncostedYear(NamedTuple):
-    """A year before it is costed."""
+    """A year's demand and API prices, before a fleet is sized for it."""
 
     year: Year
     start_month: int
     middle: float
-    """In years from today."""
+    """The middle of this year of service, in years from today."""
     prices: float
-    """Of managed APIs, over today's."""
+    """That year's API prices as a multiple of today's."""
     owed: _Owed | None
 
 
 def cost_case(case: Case) -> Costing:
-    """Options are compared over the same months: those in which hardware ordered today would serve."""
+    """Cost a case over the months in which hardware ordered today would serve, so that all options
+    compare."""
     workload, costs = case.workload, case.costs
     spans = _spans(costs.term_years, costs.discount_rate)
     moving = workload.growth_per_year or costs.api_price_change_per_year or costs.rent_change_per_year
@@ -132,6 +133,7 @@ def cost_case(case: Case) -> Costing:
 
 
 def lead_time_months(case: Case, fleet: Fleet | None) -> int:
+    """The months until the fleet serves, which is zero unless nodes must be bought."""
     if isinstance(case, HostedCase) or case.offer.tenure != "owned":
         return 0
     return case.costs.lead_time_months if fleet and fleet.nodes > case.offer.sunk_nodes else 0
@@ -156,7 +158,8 @@ def _ahead(case: Case, start_month: int, months: int, weight: float) -> _Uncoste
 
 
 def _signed_month(case: FleetCase, start_month: int) -> int:
-    """When a year's nodes were taken: bought ones stay for the term, and reserved ones until renewal."""
+    """The month in which a year's nodes were committed to. Bought nodes stay for the term, and reserved
+    ones until renewal."""
     if case.offer.tenure == "owned":
         return 0
     term_months = round(case.costs.reserved_years * 12) if case.offer.tenure == "reserved" else 1
@@ -183,10 +186,10 @@ def _nodes_held(case: FleetCase, start_month: int, earlier: list[Year]) -> int:
 
 
 def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]) -> Year:
-    """Costs the first of `ahead`."""
+    """Size and cost the fleet for the first year in `ahead`."""
     workload, now, year = case.workload, ahead[0], ahead[0].year
     growth, signed = 1 + workload.growth_per_year, _signed_month(case, now.start_month)
-    # Only a fall in volume or in API prices can make a later year regret a node.
+    # Later years matter only if volume or API prices fall, which can leave a node idle.
     falling = growth < 1 or case.costs.api_price_change_per_year < 0
     bound = [each for each in ahead if _signed_month(case, each.start_month) == signed] if falling else [now]
     case, outlooks = _at_later_rent(case, now), [_outlook(case, each) for each in bound]

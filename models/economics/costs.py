@@ -82,6 +82,7 @@ class Running(Frozen):
 
 
 class Costs(Frozen):
+    """The prices and terms of running GPUs, owned or rented."""
     term_years: Years = 4
     """How long bought hardware is kept. Every option is compared over this term."""
     discount_rate: Share = 0.10
@@ -141,4 +142,5 @@ class Costs(Frozen):
     shared_fleet: tuple[str, ...] = ()
     """Experiments whose traffic runs on one fleet. Each bears the share of its cost that it uses."""
     running: dict[str, Running] = Field(default_factory=dict)
-    """By deployment, the fleet whose cost the realised saving bears. By default one replica on demand."""
+    """The fleets that serve today, by deployment, for the realised saving. The default is one replica on
+    demand."""

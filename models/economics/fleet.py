@@ -1,4 +1,4 @@
-"""The fleet that a load needs."""
+"""Size a fleet for a load."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,13 +10,13 @@ from models.economics.arrivals import Floats
 from models.economics.bill import Use, fleet_bill
 from models.economics.case import MONTH_S, FleetCase
 
-# Every size up to this is tried, and as many again above it, in steps that grow with the size.
+# Every fleet size up to this one is tried. Above it, as many again are tried at growing intervals.
 EXACT_SIZES = 128
 # Rounding error must not buy a node.
 SLACK = 1 - 1e-9
 
 ApiBill = Callable[[Floats], Floats]
-"""What the API is paid in a month, at each of some overflow shares."""
+"""A function from overflow shares to the API's monthly bill at each."""
 
 
 class Outlook(NamedTuple):
@@ -29,11 +29,12 @@ class Outlook(NamedTuple):
 
 
 class Fleet(NamedTuple):
+    """A fleet's size, and how it serves its load."""
     nodes: int
-    """Spares included. On demand, in the busiest hour."""
+    """The node count, spares included. For a fleet rented on demand, it is that of the busiest hour."""
     spare_nodes: int
     replicas: int
-    """Serving, so without spares."""
+    """The replicas that serve, without the spares."""
     use: Use
     overflow_share: float
     in_time: float
@@ -41,7 +42,8 @@ class Fleet(NamedTuple):
 
 
 def size_fleet(case: FleetCase, years: Sequence[Outlook], top_rate: float, least: int) -> Fleet:
-    """For the first of `years`, whose mean load reaches `top_rate`. The others cannot give its nodes back."""
+    """Size a fleet of at least `least` nodes for the first of `years`, whose mean rate reaches `top_rate`.
+    The later years must keep its nodes."""
     if case.overflow:
         return _base_load(case, years, least)
     supply, offer, shape, mean_rate = case.supply, case.offer, case.workload.shape, years[0].rate
@@ -63,7 +65,8 @@ def size_fleet(case: FleetCase, years: Sequence[Outlook], top_rate: float, least
 
 
 def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
-    """The size with the lowest cost per accepted output. The API is the spare."""
+    """Choose the fleet with the lowest cost per accepted output, when the API takes overflow and so
+    replaces spares."""
     supply, now = case.supply, years[0]
     fewest = max(1, math.ceil(least / supply.block_nodes))
     most = math.ceil(case.workload.shape.ceiling / _block_load(case, now.rate) * SLACK)
@@ -80,7 +83,8 @@ def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
 
 
 def _at_each_size(case: FleetCase, blocks: Floats, year: Outlook) -> tuple[Floats, Floats, Sequence[Floats]]:
-    """The monthly cost over the share accepted, the overflow share, and the fields of a `Use`."""
+    """For each size: the monthly cost divided by the share accepted, the overflow share, and the fields of
+    a `Use`."""
     supply, workload = case.supply, case.workload
     overflow = workload.shape.overflow_share(blocks * _block_load(case, year.rate))
     if case.offer.tenure == "on_demand":

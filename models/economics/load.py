@@ -32,8 +32,9 @@ MOST_SCALE = 2
 
 @dataclass(frozen=True)
 class Load:
+    """The traffic's mean rate and its shape over time, with the basis of each."""
     requests_per_s: float | None
-    """None where no demand is known."""
+    """The mean rate, or None if no demand is known."""
     shape: LoadShape
     spread: float
     """How far volume may be off either way, as a share."""
@@ -43,11 +44,12 @@ class Load:
     shape_source: str
     spread_basis: Basis
     grown_shape: LoadShape | None = None
-    """For a far higher volume, where `shape` is that of thin traffic."""
+    """The shape to use at a far higher volume, where `shape` comes from thin and so noisy traffic."""
 
 
 @lru_cache(maxsize=4)
 def plan_load(demand: Demand | None, arrivals: Arrivals | None = None, *, from_file: bool = False) -> Load:
+    """Combine the declared demand and the observed arrivals into the load to plan for."""
     demand = demand or Demand()
     if demand.requests_per_day and demand.requests_per_day < LEAST_REQUESTS_PER_DAY:
         raise InputError(
@@ -74,6 +76,7 @@ def plan_load(demand: Demand | None, arrivals: Arrivals | None = None, *, from_f
 
 
 def recent(arrivals: Arrivals) -> Arrivals:
+    """The arrivals of the last `HISTORY_DAYS` days that had traffic."""
     kept = arrivals.starts_s > arrivals.starts_s[arrivals.requests > 0].max() - HISTORY_DAYS * DAY_S
     return Arrivals(
         arrivals.bin_s,
@@ -85,7 +88,7 @@ def recent(arrivals: Arrivals) -> Arrivals:
 
 
 def merged(parts: Sequence[tuple[Arrivals, float]]) -> Arrivals:
-    """Several streams on one clock, each with the work of one of its requests."""
+    """Put several streams of arrivals on one clock, each weighted by the work of one of its requests."""
     return Arrivals(
         max(arrivals.bin_s for arrivals, _ in parts),
         np.concatenate([arrivals.starts_s for arrivals, _ in parts]),
@@ -120,7 +123,7 @@ def _grown_shape(demand: Demand, seen: Arrivals | None, from_file: bool) -> Load
 
 
 def _daily_spread(seen: Arrivals) -> float | None:
-    """The standard deviation of whole days' volumes, over their mean."""
+    """The standard deviation of whole days' volumes, divided by their mean."""
     whole_days = int(seen.span_s // DAY_S)
     if whole_days < 3 or seen.bin_s > DAY_S:
         return None
@@ -130,6 +133,7 @@ def _daily_spread(seen: Arrivals) -> float | None:
 
 
 def _days_seen(seen: Arrivals) -> float:
-    """Two short sessions a week apart are not a week."""
+    """The days of traffic observed. Days without any do not count, so two sessions a week apart are not a
+    week."""
     days_with_traffic = len(np.unique(seen.starts_s[seen.requests > 0] // DAY_S))
     return min(seen.span_s / DAY_S, days_with_traffic * max(1, seen.bin_s / DAY_S))

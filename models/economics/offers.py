@@ -1,4 +1,4 @@
-"""The ways in which a system can be had: at the catalogue's prices, and at each vendor's."""
+"""The offers to buy or rent a system, from the catalogue's prices and from vendors' quotes."""
 
 import math
 from collections.abc import Iterator
@@ -20,13 +20,14 @@ _QUOTED_TERMS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Offer:
+    """One price at which a system can be bought, reserved or rented on demand."""
     system: str
     tenure: Tenure
     price_usd: float
-    """Of one node to own; of one GPU-hour to rent."""
+    """The price of one node to own, or of one GPU-hour to rent."""
     gpus_per_node: int
     costs: Costs
-    """The config's, with the quote's terms on top."""
+    """The config's costs, overridden by the quote's own terms."""
     power_kw: float = 0
     network_usd: float = 0
     """Switches, ports and optics for one node."""
@@ -36,11 +37,12 @@ class Offer:
 
     @property
     def sunk_nodes(self) -> int:
+        """The nodes of this system that are already owned, and so cost nothing to buy."""
         return self.costs.owned_nodes.get(self.system, 0) if self.tenure == "owned" else 0
 
     @property
     def is_rack(self) -> bool:
-        """What fails in a rack is a tray, so its spare is a replica and not another rack."""
+        """Whether a node is a whole rack. Racks fail a tray at a time, so their spare is a replica."""
         return self.gpus_per_node > MAX_SERVER_GPUS
 
 
@@ -109,7 +111,7 @@ def _quoted(blank: Offer, label: str, quote: Quote) -> list[Offer]:
 
 
 def _to_own(offer: Offer, replica: Replica) -> Offer | str:
-    """With its power and its network, or else why it cannot be costed."""
+    """Add power and network costs to a purchase offer, or say why they are unknown."""
     system, network = replica.system, replica.wiring.network
     if system.power_kw is None:
         return f"{offer.system} has no rated power. Set catalogue.systems.{offer.system}.power_kw."

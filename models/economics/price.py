@@ -40,7 +40,7 @@ class Tier(Rates):
 
 
 class Band(NamedTuple):
-    """What is really paid per token, after defaults and discounts, above a prompt length."""
+    """The prices paid per token, after defaults and discounts, for prompts above a length."""
 
     above_input_tokens: int
     input_usd: float
@@ -65,7 +65,7 @@ class Price(Rates):
     """Where they were read."""
 
     def bands(self) -> tuple[Band, ...]:
-        """Longest prompts first. The last band has no lower limit."""
+        """The price bands, longest prompts first. The last band has no lower limit."""
         paid = (1 - self.discount) * (1 - self.batch_discount) / 1e6
         tiers = sorted(self.tiers, key=lambda tier: -tier.above_input_tokens)
         return (*(_band(tier.above_input_tokens, tier, paid) for tier in tiers), _band(-1, self, paid))
@@ -78,7 +78,8 @@ class Price(Rates):
         cache_write_tokens: float = 0,
         reasoning_tokens: float = 0,
     ) -> float:
-        """One call. Input includes the cached and cache-write tokens, and output the reasoning tokens."""
+        """The cost of one call. Input includes cached and cache-write tokens, and output includes
+        reasoning."""
         band = next(band for band in self.bands() if input_tokens > band.above_input_tokens)
         return (
             max(0, input_tokens - cached_tokens - cache_write_tokens) * band.input_usd

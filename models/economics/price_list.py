@@ -50,6 +50,7 @@ def providers_of(model: str) -> list[str]:
 
 
 def provider_at(url: str) -> str | None:
+    """The provider whose API is at this URL, if one is listed."""
     return next((provider.id for provider in _providers() if re.match(provider.api_pattern, url)), None)
 
 
@@ -92,7 +93,8 @@ def _provider(name: str) -> "Provider":
 
 
 def _model(provider: "Provider", name: str) -> "ModelInfo | None":
-    """The library matches loosely, and would price a typo as another model. Only exact names pass."""
+    """Find a model by its exact name. The library matches loosely, and would price a typo as another
+    model."""
     found = provider.find_model(name.lower(), all_providers=_providers())
     if found is None:
         return None
@@ -137,7 +139,7 @@ def _rate(rate: Any, input_tokens: int) -> float:
 
 @cache
 def _data_date(today: datetime.date) -> datetime.date | None:
-    """The data carries no date, so take that of the latest price change in it that has come into force."""
+    """The date of the latest price change in force, which stands in for the date that the data lacks."""
     changes = (
         getattr(each.constraint, "start_date", None)
         for provider in _providers()

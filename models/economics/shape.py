@@ -17,18 +17,20 @@ MINUTE_S = 60
 
 @dataclass(frozen=True, eq=False)
 class LoadShape:
+    """The load by the hour, by the minute and by ten seconds."""
     hourly_mean: Floats
     hourly_peak: Floats
-    """Each hour's busiest minute: a fleet that stands alone is sized for it."""
+    """The load in each hour's busiest minute. A fleet without overflow is sized for it."""
     hourly_burst: Floats
-    """Each hour's busiest ten seconds: with overflow, what exceeds capacity in them goes to the API."""
+    """The load in each hour's busiest ten seconds. With overflow, any excess in them goes to the API."""
     bursts: Floats
     """Every ten-second load, ascending."""
     deadline_hours: float | None = None
 
     @cached_property
     def peak(self) -> float:
-        """The capacity that serves everything: at the busiest minute, or else within the deadline."""
+        """The capacity needed to serve everything: the busiest minute's load, or the pace that meets the
+        deadline."""
         if self.deadline_hours is not None:
             return min(self._busiest_minute, _pace_for_deadline(self.hourly_mean, self.deadline_hours))
         return self._busiest_minute
@@ -39,6 +41,7 @@ class LoadShape:
         return self.peak if self.deadline_hours is not None else max(self.peak, float(self.bursts[-1]))
 
     def overflow_share(self, capacity: ArrayLike) -> Floats:
+        """The share of requests that a fleet of this capacity would send to the API."""
         capacities = np.asarray(capacity, dtype=float)
         if self.deadline_hours is not None:
             return np.asarray(np.maximum(0, 1 - capacities / self.peak))
@@ -71,7 +74,7 @@ class LoadShape:
 
 
 def measured_shape(arrivals: Arrivals) -> LoadShape:
-    """From bins of a minute or less."""
+    """The shape of arrivals that were counted in bins of a minute or less."""
     bin_s = max(BURST_S, arrivals.bin_s)
     weights = _length_weights(arrivals)
     bursts, minutes = (_loads(arrivals, weights, size) for size in (bin_s, MINUTE_S))
@@ -81,7 +84,8 @@ def measured_shape(arrivals: Arrivals) -> LoadShape:
 
 
 def hourly_loads(arrivals: Arrivals, peak_to_mean: float) -> Floats:
-    """Bins longer than an hour hide the daily curve, so they take the stated one."""
+    """Each hour's mean load. Bins longer than an hour hide the daily curve, so one of this peak is
+    assumed."""
     loads = _loads(arrivals, _length_weights(arrivals), max(HOUR_S, arrivals.bin_s))
     if arrivals.bin_s <= HOUR_S:
         return loads
@@ -90,7 +94,8 @@ def hourly_loads(arrivals: Arrivals, peak_to_mean: float) -> Floats:
 
 
 def bursty_shape(hourly_mean: Floats, burst_factor: float) -> LoadShape:
-    """From hours alone: within each, load swings up to `burst_factor` times its mean."""
+    """The shape of a load known only by the hour, assuming that it swings up to `burst_factor` times each
+    hour's mean."""
     peaks = hourly_mean * burst_factor
     bursts = np.outer(hourly_mean, _bell(burst_factor, HOUR_S // MINUTE_S))
     return LoadShape(hourly_mean, peaks, peaks, np.sort(bursts, axis=None))
@@ -101,7 +106,7 @@ def daily_curve(peak_to_mean: float) -> Floats:
 
 
 def _bell(peak: float, steps: int) -> Floats:
-    """exp(k cos x) over one period, scaled to a mean of 1, with the k that gives this peak."""
+    """One period of exp(k cos x), scaled to a mean of 1, with k chosen to give this peak."""
     cosine = np.cos(2 * np.pi * (np.arange(steps) / steps - 0.5)) - 1
     low, high = 0.0, 10_000.0
     for _ in range(60):
@@ -116,7 +121,8 @@ def _bin_of(arrivals: Arrivals, size_s: float) -> NDArray[np.intp]:
 
 
 def _length_weights(arrivals: Arrivals) -> Floats:
-    """Requests weighted by their hour's mean length. Capacity allows for lengths varying within it."""
+    """Weight requests by their hour's mean length. Capacity already allows for lengths varying within an
+    hour."""
     if arrivals.input_tokens is None or arrivals.output_tokens is None:
         return arrivals.requests
     hour = _bin_of(arrivals, HOUR_S)
@@ -157,6 +163,6 @@ def _pace_for_deadline(hourly: Floats, deadline_hours: float) -> float:
 
 
 def mean_day(hourly: Floats) -> Floats:
-    """Each hour of the day, averaged over the days. Shorter than 24 where less than a day is known."""
+    """The mean of each hour of the day. It has fewer than 24 values if less than a day is known."""
     hour = np.arange(len(hourly)) % 24
     return np.bincount(hour, hourly) / np.bincount(hour)

@@ -21,10 +21,10 @@ def steady_times(rate_per_s: float) -> Iterator[float]:
 
 
 def random_times(rate_per_s: float, seed: int = 0, per_round: int = 16) -> Iterator[float]:
-    """Exponential gaps, as in a Poisson process.
+    """Send times with exponential gaps, as in a Poisson process.
 
-    Each round of gaps takes one from every slice of the distribution and is scaled to the mean, so that
-    a short run still offers the rate asked for. Bursts longer than a round are lost.
+    Each round of gaps takes one from every slice of the distribution and is scaled to the mean, so that a
+    short run still offers the rate asked for. Bursts longer than a round are lost.
     """
     draw, at_s = random.Random(seed), 0.0
     while True:
@@ -68,7 +68,8 @@ async def run_open_loop(
 
 
 async def _sleep_until(moment: float, stop: asyncio.Event | None) -> None:
-    """Yields to the loop even when behind schedule, so that replies are still read."""
+    """Sleep until this moment or a stop. It yields even when behind schedule, so that replies are still
+    read."""
     while (delay_s := moment - time.perf_counter()) > _NOTICE_STOP_S and not (stop and stop.is_set()):
         await asyncio.sleep(_NOTICE_STOP_S)
     await asyncio.sleep(0 if stop and stop.is_set() else max(0, delay_s))

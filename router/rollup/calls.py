@@ -1,4 +1,4 @@
-"""The ledger opened for evidence: the view `calls`, priced and cut to a time window."""
+"""Open the ledger as the view `calls`, with one priced row per attempt in a time window."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from router.settings.settings import Settings
 
 @dataclass(frozen=True)
 class Window:
-    """Tasks that started from `since`, and before `until`."""
+    """The time window of the tasks to read: from `since`, and before `until`."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -28,19 +28,20 @@ class Window:
 
 ALL_TIME = Window()
 _PAST_A_TIE = 1 + 2**-36
-"""Sums of prices often end in a 5, which the order of adding would round either way."""
+"""A nudge before rounding. Sums of prices often end in a 5, which the order of adding could round either
+way."""
 
 
 @dataclass(frozen=True)
 class Calls:
-    """`calls` has the columns of fold.py, and `cost_usd`."""
+    """A snapshot of the ledger to query. Its view `calls` has the columns of fold.py, and `cost_usd`."""
 
     ledger: Ledger
     window: Window
     rollup: Rollup
     cost_sql: str
     views: dict[str, str] = field(default_factory=dict)
-    """The SQL of those defined so far."""
+    """The SQL of the views defined so far, by name."""
 
     def priced(self, source: str) -> str:
         return f"(SELECT *, {self.cost_sql} AS cost_usd FROM ({source}))"
@@ -60,7 +61,8 @@ class Calls:
 
 
 def _steady(column: str, value: object) -> object:
-    """Threads add in no fixed order. Without a sum's last digits, the same ledger gives the same figures."""
+    """Round sums to nine digits. Threads add in no fixed order, and one ledger must always give the same
+    figures."""
     if isinstance(value, list):
         return [_steady(column, each) for each in value]
     if not isinstance(value, float) or column.endswith("_s"):
@@ -70,7 +72,7 @@ def _steady(column: str, value: object) -> object:
 
 @contextmanager
 def open_calls(settings: Settings, window: Window = ALL_TIME, *, refresh_s: float = 0) -> Iterator[Calls]:
-    """Raises EmptyLedgerError where nothing has been written."""
+    """Bring the rollup up to date and open it. Raises EmptyLedgerError if nothing has been written."""
     prices = {name: price for name, each in settings.endpoints.items() if (price := each.resolved_price())}
     for last_try in (False, True):
         with open_ledger(settings, refresh_s=refresh_s, views=False) as ledger:

@@ -23,7 +23,7 @@ _RECIPE = hashlib.sha256(
 ).hexdigest()
 
 Partitions = dict[str, Batches]
-"""By TABLE/DAY."""
+"""The batches of each partition, keyed by TABLE/DAY."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -45,7 +45,7 @@ class Manifest(msgspec.Struct, frozen=True):
     folded: Partitions = {}
 
     def unfolded(self, ledger: Ledger, table: str) -> list[LedgerFile]:
-        """The table's sealed rows that no part has seen."""
+        """The table's sealed rows that are in no part yet."""
         return [
             replace(file, batches=new, overlapped=file.overlapped or new != file.batches)
             for file in ledger.segments[table]
@@ -67,7 +67,8 @@ def sealed_partitions(ledger: Ledger) -> Partitions:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """An empty one where the rollup is missing, incomplete or from another version: it is only a cache."""
+    """Read the manifest. If the rollup is missing, damaged or outdated, return an empty one, so that it is
+    rebuilt."""
     with suppress(OSError, ValueError):
         manifest = msgspec.json.decode((folder / _FILE).read_bytes(), type=Manifest)
         whole = all((folder / part.file).stat().st_size == part.size_bytes for part in manifest.parts)

@@ -20,12 +20,13 @@ from router.rollup.fold import FOLDED_TABLES, fold_sql
 from router.rollup.manifest import Manifest, Part, sealed_partitions, write_manifest
 
 TASKS_PER_PART = 200_000
-"""Bounds the memory of a fold, and the work that one late fact causes."""
+"""The size of a part, which bounds the memory of a fold and the work that one late row causes."""
 MOST_UNFOLDED_BYTES = 2**20
-"""Fewer sealed bytes than this are cheaper to read as tail than to fold into a part."""
+"""Below this size, sealed rows are cheaper to read as tail than to fold into a part."""
 _SAMPLED_IDS_PER_PART = 100
 _LAST_PART_SAMPLED_IDS = (5, 20)
-"""The tail nearly always touches the last part, so that is kept small: it begins and ends at these sizes."""
+"""The last part's size when it is begun and when it is closed. It is small because the tail nearly always
+touches it."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Rollup:
     settled: list[Path]
     """The parts that the tail does not touch, pinned under their own names."""
     unsettled_sql: str
-    """The tail, and the rest of the parts that it touches."""
+    """The query for the tail, and for the other calls in the parts that it touches."""
 
     @property
     def sql(self) -> str:
@@ -44,7 +45,7 @@ class Rollup:
 
 
 def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
-    """Fold what has been sealed since, if that is worth it. The caller holds the folder's lock."""
+    """Fold newly sealed rows into parts, if there are enough of them. The caller holds the folder's lock."""
     unfolded = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)]
     lost_days = manifest.lost_days(ledger)
     if not lost_days and sum(file.size_bytes for file in unfolded) < MOST_UNFOLDED_BYTES:
@@ -75,7 +76,7 @@ def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
 
 
 def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
-    """The parts are pinned, so the lock can be let go afterwards."""
+    """Fold the tail and pin the parts, so that the caller can release the lock."""
     fresh = [
         file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table) + ledger.journals[table]
     ]
@@ -100,7 +101,7 @@ def parquet_sql(paths: Iterable[Path]) -> str:
 
 
 def pin(source: Path, scratch: Path) -> Path:
-    """A name for the file that lasts as long as the snapshot."""
+    """Link or copy a file into the snapshot's scratch folder, so that it lasts as long as the snapshot."""
     pinned = Path(tempfile.mkdtemp(dir=scratch)) / source.name
     try:
         pinned.hardlink_to(source)
@@ -134,7 +135,7 @@ def _ranges_holding(ledger: Ledger, starts: list[str], ids: str) -> set[str]:
 
 
 def _sample(ledger: Ledger, tasks: str, start: str, end: str | None) -> list[str]:
-    """Some of this range's ids, in order, to judge its size by."""
+    """A sorted sample of the task ids in a range, from which to estimate its size."""
     one_in = max(1, TASKS_PER_PART // _SAMPLED_IDS_PER_PART)
     sample = ledger.connection.execute(
         f"SELECT DISTINCT task_id FROM {tasks} WHERE {_within(start, end)} AND hash(task_id) % {one_in} = 0 "

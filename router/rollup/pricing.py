@@ -7,8 +7,11 @@ from router.ledger.schema.columns import literal
 
 
 def cost_sql(prices: Mapping[str, Price]) -> str:
-    """The stored cost stands where there is no price or no usage, and for traffic that matched no experiment,
-    which may have asked for any model."""
+    """The SQL for a call's cost at these prices.
+
+    The stored cost is used where there is no price or no usage, and for traffic that matched no
+    experiment, which may have asked for any model.
+    """
     branches = "".join(
         f" WHEN endpoint = {literal(name)} AND input_tokens > {band.above_input_tokens} THEN {_at(band)}"
         for name, price in prices.items()

@@ -12,15 +12,18 @@ from router.rollup.calls import Calls
 from router.rollup.parts import parquet_sql, pin
 
 MOST_BYTES_PER_PART = 16 * 2**20
-"""Each set of prices, SLO and time window has summaries of its own. The oldest go first."""
+"""The room for one part's summaries. Each set of prices, SLO and window has its own, and the oldest go
+first."""
 _LEAST_BYTES = 2**18
-"""What a smaller one counts as, which bounds their number too."""
+"""A smaller summary counts as this size, which also bounds how many are kept."""
 
 
 def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
-    """The rows that this query gives for each part alone, which the caller adds up. No task spans two parts.
+    """Run an aggregate query on each part alone, and return SQL for all the rows, which the caller adds
+    up.
 
-    It may read `calls`, and `views` made from that. Name them in the order of their definition.
+    No task spans two parts. The query may read `calls` and `views` built on it, named in order of
+    definition.
     """
 
     def over(source: str) -> str:

@@ -8,7 +8,7 @@ def joined_tags_sql(tags: str) -> str:
 
 
 def split_tags_sql(joined: str) -> str:
-    """A call without tags gives one empty tag."""
+    """The SQL that splits joined tags into a list. A call without tags gives one empty tag."""
     return f"string_split({joined}, chr({_SEPARATOR}))"
 
 

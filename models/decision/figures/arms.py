@@ -90,7 +90,8 @@ def _cost(
 
 
 def _unpaired_cost(counts: ArmCounts) -> float | None:
-    """With under two clusters there is no interval, but a managed arm still has its own totals."""
+    """A managed arm's cost per accepted output from its own totals, for when there are too few pairs for
+    an interval."""
     if counts.metered_usd is None or counts.unpriced or counts.late or not counts.accepted:
         return None
     return counts.metered_usd / counts.accepted

@@ -1,4 +1,4 @@
-"""Warnings: where the evidence is weak."""
+"""Warnings that say where the evidence is weak."""
 
 from collections.abc import Iterator, Mapping
 
@@ -17,7 +17,8 @@ from models.wording import about, counted, dollars, span
 Found = Iterator[tuple[str, str]]
 
 UNGRADED_SHARE = 0.05
-# Lognormal costs give 0.37 at sigma 1, where the intervals hold, and 0.11 at 1.5, where they begin not to.
+# Lognormal costs give a share of 0.37 at sigma 1, where the intervals hold, and 0.11 at sigma 1.5, where they
+# start to fail.
 EFFECTIVE_SHARE = 0.15
 STALE_DAYS = 90
 LENGTH_TOLERANCE = 0.1

@@ -70,6 +70,7 @@ def finance_of(costed: CostedOption) -> Finance | None:
 def _worth_drawing(
     curve: tuple[CurvePoint, ...], crossings: tuple[Crossing, ...], today: float | None
 ) -> tuple[CurvePoint, ...]:
+    """The part of the curve around today's volume and the break-even volumes."""
     marks = [each.requests_per_day for each in crossings] + ([today] if today else [])
     low, high = (min(marks) / CURVE_MARGIN, max(marks) * CURVE_MARGIN) if marks else (0, math.inf)
     return tuple(point for point in curve if low <= point.requests_per_day <= high)

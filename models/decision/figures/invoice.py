@@ -1,4 +1,4 @@
-"""Metered spend against a bill."""
+"""Reconcile the metered spend with an invoice."""
 
 from models.decision.options.workload import Workload
 from models.decision.results.notes import Reconciliation

@@ -1,4 +1,4 @@
-"""Rulings, as the ranked options of a Decision."""
+"""Rank the options, and turn each one's verdict into the figures that a Decision shows."""
 
 import math
 
@@ -25,7 +25,8 @@ API_ID = "api"
 def best_verdict(
     workload: Workload, option_verdicts: list[OptionVerdict], *, proven: bool = False
 ) -> OptionVerdict | None:
-    """The cheapest that is justified, or merely not refused. None where that is the API."""
+    """The cheapest option that is not refused, or with `proven` the cheapest that is justified. None if
+    the API is best."""
     rules = workload.scenario.rules
     limit = math.inf if rules.api_excluded else 1 - rules.required_saving
     standing = ("justified",) if proven else ("justified", "undecided")
@@ -40,6 +41,7 @@ def best_verdict(
 
 
 def ranked_options(workload: Workload, option_verdicts: list[OptionVerdict]) -> tuple[Option, ...]:
+    """Every option and the API, cheapest first, with the refused ones last."""
     ranked = [
         ((each.verdict == "not_justified", each.costed.expense), _option(each)) for each in option_verdicts
     ]

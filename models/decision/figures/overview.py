@@ -56,6 +56,7 @@ def deployment_figures(sized: DeploymentCapacity) -> DeploymentFigures:
 
 
 def progress_of(workload: Workload, clusters: int, reasons: tuple[Reason, ...]) -> Progress:
+    """How far the sample is from settling the verdict, and how long that will take at today's pace."""
     refused = any(reason.status == "fail" for reason in reasons)
     doubts = [] if refused else [reason for reason in reasons if reason.status == "unsure"]
     wanted = [reason.more_clusters for reason in doubts if reason.more_clusters]

@@ -27,6 +27,7 @@ class _RunningFleet(NamedTuple):
 
 
 def realised_saving(workload: Workload, deployments: list[DeploymentCapacity]) -> Realised | None:
+    """What routing has saved so far, beside what was predicted. None if nothing was routed."""
     routed, scenario = workload.evidence.routed, workload.scenario
     if name := min(scenario.costs.running.keys() - scenario.deployments.keys(), default=None):
         raise InputError(f"costs.running.{name} names no deployment. {suggest(name, scenario.deployments)}")
@@ -76,6 +77,7 @@ def _share_that_fits(workload: Workload, routed: Routed, fleets: list[_RunningFl
 
 
 def canary_arms(workload: Workload) -> tuple[CanaryArm, ...]:
+    """Each canary arm's acceptance according to users' feedback, and its difference from the baseline's."""
     feedback, baseline = workload.evidence.feedback, workload.scenario.baseline
     control = feedback.get(baseline)
     return tuple(
@@ -108,7 +110,7 @@ def _running_fleet(workload: Workload, sized: DeploymentCapacity) -> _RunningFle
 
 
 def _on_baseline_usd(workload: Workload, routed: Routed, endpoint: str) -> float | None:
-    """What the baseline charged for the tasks it served, or would have for those that another did."""
+    """What the baseline charged, or would have charged, for the tasks that this endpoint served."""
     baseline, tasks = workload.scenario.baseline, routed.served[endpoint]
     if endpoint == baseline or not tasks:
         return routed.metered_usd.get(baseline) if tasks else 0
@@ -119,7 +121,8 @@ def _on_baseline_usd(workload: Workload, routed: Routed, endpoint: str) -> float
     sampled = list_cost_usd(price, _uncached(pairs.candidate_tokens))
     if paired_usd is None or not sampled:
         return tasks * list_cost_usd(price, served)
-    # The pairs turn this endpoint's token counts into the baseline's bill, with its tokenizer and its cache.
+    # The pairs convert this endpoint's token counts to the baseline's bill, allowing for its tokenizer and
+    # cache.
     return tasks * paired_usd * list_cost_usd(price, _uncached(served)) / sampled
 
 

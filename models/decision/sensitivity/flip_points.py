@@ -17,7 +17,7 @@ SCAN_STEPS = 8
 
 
 def sensitivity_of(own: CostedOption, rivals: list[CostedOption]) -> tuple[Sensitivity, ...]:
-    """`rivals` come cheapest first."""
+    """How each input moves the cost of owning, strongest first. Pass `rivals` cheapest first."""
     case = comparable_case(own)
     if case is None or own.costing is None:
         return ()
@@ -62,7 +62,8 @@ def _row(lever: Lever, own: CostedOption, rivals: list[CostedOption]) -> Sensiti
 
 
 def _first_flip(holds: Callable[[float], bool], start: float, end: float) -> float | None:
-    """Steps are small at first: a staircase can flip and flip back near the start."""
+    """The nearest value at which `holds` changes. Early steps are small, because whole nodes can flip the
+    answer and flip it back."""
     before, at_start = start, holds(start)
     for value in (start * (end / start) ** (np.arange(1, SCAN_STEPS + 1) / SCAN_STEPS) ** 2).tolist():
         if holds(value) != at_start:

@@ -1,4 +1,4 @@
-"""The inputs that sensitivity moves. Each knows how to set itself on any option's case."""
+"""The inputs that the sensitivity analysis varies, each with a function that sets it on a case."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -14,18 +14,19 @@ Setter = Callable[[Case, float], Case]
 
 @dataclass(frozen=True)
 class Lever:
+    """One input to vary."""
     name: str
     key: str | None
     unit: str
     value: float
     plausible: tuple[float, float]
-    """The range that ranks it against the others."""
+    """The likely range of the input. Inputs are ranked by their effect over it."""
     reach: tuple[float, float]
-    """The range in which a flip is sought."""
+    """The wider range that is searched for a value that flips the answer."""
     set: Setter
 
 
-# Key, name, unit, and the least and most that the config takes.
+# Each row has the key, the name, the unit, and the lowest and highest values to try.
 _COSTS = (
     ("people_usd_per_year", "People", "USD a year", 0, 1e8),
     ("usd_per_kwh", "Electricity", "USD per kWh", 0, 10),
@@ -34,7 +35,7 @@ _COSTS = (
     ("discount_rate", "Cost of capital", "a year", 0, 1),
     ("term_years", "Term", "years", 0.25, 10),
 )
-# A rival that these leave as it was is not costed again.
+# These costs affect only owned fleets, so other options need not be costed again.
 _OWNERS_ONLY = ("usd_per_kwh", "space_usd_per_kw_month", "maintenance_share")
 
 
@@ -69,7 +70,7 @@ def levers(own: CostedOption, case: FleetCase) -> Iterator[Lever]:
 
 
 def rent_lever(rival: CostedOption) -> Lever | None:
-    """A rented rival's price moves nothing against the API, but can take owning's place."""
+    """The lever for a rented rival's price, which decides whether renting beats owning."""
     offer = rival.offer
     if offer is None or not offer.price_usd:
         return None

@@ -14,7 +14,8 @@ MOST_FLIPS = 4
 def reversals_of(
     option_verdict: OptionVerdict, sensitivity: tuple[Sensitivity, ...], rivals: list[CostedOption]
 ) -> tuple[str, ...]:
-    """While quality or the SLO fails, no price would reverse it."""
+    """Say what would reverse the verdict. Prices are left out while quality or the SLO fails, as none
+    would help."""
     costed = option_verdict.costed
     margin = costed.workload.scenario.rules.quality_margin
     difference = acceptance_difference(costed.pairs.sums, costed.alpha)

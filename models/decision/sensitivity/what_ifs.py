@@ -1,4 +1,4 @@
-"""The standard scenarios. Each is met after buying, so the fleet can grow but not shrink."""
+"""The standard what-if scenarios. Each happens after the purchase, so the fleet can grow but not shrink."""
 
 from dataclasses import replace
 
@@ -55,7 +55,8 @@ def _outcome(name: str, costing: Costing, rules: Rules) -> WhatIf:
 
 
 def _node_down(own: CostedOption, case: FleetCase, costing: Costing, fleet: Fleet) -> WhatIf:
-    """A month of the first year with one node, or one replica of a rack, out. It is still paid for."""
+    """Cost a month of the first year in which one node, or one replica of a rack, is down but still paid
+    for."""
     supply, workload, year = case.supply, case.workload, costing.years[0]
     blocks = (fleet.nodes - (0 if case.offer.is_rack else 1)) // supply.block_nodes
     replicas = blocks * supply.block_replicas - case.offer.is_rack

@@ -11,7 +11,7 @@ from pathlib import Path
 from models.errors import BreakevenError
 
 Step = Callable[[], Awaitable[str | None]]
-"""It may return a warning."""
+"""An action that makes or repairs a fault, and may return a warning."""
 POLL_S = 0.05
 _SHOWN_OUTPUT_BYTES = 500
 
@@ -24,13 +24,13 @@ class Fault:
 
 
 class ShellStep:
-    """The user's own command. One that keeps running, such as a server, is left to."""
+    """Runs the user's own command. One that keeps running, such as a server, is left running."""
 
     def __init__(self, flag: str, command: str, wait_s: float) -> None:
         self._flag, self._command, self._wait_s = flag, command, wait_s
 
     async def __call__(self) -> str | None:
-        # Its own session and log, so that neither Ctrl-C nor our exit takes a restarted server down.
+        # It gets its own session and log, so that neither Ctrl-C nor our exit stops a restarted server.
         with tempfile.NamedTemporaryFile(prefix="breakeven-drill-", suffix=".log", delete=False) as log:
             process = subprocess.Popen(
                 self._command,

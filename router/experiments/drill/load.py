@@ -21,7 +21,7 @@ class DrillLoad:
         self._overflowing = 0
 
     async def check(self) -> None:
-        """Nothing is broken on purpose until both endpoints are known to answer."""
+        """Check that both endpoints answer, before anything is broken on purpose."""
         for endpoint in filter(None, (self._options.endpoint, self._options.overflow)):
             task = Task(self._feed.request(self._feed.take()), "drill", self._options.experiment)
             attempt = await self._runner.run_alone(task, endpoint, retries=0)
@@ -48,7 +48,7 @@ class DrillLoad:
             self._runner.record_task(task, served)
 
     async def _try(self, task: Task, endpoint: str, scheduled_at: float) -> Attempt | None:
-        """None where it took too long, as on a worker that hangs."""
+        """Make one attempt. Return None if it times out, as it does when a worker hangs."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._options.timeout_s):
                 return await self._runner.attempt(task, endpoint, scheduled_at=scheduled_at, retries=0)

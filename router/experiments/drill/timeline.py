@@ -1,4 +1,4 @@
-"""What each request of a drill met, and what that adds up to."""
+"""Record what happens to each request of a drill, and sum that up as its result."""
 
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -31,6 +31,7 @@ _FEWEST_IN_A_RECOVERY = 3
 
 @dataclass(slots=True)
 class Probe:
+    """One request of a drill, and its outcome."""
     due_s: float
     state: Literal["pending", "good", "late", "error"] = "pending"
     latency_ms: float | None = None
@@ -41,7 +42,7 @@ class Probe:
 
 @dataclass
 class DrillTimeline:
-    """Times are seconds from the first request."""
+    """The events of a drill. Times are in seconds from the first request."""
 
     options: DrillOptions
     fault: str

@@ -1,4 +1,4 @@
-"""What vLLM, SGLang or llama.cpp says of itself at `/metrics`."""
+"""Read the load figures that vLLM, SGLang and llama.cpp publish at `/metrics`."""
 
 import asyncio
 import math
@@ -34,7 +34,7 @@ Reading = dict[str, float]
 
 
 class EngineLoad(Frozen):
-    """Over one step. Null is a figure that this engine does not give."""
+    """The engine's own figures over one step. A figure that the engine does not publish is null."""
 
     most_running: float | None
     most_waiting: float | None
@@ -62,7 +62,7 @@ class EngineLoad(Frozen):
 
 
 def parse_metrics(text: str) -> Reading:
-    """Summed over a server's engines, except that the fullest cache stands for all."""
+    """Read a metrics page. Figures are summed over the server's engines, but KV cache use is the highest."""
     # Histograms are most of the page, and parsing them would hold up the load.
     wanted = "\n".join(line for line in text.splitlines() if line.startswith(tuple(_FIGURES)))
     values = defaultdict(list)
@@ -77,7 +77,7 @@ def parse_metrics(text: str) -> Reading:
 
 
 async def read_metrics(connection: Connection) -> Reading:
-    """Empty where the server offers none."""
+    """Fetch the server's metrics. The reading is empty if it offers none."""
     path = "/../metrics" if connection.base_url.endswith("/v1") else "/metrics"
     page = bytearray()
     try:

@@ -1,4 +1,4 @@
-"""A sweep's requests, with the workload's own prefix reuse and no more."""
+"""The requests that a sweep sends, which reuse prefixes as much as the workload does and no more."""
 
 import random
 import secrets
@@ -13,7 +13,7 @@ from router.workloads.entry import Entry
 from router.workloads.formats.trace import PREFIX_BLOCK_TOKENS
 from router.workloads.rewrite import streamed, with_answers, with_opening, with_output_length
 
-# With its space each is one token to common tokenizers, and four characters to an estimate.
+# Each word with its space is one token to common tokenizers, and four characters to the estimate.
 _TEXT = (
     "the and for are but not you all any can had her was one our out day get has him his how man new now old "
     "see two way who boy did its let put say she too use air art bed big box car cat cut dog end eye far few"
@@ -22,7 +22,7 @@ _WORDS = [f" {word}" for word in _TEXT.split()]
 
 
 def synthetic_request(entry: Entry, copy: str, number: int) -> Request:
-    """It shares a prefix with another of the same `copy` only where the workload says that it does."""
+    """Make up a prompt of the entry's length, sharing a prefix only where the workload says that it does."""
     tokens = max(1, (entry.input_tokens or 0) - TOKENS_PER_MESSAGE)
     if entry.prefix_blocks:
         parts = [(f"block {block}", PREFIX_BLOCK_TOKENS) for block in entry.prefix_blocks]
@@ -40,7 +40,7 @@ MAX_TEXT_TOKENS = 25_000_000
 
 @dataclass(frozen=True)
 class Turn:
-    """A place in one copy of one conversation."""
+    """One request of a conversation, with the answers that came before it."""
 
     row: list[Entry]
     copy: str
@@ -53,10 +53,11 @@ class Turn:
 
 
 class Feed:
-    """When the rows run out they start again, as a new copy that opens with other text."""
+    """An endless supply of requests. Each pass over the rows opens with new text, so that it misses the
+    cache."""
 
     def __init__(self, rows: Iterable[list[Entry]], *, output_tokens: int | None, exactly: bool) -> None:
-        """`exactly`: the server can be told to write on to a given length."""
+        """Set `exactly` if the server can be told to keep writing until an answer has a given length."""
         self.rows, self.whole = _first_rows(rows)
         self.copies = 0
         self._output_tokens, self._exactly = output_tokens, exactly
@@ -64,7 +65,8 @@ class Feed:
         self._continuing: deque[Turn] = deque()
 
     def shuffle(self) -> None:
-        """In a file sorted by subject or length each step would get another workload. Real order is kept."""
+        """Shuffle rows that have no real order, or a file sorted by subject would give each step other
+        work."""
         entries = (entry for row in self.rows for entry in row)
         if not any(each.at_s is not None or each.conversation or each.prefix_blocks for each in entries):
             random.Random(0).shuffle(self.rows)
@@ -80,12 +82,13 @@ class Feed:
         return Turn(self.rows[position], self._copy, self._taken)
 
     def answered(self, turn: Turn, answer: str) -> None:
-        """A conversation's next turn is sent only after this one has its answer."""
+        """Queue the conversation's next turn, now that this one has its answer."""
         if len(turn.answers) + 1 < len(turn.row):
             self._continuing.append(Turn(turn.row, turn.copy, turn.number, (*turn.answers, answer)))
 
     def wanted_output_tokens(self, turn: Turn) -> int | None:
-        """A real prompt gets the answer that the model gives it, which may be longer than the baseline's."""
+        """The answer length to ask for. None for a real prompt, whose answer is as long as the model makes
+        it."""
         return self._output_tokens or (None if turn.entry.request else turn.entry.output_tokens)
 
     def request(self, turn: Turn) -> Request:
@@ -101,7 +104,7 @@ class Feed:
 
 
 def _first_rows(rows: Iterable[list[Entry]]) -> tuple[list[list[Entry]], bool]:
-    """Read ahead, so that no disk holds up the schedule. Also says whether these are all of them."""
+    """Read rows into memory, so that the disk cannot delay the schedule, and say whether they all fitted."""
     kept: list[list[Entry]] = []
     text_tokens = 0
     for row in rows:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 
 class Knee(NamedTuple):
+    """The two rates between which capacity lies."""
     passed: float
     """The highest rate that passed. Zero where even the floor failed."""
     failed: float | None
@@ -21,9 +22,9 @@ async def find_knee(
     floor: float,
     ceiling: float,
 ) -> Knee:
-    """Strides, which lengthen up to a doubling, find a rate on each side. Halving then closes in.
+    """Step up or down until one rate has passed and one has failed, then bisect between them.
 
-    `stride` and `precision` are ratios between rates.
+    `stride` and `precision` are ratios between rates. The stride grows with each step, up to a doubling.
     """
     passed, failed, rate = 0.0, math.inf, min(max(start, floor), ceiling)
     while True:

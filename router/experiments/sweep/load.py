@@ -1,4 +1,4 @@
-"""Put one endpoint under one open-loop rate."""
+"""Send open-loop load to one endpoint, one rate at a time."""
 
 import asyncio
 import time
@@ -20,10 +20,11 @@ READ_METRICS_EVERY_S = 1
 
 
 class LimitReachedError(Exception):
-    """The sweep may send no more. The message names the flag."""
+    """The sweep has reached a limit on requests or spend. The message names the flag."""
 
 
 class SweepLoad:
+    """Sends a sweep's requests, and counts them and their cost."""
     def __init__(self, runner: Runner, options: SweepOptions, feed: Feed) -> None:
         self.sent = 0
         self.spent_usd = 0.0
@@ -37,7 +38,8 @@ class SweepLoad:
         self._fault: Attempt | None = None
 
     async def warm_up(self, requests: int) -> list[TimedRequest]:
-        """One at a time. Raises where none is answered, since that is a fault and not a capacity."""
+        """Send requests one at a time. If none is answered it raises, since the endpoint is broken, not
+        full."""
         if not self._connection.endpoint.priced:
             self.idle_reading = await read_metrics(self._connection)
         answered: list[TimedRequest] = []
@@ -54,7 +56,8 @@ class SweepLoad:
     async def step(
         self, rate: float, repeat: int, warm_up: int, scored: int
     ) -> tuple[SweepStep, list[TimedRequest]]:
-        """The load goes on until the last scored request has ended, so that all of them meet the same."""
+        """Measure one rate. The load goes on until the last scored request ends, so that all of them meet
+        it."""
         if self._options.max_requests is not None:
             room = self._options.max_requests - self.sent
             if room < warm_up + scored:
@@ -107,7 +110,8 @@ class SweepLoad:
         return [ended[each] for each in sorted(ended)], [ended[each] for each in scored if each in ended]
 
     def _times(self, rate: float, scored: range) -> Iterator[float]:
-        """The scored requests are one round of random gaps, so they come at exactly this mean rate."""
+        """The send times of a step. The scored requests are one round of gaps, so their mean rate is
+        exact."""
         self._steps += 1
         seed = self._options.seed * 10_000 + 2 * self._steps
         warming = islice(random_times(rate, seed, max(1, scored.start)), scored.start)
@@ -147,5 +151,6 @@ class SweepLoad:
 
 
 def _nobody_listens(attempt: Attempt) -> bool:
-    """An overloaded server lets connections time out. One that refuses them has stopped."""
+    """Whether the server has stopped. A stopped server refuses connections, and a busy one lets them time
+    out."""
     return "refused" in (attempt.row.error or "")

@@ -1,4 +1,4 @@
-"""From a sweep's steps to the capacity that the verdict uses, and what to doubt about it."""
+"""Turn a sweep's steps into the capacity that the verdict uses, with warnings about it."""
 
 import math
 import statistics
@@ -28,7 +28,7 @@ def sweep_result(
     bounding = _bounding_steps(findings, rate)
     sped_up = endpoint.emulate is not None and endpoint.emulate.speed != 1
     limited = any(step.generator_limited for step in bounding)
-    # Where no rate passed for the generator's or the requests' own faults, capacity is unknown, not zero.
+    # If no rate passed because of the generator or bad requests, capacity is unknown and not zero.
     unknown = not rate and (limited or any(step.missed == "errors" for step in bounding))
     conclusive = len(findings.knees) == options.repeats and not sped_up and not unknown
     shortest = min((step.requests for step in _holding_steps(findings)), default=0)
@@ -42,7 +42,7 @@ def sweep_result(
         deployment=settings.deployments.get(endpoint.deployment or ""),
         slo=options.slo if options.slo.has_limits else None,
         measured_at=time.time(),
-        # Midway between bursts that count in full and bursts that the replica rides out.
+        # Take the midpoint between allowing for bursts in full and not at all.
         requests_per_s=rate / math.sqrt(bursts),
         low_requests_per_s=min(rates) / bursts,
         # A knee lies somewhere between the rate that passed and the next one tried.
@@ -80,13 +80,14 @@ def _bounding_steps(findings: Findings, rate: float) -> list[SweepStep]:
 
 
 def _curve(steps: list[SweepStep]) -> tuple[SweptPoint, ...]:
-    """Of several steps at one rate the last stands, since full steps follow short ones."""
+    """One point for each rate. The latest step at a rate is used, since full steps follow short ones."""
     latest = {round(step.requests_per_s, 6): step for step in steps}
     fields = set(SweptPoint.model_fields)
     return tuple(SweptPoint(**latest[rate].model_dump(include=fields)) for rate in sorted(latest))
 
 
 def _cached_share(findings: Findings) -> float | None:
+    """The share of input tokens read from the prefix cache, from the replies or else the engine's metrics."""
     rows = [each.row for each in findings.answered]
     if any(row.cached_input_tokens is not None for row in rows):
         # Some servers leave the count out when it is zero.

@@ -30,7 +30,7 @@ class Sweep:
         self._settings, self._options, self._feed, self._journal = settings, options, feed, journal
 
     async def run(self, on_step: Callable[[SweepStep], None]) -> None:
-        # Running out of them would read as the endpoint's errors.
+        # Running out of file descriptors would look like errors of the endpoint.
         allow_open_files(2 * MAX_IN_FLIGHT)
         async with Runner(self._settings, self._journal) as runner:
             load = SweepLoad(runner, self._options, self._feed)

@@ -1,4 +1,4 @@
-"""A whole sweep: a warm-up, short steps that find the knee's region, and full steps that place it."""
+"""The search for capacity: a warm-up, short steps that find its region, and full steps that measure it."""
 
 import math
 import statistics
@@ -17,14 +17,14 @@ LEAST_REQUESTS = 8
 MISSES_TO_RESOLVE = 3
 """A full step goes on until the SLO allows it this many misses."""
 LONGEST_STEP = 5
-"""But for no longer than this many times the duration asked for."""
+"""A full step lasts at most this many times the duration asked for."""
 IDLE_SHARE = 0.1
 """The floor of the search: the rate at which the endpoint is busy for this share of the time."""
 
 
 @dataclass
 class Findings:
-    """So far. A sweep that is cut short leaves what it has."""
+    """What the search has found so far, which survives if the sweep is cut short."""
 
     steps: list[SweepStep] = field(default_factory=list)
     knees: list[Knee] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Search:
             findings.cut_short_by = str(limit)
 
     async def _misses_when_idle(self, alone: list[TimedRequest]) -> bool:
-        """Then no rate can hold, and a search through ever lower ones would only take long."""
+        """Whether even lone requests miss the SLO. No rate can pass then, so the search is skipped."""
         slo, findings = self._options.slo, self._findings
         if not all(each.miss(slo) for each in alone) or self._options.max_requests:
             return False
@@ -101,7 +101,7 @@ class Search:
         return step.missed
 
     def _sizes(self, rate: float, repeat: int) -> tuple[int, int]:
-        """Requests to warm up with, and to score. A batch takes a few latencies to fill."""
+        """The numbers of requests to warm up with and to score. A batch takes a few latencies to fill."""
         duration_s, latency_s = self._options.duration_s, self._latency_s
         if repeat == 0:
             scored = max(LEAST_REQUESTS, math.ceil(rate * max(duration_s / 5, 3 * latency_s)))

@@ -45,7 +45,7 @@ def open_feed(
     input_tokens: int | None,
     output_tokens: int | None,
 ) -> tuple[Feed, str]:
-    """The feed, and in words where it comes from."""
+    """Open the requests to sweep with, and describe their source."""
     if paid := settings.paid_source(endpoint):
         raise InputError(
             f"{settings.path}: endpoints.{endpoint} has its answers written by {paid}, which would charge "

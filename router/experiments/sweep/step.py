@@ -1,4 +1,4 @@
-"""One rate, tried once: what its requests saw, and whether that meets the SLO."""
+"""Judge one step of a sweep: the latencies at one rate, and whether they meet the SLO."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ BUSY_CORE_SHARE = 0.85
 
 @dataclass(frozen=True, slots=True)
 class TimedRequest:
-    """The row's latencies count from `due_s`, the time at which it should have been sent."""
+    """A request that has ended. Its latencies count from `due_s`, when it should have been sent."""
 
     row: AttemptRow
     due_s: float
@@ -30,6 +30,7 @@ class TimedRequest:
         return self.due_s + (self.row.latency_ms or 0) / 1000
 
     def miss(self, slo: Slo, forgiven_ms: float = 0) -> Miss | None:
+        """How the request missed the SLO, if it did, after taking `forgiven_ms` off its times."""
         row = self.row
         latency_ms = (row.latency_ms or 0) - forgiven_ms
         ttft_ms = latency_ms if row.ttft_ms is None else row.ttft_ms - forgiven_ms
@@ -44,16 +45,16 @@ class TimedRequest:
 
 class SweepStep(SweptPoint):
     repeat: int
-    """0 for the short steps that find the right region."""
+    """The number of the repeat, or 0 for the short steps that find the right region."""
     requests: int
-    """Those that were scored. Warm-up and cool-down are not."""
+    """The number of requests scored, without warm-up and cool-down."""
     missed: Miss | None
     """The commonest reason, where the step failed."""
     latency_p50_ms: float | None
     send_delay_p99_ms: float
     generator_cpu_share: float
     generator_limited: bool
-    """It failed, and the load generator may be why."""
+    """Whether the step failed, and the load generator may have been the cause."""
     error: str | None
     engine: EngineLoad | None
 
@@ -63,7 +64,8 @@ def allowed_misses(requests: int, slo: Slo) -> int:
 
 
 def most_misses(requests: int, slo: Slo) -> int:
-    """A step is cut short at twice its allowance, so that it has failed beyond doubt."""
+    """The number of misses that ends a step early: about twice its allowance, so that it has clearly
+    failed."""
     return 2 * allowed_misses(requests, slo) + 3
 
 
@@ -76,7 +78,8 @@ def judge_step(
     cpu_share: float,
     engine: EngineLoad | None,
 ) -> SweepStep:
-    """`everything` includes the warm-up, without which a batch that fills would look like a queue."""
+    """Score a step. `everything` includes the warm-up, so that a filling batch is not mistaken for a
+    queue."""
     warmed_up = everything[0] is not scored[0]
     misses = [miss for each in scored if (miss := each.miss(slo))]
     allowed = allowed_misses(len(scored), slo)
@@ -115,7 +118,8 @@ def judge_step(
 
 
 def _backlog_grows(scored: Sequence[TimedRequest], everything: Sequence[TimedRequest]) -> bool:
-    """A rate a little over capacity meets any SLO for a while. Its queue gives it away.
+    """Whether the queue is growing. This catches a rate just over capacity, which meets any SLO for a
+    while.
 
     Arrivals are random, so the number in flight wanders by about its square root even in a steady state.
     """
