@@ -14,8 +14,8 @@ from router.emulator.faults import Faults
 from router.emulator.metrics import EngineMetrics
 from router.emulator.pacing.generation import Generation, Pacer
 from router.emulator.pacing.rate_limit import RateLimits
-from router.emulator.refusal import RefusalError
 from router.emulator.request import EmulatedRequest
+from router.protocols.refusal import RefusalError
 from router.settings.emulate import Emulate
 
 

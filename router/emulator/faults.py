@@ -1,9 +1,6 @@
 """Faults that can be switched on a running emulator, and the call that switches them."""
 
-import http.client
-import json
-from urllib.parse import urlsplit
-
+import httpx
 from pydantic import Field
 
 from models.errors import BreakevenError, InputError
@@ -25,18 +22,11 @@ class Faults(Frozen):
 
 def set_faults(base_url: str, **changes: float | bool | None) -> None:
     """Change an emulator's faults, as in `set_faults(url, stopped=True)`. The call blocks briefly."""
-    url = urlsplit(base_url)
-    connection = http.client.HTTPConnection(url.hostname or "", url.port, timeout=30)
     try:
-        headers = {"content-type": "application/json"}
-        connection.request("POST", url.path.rstrip("/") + FAULTS_PATH, json.dumps(changes), headers)
-        response = connection.getresponse()
-        body = response.read()
-    except (OSError, http.client.HTTPException) as error:
+        response = httpx.post(base_url.rstrip("/") + FAULTS_PATH, json=changes, timeout=30, trust_env=False)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise BreakevenError(f"No emulator answers at {base_url} ({error}). Is it running?") from None
-    finally:
-        connection.close()
-    if not response.getheader(EMULATED.decode()):
+    if EMULATED.decode() not in response.headers:
         raise InputError(f"{base_url} is not an emulated endpoint, so it has no built-in faults.")
-    if response.status != 200:
-        raise InputError(json.loads(body)["error"]["message"])
+    if response.status_code != 200:
+        raise InputError(response.json()["error"]["message"])

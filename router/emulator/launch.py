@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import urlsplit
 
 from models.errors import BreakevenError, InputError
 from router.protocols.headers import EMULATED
@@ -65,14 +64,10 @@ def _hand_over(child: subprocess.Popen[bytes], settings: Settings, names: list[s
 def _is_served(endpoint: Endpoint) -> bool:
     if not (endpoint.base_url and endpoint.base_url.startswith("http://")):
         return False
-    import http.client
+    import httpx
 
-    url = urlsplit(endpoint.base_url)
-    connection = http.client.HTTPConnection(url.hostname or "", url.port, timeout=10)
     try:
-        connection.request("GET", f"{url.path.rstrip('/')}/models")
-        return connection.getresponse().getheader(EMULATED.decode()) is not None
-    except (OSError, http.client.HTTPException):
+        response = httpx.get(f"{endpoint.base_url}/models", timeout=10, trust_env=False)
+    except (httpx.HTTPError, httpx.InvalidURL):
         return False
-    finally:
-        connection.close()
+    return EMULATED.decode() in response.headers

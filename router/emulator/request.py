@@ -5,8 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from router.emulator.refusal import RefusalError
 from router.protocols.documents import MalformedError
+from router.protocols.refusal import RefusalError
 from router.protocols.request import Api, Request, parse_request
 
 _Limit = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]

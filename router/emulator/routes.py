@@ -8,10 +8,10 @@ from aiohttp.typedefs import Handler
 
 from router.emulator.endpoint import EmulatedEndpoint
 from router.emulator.faults import FAULTS_PATH
-from router.emulator.refusal import RefusalError
 from router.emulator.replies import ReplyWriter
 from router.emulator.request import parse_strictly
 from router.protocols.headers import EMULATED, USAGE
+from router.protocols.refusal import RefusalError
 from router.protocols.request import Api
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -43,7 +43,9 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
         refusal = RefusalError(error.status, code, f"{request.method} {request.path}: {error.text}")
     except RefusalError as error:
         refusal = error
-    return web.json_response(refusal.body, status=refusal.status, headers=refusal.headers)
+    return web.json_response(
+        body=refusal.body(from_router=False), status=refusal.status, headers=refusal.headers
+    )
 
 
 async def _complete(worker: EmulatedEndpoint, api: Api, request: web.Request) -> web.StreamResponse:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from models.errors import InputError
+from router.files.half_characters import mend_half_characters
 from router.files.numerals import parse_count, parse_number
 
 T = TypeVar("T")
@@ -31,11 +32,7 @@ def shown(value: object) -> str:
 
 def load_json(text: str) -> Any:
     """Lets NaN pass, and mends the half characters that text cut inside an emoji ends in."""
-    value = json.loads(text)
-    if "\\ud" not in text and "\\uD" not in text:
-        return value
-    halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-    return json.loads(halves.decode("utf-16", "replace"))
+    return json.loads(mend_half_characters(text))
 
 
 class Columns:

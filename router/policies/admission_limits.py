@@ -44,7 +44,9 @@ def read_admission_limits(
     for candidate in wanted:
         endpoint = settings.endpoints[candidate]
         if endpoint.deployment is None:
-            capacities[candidate] = _swept([each for each in sweeps if each.endpoint == candidate], experiment)
+            capacities[candidate] = _swept(
+                [each for each in sweeps if each.endpoint == candidate], experiment
+            )
         elif len(evidence.traffic.lengths) < FEWEST_LENGTHS:
             capacities[candidate] = AdmissionLimits(
                 None, f"the lengths of {FEWEST_LENGTHS} requests are needed first"

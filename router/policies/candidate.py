@@ -28,6 +28,7 @@ SHADOW_DEFERS_S = 5
 @dataclass(slots=True)
 class Admission:
     """A request's slot on a candidate."""
+
     candidate: "Candidate"
     request: Request
     ticket: Ticket
@@ -71,7 +72,9 @@ class Candidate:
     def set_capacity(self, capacity: AdmissionLimits | None) -> None:
         if self.needs_reading:
             self._capacity = capacity
-            self._limits = capacity.limits.times(self._replicas * self._share) if capacity and room.limits else None
+            self._limits = (
+                capacity.limits.times(self._replicas * self._share) if capacity and capacity.limits else None
+            )
 
     def admit(self, request: Request) -> Admission | str:
         """Admit the request, or say why the baseline must serve it."""

@@ -21,4 +21,6 @@ def read_for_policy(settings: Settings, name: str, before: PolicyEvidence | None
             standings = read_standings(calls, settings, name) if experiment.policy == "cheapest" else {}
     except EmptyLedgerError:
         return PolicyEvidence(read_at=now)
-    return PolicyEvidence(read_at=now, capacities=capacities, limits_read_at=limits_read_at, standings=standings)
+    return PolicyEvidence(
+        read_at=now, capacities=capacities, limits_read_at=limits_read_at, standings=standings
+    )

@@ -127,7 +127,9 @@ def _labels_dispute_the_checks(calls: Calls, settings: Settings, name: str, cand
     return bool(check and check.state == "contradicts")
 
 
-def _tag_standing(columns: Columns, settings: Settings, name: str, candidate: str, alpha: float) -> TagStanding:
+def _tag_standing(
+    columns: Columns, settings: Settings, name: str, candidate: str, alpha: float
+) -> TagStanding:
     """Rate a candidate on one tag. Pairs that no content check saw would dilute a difference, so the
     checked pairs must also prove it alone."""
     experiment = settings.experiments[name]

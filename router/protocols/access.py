@@ -20,6 +20,7 @@ _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
 
 class Access:
     """One endpoint's credentials, trusted certificates and proxy, resolved from the settings."""
+
     def __init__(self, settings: Settings, name: str) -> None:
         """Raises InputError where the key or the certificate file is missing."""
         endpoint = settings.endpoints[name]

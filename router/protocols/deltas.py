@@ -21,6 +21,7 @@ class Token(IntEnum):
 
 class Deltas:
     """Accumulates the events of one stream into a reply."""
+
     def __init__(self) -> None:
         self.ended = False
         """The server said that the answer is whole."""

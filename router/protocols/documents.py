@@ -1,17 +1,16 @@
 """JSON from clients and servers, in which any field may be missing or have the wrong type."""
 
-import re
 from typing import Any
 
 import msgspec
 
+from router.files.half_characters import mend_half_characters
 from router.files.nesting import nests_deeper_than
 
 Document = dict[str, Any]
 
 MAX_NESTING = 128
 
-_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
 _decode = msgspec.json.Decoder().decode
 
 
@@ -44,8 +43,7 @@ def _decode_leniently(raw: bytes) -> Any:
         return _decode(raw)
     except (msgspec.DecodeError, UnicodeDecodeError):
         # Text cut inside an emoji leaves half a character, which servers and SDKs let pass.
-        mended = raw.decode("utf-8-sig", "replace").encode()
-        return _decode(_ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], mended))
+        return _decode(mend_half_characters(raw.decode("utf-8-sig", "replace")))
 
 
 def _too_deep() -> MalformedError:

@@ -12,6 +12,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from router.protocols.documents import MalformedError
+from router.protocols.refusal import SHUTTING_DOWN, RefusalError
 from router.protocols.request import PATHS, Api, Request, parse_request
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client, HungUpError
@@ -19,7 +20,6 @@ from router.proxy.exchange import Exchange
 from router.proxy.observations.feedback import take_feedback
 from router.proxy.observations.intake import Observations
 from router.proxy.pass_through import pass_through
-from router.proxy.refusal import SHUTTING_DOWN, RefusalError
 from router.proxy.state import State
 from router.proxy.status import Status
 

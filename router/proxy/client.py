@@ -8,7 +8,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from router.attempts.connection import ClientContext
 from router.protocols.headers import Headers
-from router.proxy.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 
 JSON: Headers = [(b"content-type", b"application/json")]
 
@@ -90,7 +90,7 @@ class Client:
         await self.end(body)
 
     async def refuse(self, refusal: RefusalError) -> None:
-        await self.respond(refusal.status, JSON, refusal.body)
+        await self.respond(refusal.status, JSON, refusal.body())
 
     async def _send(self, message: Message) -> None:
         try:

@@ -4,7 +4,7 @@ import ipaddress
 from hashlib import sha256
 
 from router.protocols.access import required_key
-from router.proxy.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 from router.settings.settings import Settings
 
 PRIVATE_ENDINGS = ("localhost", "localdomain", "local", "internal")

@@ -10,11 +10,11 @@ from router.ledger.schema.rows import Excuse
 from router.policies import Route
 from router.policies.candidate import Admission
 from router.protocols.headers import naming
+from router.protocols.refusal import SHUTTING_DOWN, no_answer
 from router.protocols.request import Request
 from router.protocols.stream import error_event
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
-from router.proxy.refusal import SHUTTING_DOWN, no_answer
 from router.proxy.state import State
 from router.proxy.task_labels import EXPECTED_HEADER, clean_tags, read_expected
 

@@ -11,9 +11,9 @@ from router.attempts.task import new_id
 from router.attempts.transport import NETWORK_ERRORS, describe
 from router.ledger.schema.rows import TaskRow
 from router.protocols.headers import naming, towards_client
+from router.protocols.refusal import SHUTTING_DOWN, RefusalError, no_answer
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
-from router.proxy.refusal import SHUTTING_DOWN, RefusalError, no_answer
 
 REASON = "passed_through"
 

@@ -56,7 +56,7 @@ class ShadowQueue:
         if not self.breaker.admits(time.monotonic()):
             return self._runner.shed(task, self._endpoint, "breaker", role)
         with self._shed_if_stopped(task, role):
-            admission = await self._serving.seat_for_shadow(task.request) if self._serving else None
+            admission = await self._serving.admit_shadow(task.request) if self._serving else None
         attempt = None
         try:
             attempt = await self._runner.attempt(task, self._endpoint, role)

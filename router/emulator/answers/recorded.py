@@ -5,9 +5,9 @@ from pathlib import Path
 
 from models.errors import InputError, suggest
 from router.emulator.answers.answer import EmulatedAnswer, answer_of
-from router.emulator.refusal import RefusalError
 from router.files.record import shown
 from router.files.records import read_records
+from router.protocols.refusal import RefusalError
 from router.protocols.request import Request
 
 

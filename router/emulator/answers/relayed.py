@@ -10,7 +10,7 @@ from router.attempts.connection import Connection
 from router.attempts.reply_limits import ReplyLimits
 from router.attempts.task import Task
 from router.emulator.answers.answer import EmulatedAnswer
-from router.emulator.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 from router.protocols.request import Request
 from router.settings.settings import Settings
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from router.emulator.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ import asyncio
 from random import Random
 
 from router.emulator.pacing.generation import EngineOccupancy, Generation
-from router.emulator.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 from router.settings.emulate import Emulate
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from router.emulator.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 from router.settings.emulate import Emulate
 
 

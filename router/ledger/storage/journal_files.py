@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from router.files.disk import make_private_folder, open_private, visible_names
+from router.files.half_characters import mend_half_characters
 from router.ledger.schema.columns import TABLES
 from router.ledger.schema.rows import Row
 from router.ledger.storage.location import Location
@@ -36,7 +37,7 @@ def encode_line(row: Row) -> bytes:
         return _encode(row) + b"\n"
     except UnicodeEncodeError:
         # Half a surrogate pair is valid in a request's JSON, but not in UTF-8.
-        mended = json.dumps(msgspec.to_builtins(row), ensure_ascii=False).encode(errors="replace")
+        mended = mend_half_characters(json.dumps(msgspec.to_builtins(row)))
         return _encode(json.loads(mended)) + b"\n"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from router.emulator.pacing.rate_limit import RateLimits
-from router.emulator.refusal import RefusalError
+from router.protocols.refusal import RefusalError
 from router.settings.emulate import Emulate
 
 

@@ -169,7 +169,7 @@ def test_any_text_is_kept_and_a_row_that_cannot_be_encoded_costs_only_itself(set
         settings, "SELECT requested_model, loop_lag_ms, http_status FROM tasks ORDER BY task_id"
     ) == [
         {"requested_model": odd, "loop_lag_ms": None, "http_status": None},
-        {"requested_model": "half ?", "loop_lag_ms": None, "http_status": None},
+        {"requested_model": "half \ufffd", "loop_lag_ms": None, "http_status": None},
     ]
 
 
