@@ -9,7 +9,7 @@ from models.errors import BreakevenError
 from models.text import printable
 from tui.commands.common.lazy_group import LazyGroup
 
-# Summaries stand here so that `--help` imports no command.
+# The summaries are kept here so that `--help` need not import any command.
 COMMANDS = {
     "demo": "Run a whole experiment with no key, GPU or network.",
     "plan": "Estimate API, hosted, rented and owned costs with no config.",
@@ -34,7 +34,7 @@ COMMANDS = {
 
 
 class Application(LazyGroup):
-    """Turns a failure into one message and an exit status."""
+    """The top-level group, which turns an expected failure into one message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -43,7 +43,8 @@ class Application(LazyGroup):
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(error.exit_status)
         except BrokenPipeError:
-            # The reader (`head`, say) has enough. Python would complain again when it flushes at exit.
+            # The reader of our output, such as `head`, has gone. Python would fail again when it flushes at
+            # exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Whose price a bare model name means."""
+"""Find the provider and list price that a bare model name refers to."""
 
 import datetime
 
@@ -10,7 +10,7 @@ _OWN_PRICE = "give your own in USD per million tokens: --api-price IN OUT."
 
 
 def find_api_price(model: str, provider: str | None, today: datetime.date) -> tuple[str, Price]:
-    """The provider and its list price. Of several providers, the model's maker is meant."""
+    """Return the provider and its list price. If several providers list the model, take its maker."""
     listing = providers_of(model)
     chosen = provider.lower() if provider else _only_or_maker(model, listing)
     if chosen in listing:

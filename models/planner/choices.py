@@ -1,4 +1,4 @@
-"""The rows of a plan."""
+"""Build the rows of a plan: staying on the API, a managed host, and each fleet."""
 
 from statistics import median
 
@@ -21,7 +21,7 @@ def api_choice(question: PlanQuestion) -> Choice:
 
 
 def hosts_of(question: PlanQuestion) -> tuple[Host, ...]:
-    """Cheapest first. A host that is also listed through Hugging Face's router counts once."""
+    """List the open model's hosts, cheapest first. One also listed through Hugging Face counts once."""
     hosts = (
         Host(provider=provider, price=price, monthly_usd=_managed(question, price).usd)
         for provider, price in question.hosts.items()
@@ -31,7 +31,8 @@ def hosts_of(question: PlanQuestion) -> tuple[Host, ...]:
 
 
 def hosted_choice(hosts: tuple[Host, ...], api_usd: float) -> Choice:
-    """The least list price often buys narrower weights or a shorter context, so the median stands."""
+    """Cost managed hosting at the median price, since the lowest often buys quantised weights or less
+    context."""
     bills = [host.monthly_usd for host in hosts]
     usd = Interval(value=median(bills), low=min(bills), high=max(bills))
     return Choice(

@@ -1,4 +1,4 @@
-"""Simulate the few prospects that could win, and cost them as the verdict would."""
+"""Simulate the few screened layouts that could win, and cost them as the verdict would."""
 
 import math
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from models.decision.options.capacities import DeploymentCapacity, size_deployme
 from models.decision.options.costed import CostedOption, list_costed_options
 from models.economics.case import FleetCase
 from models.planner.question import PlanQuestion
-from models.planner.screen import ScreenedLayout, Way, is_a_fleet, way_of
+from models.planner.screen import ScreenedLayout, Way, is_worthwhile_fleet, way_of
 
 WAYS: tuple[Way, ...] = ("owned", "rented")
 MOST_SIMULATED = 6
-"""A simulation takes as long as screening several hundred layouts."""
+"""The most layouts to simulate. One simulation takes as long as screening several hundred."""
 _TRIES = 2
 _SYSTEMS_COMPARED = 3
 _WORTH_A_TRY = 0.99
@@ -23,7 +23,7 @@ class Finalist:
     screened: ScreenedLayout
     sized: DeploymentCapacity
     cheapest: dict[Way, CostedOption]
-    """Empty where the simulation missed the SLO."""
+    """The cheapest option to own and to rent. It is empty if the simulation missed the SLO."""
 
     def monthly_usd(self, way: Way) -> float:
         costing = self.cheapest[way].costing if way in self.cheapest else None
@@ -31,25 +31,26 @@ class Finalist:
 
 
 def simulate_finalists(question: PlanQuestion, screened_layouts: list[ScreenedLayout]) -> list[Finalist]:
-    """The cheapest to own and to rent, then a doubtful one if it is cheaper still, then other systems."""
-    final = _Final(question)
+    """Simulate the cheapest layouts to own and to rent, a doubtful one if it is cheaper, and other
+    systems."""
+    finalists = _Finalists(question)
     backed = [each for each in screened_layouts if not each.doubts]
     doubtful = [each for each in screened_layouts if each.doubts]
     for way in WAYS:
-        final.settle(backed, (way,), _TRIES)
-    final.settle(doubtful, WAYS, 1 if final.answered else _TRIES)
+        finalists.settle(backed, (way,), _TRIES)
+    finalists.settle(doubtful, WAYS, 1 if finalists.answered else _TRIES)
     pool = backed or doubtful
     while (
-        len(compared := {each.replica.deployment.system for each in pool if each in final.tried})
+        len(compared := {each.replica.deployment.system for each in pool if each in finalists.tried})
         < _SYSTEMS_COMPARED
     ):
         others = [each for each in pool if each.replica.deployment.system not in compared]
-        if not final.try_cheapest(others, WAYS, math.inf):
+        if not finalists.try_cheapest(others, WAYS, math.inf):
             break
-    return list(final.tried.values())
+    return list(finalists.tried.values())
 
 
-class _Final:
+class _Finalists:
     def __init__(self, question: PlanQuestion) -> None:
         self._question = question
         self.tried: dict[ScreenedLayout, Finalist] = {}
@@ -59,7 +60,8 @@ class _Final:
         return any(each.cheapest for each in self.tried.values())
 
     def settle(self, screened_layouts: list[ScreenedLayout], ways: tuple[Way, ...], tries: int) -> None:
-        """The formula errs high on capacity, so what it puts above a simulated cost is not tried."""
+        """Simulate layouts that might beat the best so far. The formula overstates capacity, so its cost
+        is a floor."""
         for _ in range(tries):
             best = min(
                 (each.monthly_usd(way) for each in self.tried.values() for way in ways), default=math.inf
@@ -71,7 +73,8 @@ class _Final:
     ) -> bool:
         cost = _formula_usd(ways)
         left = [each for each in screened_layouts if each not in self.tried and cost(each) < below_usd]
-        # Where nothing has met the SLO yet, an answer is worth more than the time.
+        # If nothing has met the SLO yet, allow twice as many simulations, since any answer is better than
+        # none.
         if not left or len(self.tried) >= MOST_SIMULATED * (1 if self.answered else 2):
             return False
         chosen = min(left, key=cost)
@@ -89,6 +92,6 @@ def simulate(question: PlanQuestion, screened: ScreenedLayout) -> Finalist:
     priced = [(each.costing, each) for each in list_costed_options(workload, [sized]) if each.costing]
     cheapest: dict[Way, CostedOption] = {}
     for costing, costed in sorted(priced, key=lambda pair: pair[0].usd):
-        if isinstance(costing.case, FleetCase) and is_a_fleet(costing):
+        if isinstance(costing.case, FleetCase) and is_worthwhile_fleet(costing):
             cheapest.setdefault(way_of(costing.case), costed)
     return Finalist(screened, sized, cheapest)

@@ -18,11 +18,11 @@ from models.serving.slo import Slo
 
 
 class PlannedFleet(Frozen):
-    """In the first year."""
+    """The fleet of a choice, in its first year."""
 
     deployment: Deployment
     nodes: int
-    """Spares included. On demand, in the busiest hour."""
+    """The number of nodes, including spares. For on-demand rental, the number in the busiest hour."""
     last_year_nodes: int
     spare_nodes: int
     gpus: int
@@ -30,18 +30,19 @@ class PlannedFleet(Frozen):
     overflow: bool
     overflow_share: float
     replica_requests_per_s: Interval
-    """Simulated. The range held the measurement on 80% of held-out rows of its kind."""
+    """The simulated capacity of a replica. Its range held the measurement in 80% of similar held-out
+    cases."""
     saturation_requests_per_s: float
-    """Of one replica, with no limit on latency."""
+    """What one replica could serve with no limit on latency."""
     price_usd: float
-    """Of one node to own; of one GPU-hour to rent."""
+    """The price of one node to own, or of one GPU-hour to rent."""
     price_source: str
     price_date: str | None
     cash_committed_usd: float
     payback_months: int | None
-    """Null unless it is owned and pays back within the term."""
+    """Months to pay back the purchase. Null if it is rented or does not pay back within the term."""
     vllm_commands: tuple[str, ...]
-    """One for each host of a replica."""
+    """The command to run on each host of a replica."""
 
 
 class Choice(Frozen):
@@ -49,13 +50,13 @@ class Choice(Frozen):
     label: str
     basis: Basis
     monthly_usd: Interval
-    """A fleet's range is that of its capacity. Hosting is the median list price, from least to most."""
+    """The monthly cost. A fleet's range follows from its capacity's; hosting ranges over the list prices."""
     monthly_saving_usd: Interval | None = None
-    """The API's bill less that."""
+    """The API's bill minus the monthly cost."""
     breakdown_usd: dict[Line, float] = {}
     fleet: PlannedFleet | None = None
     doubts: tuple[str, ...] = ()
-    """A choice with any leads only where no fleet is without them."""
+    """Reasons to distrust the estimate. Such a choice is recommended only if every fleet has some."""
 
 
 class Host(Frozen):
@@ -65,7 +66,7 @@ class Host(Frozen):
 
 
 class Screened(Frozen):
-    """The cheapest layout of one system at one precision, by formula alone."""
+    """The cheapest layout of one system at one precision, estimated by formula without simulation."""
 
     deployment: Deployment
     replica_requests_per_s: float
@@ -83,13 +84,13 @@ class Plan(Frozen):
     quality: Literal["unmeasured"] = "unmeasured"
     cheapest: Choice
     too_close_to_call: tuple[str, ...]
-    """The labels of the choices that cannot be told from the cheapest."""
+    """The labels of the choices whose cost cannot be told apart from the cheapest."""
     best_fleet: Choice | None
-    """Null where nothing in the catalogue serves this traffic."""
+    """The cheapest fleet, or null if nothing in the catalogue can serve this traffic."""
     break_even: tuple[Crossing, ...]
-    """The volumes at which that hardware and the API cost the same per answer in time."""
+    """The volumes at which that fleet and the API cost the same per answer that meets the SLO."""
     choices: tuple[Choice, ...]
-    """Cheapest first."""
+    """Every choice, cheapest first."""
     hosts: tuple[Host, ...]
     notes: tuple[PlanNote, ...]
     layouts_screened: int

@@ -14,7 +14,7 @@ from models.planner.screen import Exclusion, ScreenedLayout, screen
 from models.planner.sentences import notes_on, sentence_on
 
 CLOSE = 1.1
-"""Ranges hold prices fixed. A gap of under 10% is assumed to be within what a real quote would move."""
+"""Costs within this ratio are too close to call, since a real quote is assumed to move a price by 10%."""
 
 
 def make_plan(question: PlanQuestion) -> Plan:
@@ -70,7 +70,7 @@ def _close(cheaper: Choice, dearer: Choice) -> bool:
 
 
 def _fleets(question: PlanQuestion, finalists: list[Finalist]) -> list[tuple[Choice, CostedOption]]:
-    """For each system and way to pay, its cheapest layout; and a doubtful one where that is cheaper."""
+    """Keep the cheapest layout of each system and way to pay, and a doubtful one if that is cheaper still."""
     priced = [
         (fleet_choice(question, finalist, costed), costed)
         for finalist in finalists

@@ -26,20 +26,21 @@ from models.statistics.sums import PairSums
 
 API, TRIAL = "api", "trial"
 LENGTH_SIGMA = 0.5
-"""Of the lognormal that lengths follow where only their means are known: the 99th percentile is 2.8 means."""
+"""Sigma of the lognormal assumed when only mean lengths are known. The 99th percentile is 2.8 times the
+mean."""
 _DRAWN = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlanQuestion:
     model: str
-    """As the catalogue spells it."""
+    """The open model's name, as the catalogue spells it."""
     api_model: str
     api_price: Price
     traffic: Traffic
-    """With its tokens and a sample of lengths."""
+    """The traffic, which must have token totals and a sample of lengths."""
     demand: Demand
-    """With a volume, unless the traffic has arrivals."""
+    """The demand, which must have a volume unless the traffic has arrival times."""
     slo: Slo
     today: datetime.date
     hosts: Mapping[str, Price] = field(default_factory=dict)
@@ -47,10 +48,10 @@ class PlanQuestion:
     catalogue: Catalogue = field(default_factory=load_catalogue)
     costs: Costs = field(default_factory=Costs)
     dtypes: tuple[Dtype, ...] = ()
-    """Empty for the usual ones."""
+    """The precisions to try. Empty means the usual ones for each GPU."""
     kv_dtype: KvDtype = "bf16"
     systems: tuple[str, ...] = ()
-    """Empty for all."""
+    """The systems to try. Empty means the whole catalogue."""
     max_gpus: int = 16
 
     @property
@@ -75,7 +76,8 @@ class PlanQuestion:
 
     @cached_property
     def workload(self) -> Workload:
-        """As if both models were always right, and the API always in time."""
+        """Build the workload to cost, assuming that both models are always right and the API is never
+        late."""
         ones, usd = [1.0, 1.0], usd_per_request(self.api_price, self.traffic)
         sums = PairSums.from_clusters(m=ones, a=ones, s=ones, t=ones, c=[usd, usd])
         equal = CandidateEvidence(overall=PairedSample(sums=sums, tasks=len(ones)))
@@ -102,14 +104,14 @@ class PlanQuestion:
 
 
 def usd_per_request(price: Price, traffic: Traffic) -> float:
-    """The mean request's price, plus what the sample's long prompts pay in a dearer tier."""
+    """Return the mean request's list price, including the higher tier that long prompts pay."""
     each = fmean(price.cost_usd(*length) for length in traffic.lengths)
     of_mean = price.cost_usd(*map(fmean, zip(*traffic.lengths, strict=True)))
     return list_cost_usd(price, traffic.tokens) * (each / of_mean if of_mean else 1)
 
 
 def spread_lengths(mean: Tokens) -> tuple[Length, ...]:
-    """Quantiles of a lognormal with these means, input and output paired at random."""
+    """Make a sample of lognormal lengths with these means, pairing inputs and outputs at random."""
     normal = NormalDist(sigma=LENGTH_SIGMA)
     factors = [math.exp(normal.inv_cdf((index + 0.5) / _DRAWN)) for index in range(_DRAWN)]
     scale = fmean(factors)

@@ -1,4 +1,4 @@
-"""Every system, precision and layout, costed at the capacity that the formula gives."""
+"""Screen every system, precision and layout, using the capacity formula in place of a simulation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from models.serving.studies.best_layout import AS_GOOD, layouts
 
 
 def dtypes_on(gpu: Gpu, question: PlanQuestion) -> tuple[Dtype, ...]:
-    """As released, and each narrower format that the GPU has units for."""
+    """List the precisions to try: the released one, and each narrower one that the GPU supports natively."""
     if question.dtypes:
         return question.dtypes
     four_bit: Dtype = "mxfp4" if gpu.family.startswith("cdna") else "nvfp4"
@@ -31,7 +31,8 @@ def dtypes_on(gpu: Gpu, question: PlanQuestion) -> tuple[Dtype, ...]:
 
 
 def is_narrower(dtype: Dtype, than: Dtype) -> bool:
-    """The four-bit formats differ only by their scales."""
+    """Say whether `dtype` has fewer bits. The four-bit formats count as equal, since only their scales
+    differ."""
     return BYTES[dtype] < 0.75 * BYTES[than]
 
 
@@ -55,9 +56,9 @@ class ScreenedLayout:
     replica: Replica
     requests_per_s: float
     monthly_usd: dict[Way, float]
-    """The cheapest offer of each way that has a price."""
+    """The monthly cost of the cheapest offer to own and to rent, where there is a price."""
     doubts: tuple[str, ...]
-    """Why it may not lead."""
+    """Reasons not to recommend this layout."""
 
 
 @dataclass
@@ -81,8 +82,12 @@ def way_of(case: FleetCase) -> Way:
     return "owned" if case.offer.tenure == "owned" else "rented"
 
 
-def is_a_fleet(costing: Costing) -> bool:
-    """Where the API is cheaper, the "best" fleet would be the least node, with most traffic overflowing."""
+def is_worthwhile_fleet(costing: Costing) -> bool:
+    """Say whether an option saves money or serves most requests itself.
+
+    Without this test, a cheap API would make the smallest node the best fleet, with most traffic
+    overflowing.
+    """
     return costing.saving_usd > 0 or bool(costing.fleet and costing.fleet.overflow_share <= 0.5)
 
 
@@ -107,14 +112,14 @@ def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> N
                 case = FleetCase(
                     workload=question.costed_demand, supply=supply, offer=offer, overflow=overflow
                 )
-                if is_a_fleet(costing := cost_case(case)):
+                if is_worthwhile_fleet(costing := cost_case(case)):
                     cheapest[way_of(case)] = min(costing.usd, cheapest.get(way_of(case), costing.usd))
         if cheapest:
             found.screened_layouts.append(ScreenedLayout(replica, rate, cheapest, _doubts(question, replica)))
 
 
 def _promising(question: PlanQuestion, replicas: list[Replica]) -> Iterator[tuple[Replica, float]]:
-    """For each count of nodes, the layouts that get most from a GPU, unless fewer nodes get as much."""
+    """Yield the two best layouts per GPU for each number of nodes, unless fewer nodes do as well."""
 
     def per_node(pair: tuple[Replica, float]) -> float:
         return pair[0].per_node(pair[1])
@@ -133,7 +138,8 @@ def _promising(question: PlanQuestion, replicas: list[Replica]) -> Iterator[tupl
 
 
 def _leading(question: PlanQuestion, replicas: list[Replica], to_beat: float) -> list[tuple[Replica, float]]:
-    """Rates at the SLO. Saturation is far cheaper to find and no lower, so it rules most layouts out."""
+    """Estimate the leading layouts' rates at the SLO. Saturation is a cheap upper bound that rules out the
+    rest."""
     unlimited = Slo(attainment=question.slo.attainment)
     ceilings = [replica.per_node(estimate_rate(replica, question.mix, unlimited)) for replica in replicas]
     rates: dict[int, float] = {}

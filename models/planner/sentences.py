@@ -1,4 +1,4 @@
-"""A plan in words."""
+"""Write a plan's summary sentence and its notes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -111,7 +111,7 @@ def _set_aside(plan: Plan) -> Iterator[str]:
 
 
 def _left_out(plan: Plan) -> str:
-    """Whole systems only. One that runs at some precision is still in the ranking."""
+    """Say which systems were left out and why. A system that runs at some precision is not named."""
     ranked = {row.deployment.system for row in plan.screened} if plan.best_fleet else set()
     parts, remedy = [], ""
     for cause, words in _CAUSES.items():

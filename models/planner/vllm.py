@@ -12,7 +12,7 @@ _GPUS_PER_TRAY = 4
 
 
 def vllm_commands(replica: Replica, released: Dtype) -> tuple[str, ...]:
-    """One for each host. Words in capitals are for the reader to fill in."""
+    """Return the command for each host of a replica. Words in capitals are for the reader to fill in."""
     deployment = replica.deployment
     on_load = (released, deployment.dtype) == ("bf16", "fp8")
     as_released = deployment.dtype == released or (released, deployment.dtype) == ("bf16", "fp16")

@@ -54,6 +54,19 @@ def parse_count(value: object, mark: str | None = ".") -> int:
     return int(number)
 
 
+def parse_amount(typed: str) -> float | None:
+    """Read an amount that a person typed, such as $60,000, 60k or 1.5M. Return None if it is unclear."""
+    text = _tidy(typed).lower().removesuffix("usd").replace("_", "").strip()
+    scale = {"k": 1e3, "m": 1e6, "b": 1e9}.get(text[-1:])
+    digits = text[:-1].strip() if scale else text
+    if "," in digits and not _GROUPED.fullmatch(digits.partition(".")[0]):
+        return None
+    try:
+        return parse_number(parse_number(digits) * (scale or 1))
+    except ValueError:
+        return None
+
+
 def _tidy(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip().removeprefix("$")
     return text.replace("\u2212", "-").replace("'", " ").replace("\u2019", " ")

@@ -1,4 +1,4 @@
-"""From a few answers to the config of a first experiment: one API against one open model."""
+"""Build the config of a first experiment, one API against one open model, from a few answers."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,9 +22,9 @@ CHECK_KINDS = (
     "same_answer",
     "refusal",
 )
-"""The checks that need no further key."""
+"""The checks that need no further settings."""
 ROOMY_KV_TOKENS = 100_000
-"""A replica with less can batch few requests, which is no fair start for a trial."""
+"""The least KV cache for a fair trial. A replica with less can batch only a few requests."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class InitAnswers:
 
     @property
     def api_key(self) -> str:
-        """The name of its variable. Empty for a server that seems to need no key."""
+        """The environment variable that holds the API's key. It is empty if the server seems to need none."""
         return _key_variable(self.api_url) if self.api_key_env is None else self.api_key_env
 
 
@@ -90,7 +90,8 @@ def listed_provider(url: str, model: str) -> str | None:
 
 
 def in_catalogue(model: str) -> str | None:
-    """The catalogue's name for these weights. A sibling keeps its own, since its answers differ."""
+    """Return the catalogue's name for this model. A fine-tune keeps its own name, since its answers
+    differ."""
     catalogue = load_catalogue()
     sibling = model if catalogue.shaped_like(model) else None
     return next((name for name in catalogue.models if same_weights(name, model)), sibling)
@@ -128,7 +129,8 @@ def _deployment(answers: InitAnswers) -> dict[str, Any]:
 
 
 def _roomy_tp(deployment: Deployment) -> int:
-    """Where no size runs, the usual 8 is given, so that its fault is the one reported."""
+    """Find the smallest tensor parallelism with enough KV cache. If none runs, return 8 so that its error
+    is shown."""
     running: list[int] = []
     for tp in (1, 2, 4, 8, 16, 32):
         with suppress(InputError):

@@ -1,4 +1,4 @@
-"""The config of the experiment that would settle a plan."""
+"""Build the config of the experiment that would confirm a plan."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,7 +20,7 @@ BASE_URLS = {
     "together": "https://api.together.xyz/v1",
     "x-ai": "https://api.x.ai/v1",
 }
-"""Of the OpenAI-compatible APIs whose address is the same for every customer."""
+"""The addresses of the OpenAI-compatible APIs that are the same for every customer."""
 # These name deployments, experiments and a ledger that the new config does not have.
 _NOT_CARRIED = {"running", "shared_fleet", "invoice"}
 
@@ -28,7 +28,7 @@ _NOT_CARRIED = {"running", "shared_fleet", "invoice"}
 def planned_experiment(
     plan: Plan, answers: InitAnswers, provider: str | None, settings: Settings
 ) -> dict[str, Any]:
-    """`answers` gives the two endpoints, and `settings` the costs and catalogue of the plan."""
+    """Build the config. `answers` gives the two endpoints, and `settings` the plan's costs and catalogue."""
     if plan.best_fleet is None or plan.best_fleet.fleet is None:
         raise InputError("No fleet was found, so there is no config to write. Run it without --write-config.")
     price = plan.api_price

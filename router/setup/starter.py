@@ -38,7 +38,7 @@ _COMMENTS = {
 
 
 def write_config(path: Path, document: dict[str, Any], *, overwrite: bool = False) -> Settings:
-    """`document` is shaped like the TOML; None values are left out. Writes nothing that would not load."""
+    """Write `document` as TOML, leaving out None values. Nothing is written unless it would load."""
     text = config_text(document)
     path.parent.mkdir(parents=True, exist_ok=True)
     with draft_beside(path) as draft:

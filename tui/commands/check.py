@@ -1,4 +1,4 @@
-"""`breakeven check`."""
+"""`breakeven check`: validate the config and probe its endpoints."""
 
 import asyncio
 from contextlib import ExitStack

@@ -19,7 +19,7 @@ from tui.commands.common.options import FiniteRange, config_option
     default=2,
     show_default=True,
     metavar="SECONDS",
-    help="The pause between readings of the ledger.",
+    help="How long to wait between refreshes.",
 )
 def command(config_path: Path, experiment: str | None, refresh_s: float) -> None:
     """Open the dashboard on a live or a finished experiment. `?` explains each figure and key."""

@@ -19,7 +19,7 @@ _FIRST_WORKLOAD_CASE = 10**9
 
 
 def prepare_folder(folder: Path) -> Settings:
-    """An earlier demo's files are kept, edits and all. Anybody else's are left alone."""
+    """Create the demo's files, or keep those of an earlier demo. A folder with other contents is refused."""
     config = folder / "breakeven.toml"
     elsewhere = "Name a new or empty folder with --dir."
     if not config.exists():

@@ -43,7 +43,7 @@ def _seconds(flag: str, default: float, words: str, least: float = 0) -> Callabl
 @config_option
 @experiment_option
 @click.option("--fault", metavar="COMMAND", help="A shell command that stops a worker or degrades a link.")
-@click.option("--repair", metavar="COMMAND", help="One that undoes it. It also runs after Ctrl-C.")
+@click.option("--repair", metavar="COMMAND", help="A command that undoes the fault, even after Ctrl-C.")
 @click.option(
     "--built-in",
     type=click.Choice(list(_BUILT_IN)),
@@ -57,8 +57,8 @@ def _seconds(flag: str, default: float, words: str, least: float = 0) -> Callabl
     show_default=True,
     help="Requests a second.",
 )
-@_seconds("--before", 10, "Healthy load before the fault.")
-@_seconds("--hold", 20, "From the end of the fault's command to the repair.")
+@_seconds("--before", 10, "How long to send load before the fault.")
+@_seconds("--hold", 20, "The time between the fault and the repair.")
 @_seconds("--settle", 10, "How long requests must stay good to count as a recovery.")
 @_seconds("--max-wait", 600, "The longest wait for the recovery, and for the fault's command.", 0.1)
 @_seconds("--timeout", 60, "A request that takes longer has failed.", 0.1)

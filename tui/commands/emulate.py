@@ -1,4 +1,4 @@
-"""`breakeven emulate`."""
+"""`breakeven emulate`: serve the config's emulated endpoints."""
 
 import asyncio
 import signal

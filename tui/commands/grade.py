@@ -1,4 +1,4 @@
-"""`breakeven grade`."""
+"""`breakeven grade`: run the checks again on stored answers."""
 
 import asyncio
 from contextlib import nullcontext
@@ -27,8 +27,8 @@ from tui.terminal.figures import count, percent, usd
 def command(config_path: Path, experiment: str | None, everything: bool, as_json: bool) -> None:
     """Rerun the checks on stored answers.
 
-    It takes the answers that other checks graded, or that are ungraded, and calls no baseline or candidate.
-    A judge is called, within its budget. Earlier grades stay in the ledger; the latest counts.
+    It grades the answers that are ungraded or were graded by different checks. It calls the judge, within
+    its budget, but no baseline or candidate. Earlier grades stay in the ledger, and the latest one counts.
     """
     settings = load_settings(config_path)
     name = settings.pick_experiment(experiment)

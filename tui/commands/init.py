@@ -1,4 +1,4 @@
-"""`breakeven init`."""
+"""`breakeven init`: write a first config from flags or an interview."""
 
 import shlex
 import sys
@@ -33,7 +33,7 @@ DEFAULTS = InitAnswers()
 @click.command()
 @config_option
 @click.option("--api-url", metavar="URL", help=f"The API that you use today.  [default: {DEFAULTS.api_url}]")
-@click.option("--api-model", metavar="NAME", help=f"Its model.  [default: {DEFAULTS.api_model}]")
+@click.option("--api-model", metavar="NAME", help=f"The API's model.  [default: {DEFAULTS.api_model}]")
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds its key.")
 @click.option(
     "--api-price",
@@ -44,7 +44,9 @@ DEFAULTS = InitAnswers()
 @click.option(
     "--candidate-url", metavar="URL", help=f"The server on trial.  [default: {DEFAULTS.candidate_url}]"
 )
-@click.option("--candidate-model", metavar="NAME", help=f"Its model.  [default: {DEFAULTS.candidate_model}]")
+@click.option(
+    "--candidate-model", metavar="NAME", help=f"The server's model.  [default: {DEFAULTS.candidate_model}]"
+)
 @click.option("--candidate-key-env", metavar="NAME", help="The environment variable that holds its key.")
 @click.option(
     "--candidate-price",
@@ -69,7 +71,11 @@ DEFAULTS = InitAnswers()
     "--tp", type=click.IntRange(1, 1024), help="GPUs in one replica. By default, enough to hold it well."
 )
 @click.option(
-    "--check", "checks", type=click.Choice(CHECK_KINDS), multiple=True, help="Repeatable.  [default: judge]"
+    "--check",
+    "checks",
+    type=click.Choice(CHECK_KINDS),
+    multiple=True,
+    help="A check that answers must pass. Repeatable.  [default: judge]",
 )
 @click.option(
     "--sample", type=FiniteRange(0, 1), help="The share of conversations to compare.  [default: 0.05]"
@@ -85,7 +91,7 @@ DEFAULTS = InitAnswers()
 def command(config_path: Path, yes: bool, force: bool, as_json: bool, **flags: Any) -> None:
     """Write a short config.
 
-    At a terminal it asks for whatever the flags leave open. Nothing is called, and no key is read.
+    In a terminal, it asks for whatever the flags do not give. It calls no endpoint and reads no key.
     """
     if config_path.exists() and not force:
         raise InputError(
@@ -146,7 +152,7 @@ def _variable(answer: str) -> str:
 
 
 def _require_valid(**keys: str | None) -> None:
-    """A slip is asked again at once. Found at the end, it would cost every other answer."""
+    """Validate one answer at once, so that a typing mistake does not cost the user every other answer."""
     try:
         Endpoint.model_validate({"base_url": DEFAULTS.api_url, "model": DEFAULTS.api_model} | keys)
     except ValidationError as error:
@@ -154,7 +160,7 @@ def _require_valid(**keys: str | None) -> None:
 
 
 def _one_of(names: Collection[str]) -> Callable[[str], str]:
-    """Takes a name in any letter case, or a part of it that no other name has."""
+    """Make a reader that accepts one of `names` in any case, or a part that only one name contains."""
 
     def read(answer: str) -> str:
         typed = answer.strip().lower()

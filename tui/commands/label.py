@@ -1,4 +1,4 @@
-"""`breakeven label`."""
+"""`breakeven label`: collect a person's labels, to test the judge against."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -68,8 +68,8 @@ def command(
     """Label answers, to test the judge.
 
     It shows random pairs without saying who wrote which answer or how it was graded. Each pair is saved as
-    you finish it. At the end come the checks' agreement with you, the corrected difference in acceptance,
-    and how many more labels would settle it.
+    you finish it. It then reports how often the checks agree with you, the corrected difference in
+    acceptance, and how many more labels are needed.
     """
     if export_path and import_path:
         raise InputError("Give --export or --import, not both.")
@@ -149,7 +149,7 @@ def _label_pairs(pairs: list[BlindPair], journal: Journal, labeller: str | None)
 
 
 def _label_pair(screen: Console, pair: BlindPair, title: str) -> dict[str, bool] | None:
-    """None where it is skipped."""
+    """Ask whether each answer is acceptable. Return None if the user skips the pair."""
     _show(screen, pair, title, shortened(pair.conversation, SHOWN_CONVERSATION_CHARS))
     accepted = {}
     for letter, answer in zip(ascii_uppercase, pair.shown, strict=False):

@@ -24,7 +24,7 @@ _DAYS = click.IntRange(0, MAX_KEEP_DAYS)
 
 @click.group("ledger")
 def command() -> None:
-    """Look after the ledger. Each command is safe beside running routers and readers, and to interrupt."""
+    """Maintain the ledger. These commands are safe to interrupt, and to run while a router is running."""
 
 
 @command.command()
@@ -63,7 +63,7 @@ def compact(config_path: Path, as_json: bool) -> None:
 def prune(
     config_path: Path, text_days: int | None, figures_days: int | None, dry_run: bool, as_json: bool
 ) -> None:
-    """Delete old text, or old text and figures, for good.
+    """Permanently delete old text, or old text and figures.
 
     N days keeps today and the N whole UTC days before it. 0 keeps nothing that is sealed.
     Sweeps, drills and the record of runs always stay. A check's reason, which may quote a few words of an

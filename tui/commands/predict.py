@@ -1,4 +1,4 @@
-"""`breakeven predict`."""
+"""`breakeven predict`: run the serving model on a table of settings."""
 
 from collections.abc import Iterator
 from pathlib import Path

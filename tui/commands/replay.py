@@ -39,7 +39,7 @@ _POSITIVE = FiniteRange(min=0, min_open=True)
     metavar="USD",
     default=DEFAULT_BUDGET_USD,
     show_default=True,
-    help="The most that this file may cost, with the judge and with earlier runs.",
+    help="The most to spend on this file, counting the judge and earlier runs.",
 )
 @click.option(
     "--concurrency", type=click.IntRange(1, 1000), default=8, show_default=True, help="Requests in flight."
@@ -51,15 +51,15 @@ _POSITIVE = FiniteRange(min=0, min_open=True)
     type=click.Choice(get_args(LoggedAnswers)),
     default="same-model",
     show_default=True,
-    help="When an answer in the file stands in for a call to the baseline.",
+    help="When to use an answer in the file in place of a call to the baseline.",
 )
 @click.option(
     "--stream/--no-stream",
     default=None,
-    help="By default as in the file, or streamed if the SLO times tokens.",
+    help="Stream the replies. By default, follow the file, or stream if the SLO limits TTFT or TPOT.",
 )
 @click.option(
-    "--round", type=click.IntRange(1, 10**6), default=1, help="Give a new number to send every request anew."
+    "--round", type=click.IntRange(1, 10**6), default=1, help="Raise this to send every request again."
 )
 @click.option("--dry-run", is_flag=True, help="Check the file and estimate the spend. Send nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")

@@ -1,4 +1,4 @@
-"""`breakeven report`."""
+"""`breakeven report`: write the decision to files."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,8 +34,8 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
     type=click.Path(dir_okay=False, path_type=Path),
     multiple=True,
     required=True,
-    help="The file to write or replace: .html, .pdf, .md, .json, .csv or .xlsx. Repeat it for several "
-    "formats of one reading of the ledger.",
+    help="The file to write or replace: .html, .pdf, .md, .json, .csv or .xlsx. Repeat it to write "
+    "several formats from the same data.",
 )
 @click.option(
     "--since",
@@ -77,8 +77,8 @@ def command(
 ) -> None:
     """Export the decision as HTML, PDF, Markdown, JSON, CSV or XLSX.
 
-    Page one stands alone, for the person who signs. The workbook's ownership and cash-flow sheets are live
-    formulas.
+    The first page is a complete summary for whoever approves the spending. In the workbook, the ownership
+    and cash-flow sheets are live formulas.
     """
     from router.evidence.decide import decide_experiment
     from router.evidence.examples import disputed_examples

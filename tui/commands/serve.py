@@ -14,7 +14,7 @@ from tui.terminal.figures import marked, percent
 
 
 class _Loader:
-    """Reads the config and starts its emulated endpoints. A reload keeps them unless they have changed."""
+    """Loads the config and starts its emulated endpoints. A reload restarts them only if they changed."""
 
     def __init__(self, path: Path, flags: dict[str, object], emulators: ExitStack) -> None:
         self._path, self._flags, self._emulators = path, flags, emulators

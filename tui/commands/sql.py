@@ -1,4 +1,4 @@
-"""`breakeven sql`."""
+"""`breakeven sql`: query the ledger."""
 
 import json
 import sys
@@ -50,7 +50,7 @@ def command(query: str, config_path: Path, max_rows: int, as_json: bool) -> None
 
 
 def _stream_json(rows: Iterable[dict[str, Any]]) -> None:
-    """A row a line, so that a result of any size takes little memory."""
+    """Print a JSON array one row at a time, so that a result of any size takes little memory."""
     stdout, opened = sys.stdout, False
     for row in rows:
         stdout.write((",\n" if opened else "[\n") + json.dumps(row))
@@ -81,7 +81,7 @@ def _show(result: QueryResult, max_rows: int) -> None:
 
 
 def _records(headers: list[Text], cells: list[list[Text]]) -> Table:
-    """A line per value, for rows too wide for the terminal."""
+    """Lay out one value per line, for rows that are too wide for the terminal."""
     table = Table(box=box.HORIZONTALS, show_header=False, show_edge=False, pad_edge=False)
     table.add_column(style="bold", overflow="fold")
     table.add_column(overflow="fold")

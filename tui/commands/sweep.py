@@ -43,9 +43,9 @@ _LINE = "{:<7}{:>10}{:>10}{:>9}{:>11}{:>11}  {}"
 )
 @click.option("--input-tokens", type=_TOKENS, help="Send made-up prompts of this length instead.")
 @click.option("--output-tokens", type=_TOKENS, help="Make every answer this long.")
-@click.option("--ttft-ms", type=_POSITIVE, help="The limit on the first token, over the experiment's SLO.")
-@click.option("--tpot-ms", type=_POSITIVE, help="The same for the time per output token.")
-@click.option("--latency-ms", type=_POSITIVE, help="The same for the whole reply.")
+@click.option("--ttft-ms", type=_POSITIVE, help="Override the SLO's limit on the time to first token.")
+@click.option("--tpot-ms", type=_POSITIVE, help="Override the SLO's limit on the time per output token.")
+@click.option("--latency-ms", type=_POSITIVE, help="Override the SLO's limit on the whole reply.")
 @click.option(
     "--attainment",
     type=FiniteRange(0, 1, min_open=True, max_open=True),
@@ -58,14 +58,18 @@ _LINE = "{:<7}{:>10}{:>10}{:>9}{:>11}{:>11}  {}"
     metavar="SECONDS",
     default=60,
     show_default=True,
-    help="The least time for which a rate near the knee is measured.",
+    help="The least time to measure each rate that is close to the limit.",
 )
 @click.option(
-    "--repeats", type=click.IntRange(1, 20), default=3, show_default=True, help="Searches, for the spread."
+    "--repeats",
+    type=click.IntRange(1, 20),
+    default=3,
+    show_default=True,
+    help="How many times to repeat the search, which gives the result its range.",
 )
 @click.option("--start-rate", type=_RATE, help="Requests a second to try first.")
 @click.option("--max-rate", type=_RATE, help="Never send more requests a second than this.")
-@click.option("--max-requests", type=click.IntRange(min=5), help="Send no more in all, as for a smoke test.")
+@click.option("--max-requests", type=click.IntRange(min=5), help="The most requests to send in total.")
 @click.option(
     "--budget",
     "budget_usd",
@@ -75,7 +79,7 @@ _LINE = "{:<7}{:>10}{:>10}{:>9}{:>11}{:>11}  {}"
     show_default=True,
     help="The most to spend on a priced endpoint.",
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the times of arrival.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="The random seed for arrival times.")
 @click.option("--yes", "-y", is_flag=True, help="Load a priced endpoint without asking.")
 @workload_options
 @json_option

@@ -1,4 +1,4 @@
-"""`breakeven verdict`."""
+"""`breakeven verdict`: print the decision."""
 
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Show the decision: own, rent or stay on the API, with its reasons and the next step.
 
-    It reads the ledger as it stands, also while the router writes. The exit status is 0 for any verdict.
+    It can read the ledger while the router is writing to it. The exit status is 0 for any verdict.
     """
     from router.evidence.decide import decide_experiment
     from router.settings.load import load_settings

@@ -1,1 +1,1 @@
-"""`breakeven check`: find the faults of a set-up before they can pass for a bad model."""
+"""The probes of `breakeven check`, which find faults in a set-up before they are mistaken for a bad model."""

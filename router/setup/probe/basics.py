@@ -1,4 +1,4 @@
-"""Whether an endpoint can be reached, takes the key, knows the model and answers."""
+"""Probe whether an endpoint can be reached, accepts the key, knows the model and answers."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ GREETING = "Reply with the one word: ready"
 
 
 async def probe_basics(subject: ProbedEndpoint) -> tuple[list[ProbeResult], bool]:
-    """With whether it answered, without which no other probe would mean anything."""
+    """Return the results, and whether the endpoint answered. If it did not, further probes mean nothing."""
     listing = await subject.sdk.models(subject.timeout_s)
     if not listing.reached:
         return [_failure(subject, listing, [])], False

@@ -56,7 +56,7 @@ def offline_checkup(settings: Settings) -> Checkup:
 
 
 async def probed(checkup: Checkup, settings: Settings, probing: Probing) -> Checkup:
-    """Adds what calls show. Endpoints are probed side by side, and each gets one request at a time."""
+    """Add the results of calling the endpoints. They are probed concurrently, each one request at a time."""
     found = await asyncio.gather(*(_probe_endpoint(settings, name, probing) for name in settings.endpoints))
     endpoints = {
         name: [*notes, *checkup.endpoints[name]]
@@ -124,7 +124,7 @@ async def _probe_length(subject: ProbedEndpoint, probing: Probing, answers: bool
 
 
 def _checks_faced(settings: Settings, name: str) -> list[AnyCheck] | None:
-    """None where the endpoint is an arm of no experiment."""
+    """List the checks that grade this endpoint, or return None if it is in no experiment."""
     experiments = [each for each in settings.experiments.values() if name in each.arms]
     return [check for each in experiments for check in each.checks] if experiments else None
 

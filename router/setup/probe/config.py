@@ -1,4 +1,4 @@
-"""The faults that show without calling anything."""
+"""Find the faults of a config that show without calling any endpoint."""
 
 from collections.abc import Iterator
 

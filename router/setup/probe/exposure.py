@@ -1,4 +1,4 @@
-"""Where prompts go, and what is kept."""
+"""Describe which hosts receive prompts, and what the ledger stores."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from router.settings.settings import Settings
 class Recipient(Frozen):
     host: str
     encrypted: bool | None
-    """Null where nothing leaves this machine."""
+    """Whether the connection is encrypted. Null if nothing leaves this machine."""
     receives: tuple[str, ...]
 
 

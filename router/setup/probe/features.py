@@ -1,4 +1,5 @@
-"""Whether an endpoint streams, calls tools and keeps to a schema. The model's own skill is not on trial."""
+"""Probe whether an endpoint streams, calls tools and enforces a schema. This tests the server, not the
+model."""
 
 import re
 
@@ -75,7 +76,7 @@ async def probe_tools(subject: ProbedEndpoint, *, needed: bool) -> ProbeResult:
         remedy = subject.remedy("tools", otherwise) or "Choose a model or a host that supports tools."
         return ProbeResult.fault("tools", subject.sdk.without_secrets(detail), remedy, matters=needed)
 
-    # vLLM needs its flags for "auto". A model that is free to choose may just not call, so then insist.
+    # vLLM needs extra flags for "auto". A model that may choose might not call the tool, so then require it.
     for choice in ("auto", "required"):
         reply = (await subject.ask(_TOOL_PROMPT, tools=_TOOLS, tool_choice=choice)).reply
         if reply.error:

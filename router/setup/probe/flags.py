@@ -1,4 +1,4 @@
-"""The server flag that mends each fault, by the engine that `/v1/models` names as the owner."""
+"""The server flag that fixes each fault, for the engine that `/v1/models` names as the owner."""
 
 from typing import Literal
 
@@ -38,7 +38,7 @@ _FLAGS: dict[Fault, dict[str, str]] = {
 
 
 def flag_advice(fault: Fault, engine: str | None, value: object = "") -> str:
-    """Empty where the engine has no such flag. One that does not name itself is most likely vLLM."""
+    """Say which flag fixes a fault, or return "" if there is none. An unknown engine is taken to be vLLM."""
     flag = _FLAGS[fault].get(engine if engine in _ENGINES else "vllm", "").format(value=value)
     if not flag:
         return ""
@@ -50,4 +50,5 @@ def flag_advice(fault: Fault, engine: str | None, value: object = "") -> str:
 
 
 def is_engine(owner: str | None) -> bool:
+    """Say whether the owner that `/v1/models` names is a self-hosted inference engine."""
     return owner in _ENGINES

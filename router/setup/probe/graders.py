@@ -1,4 +1,4 @@
-"""Whether a judge and a user's program give grades that Breakeven can read."""
+"""Probe whether a judge and a user's program return grades that Breakeven can read."""
 
 from router.checks.check_input import CheckInput
 from router.checks.judge import judge_request, rubric_of

@@ -1,4 +1,4 @@
-"""Whether the workload's longest request fits an endpoint."""
+"""Probe whether the workload's longest request fits an endpoint."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from router.workloads.entry import Entry
 PROBE = "length"
 OUTPUT_TOKENS = 16
 MARGIN = 1.25
-"""For advice on a length that was only estimated."""
+"""Headroom added to the advised context length, because token counts may be estimates."""
 SUSPECT_SHARE = 0.4
 """A server that counts less of the prompt than this has probably dropped the rest."""
 
@@ -25,7 +25,7 @@ class Demands:
 
     input_tokens: int = 0
     output_tokens: int = 0
-    """Of the request that needs the most context: its own limit, or else its known answer."""
+    """The output limit of the request that needs the most context, or else its answer's length."""
     request: Request | None = None
     capabilities: set[str] = field(default_factory=set)
 

@@ -26,5 +26,5 @@ class ProbeResult(Frozen):
 
     @classmethod
     def fault(cls, probe: str, detail: str, remedy: str | None = None, *, matters: bool = True) -> Self:
-        """Only a warning where nothing shows that the traffic needs what failed."""
+        """Report a fault, or only a warning if `matters` is false because the traffic may not need it."""
         return cls(probe=probe, status="fault" if matters else "warning", detail=detail, remedy=remedy)

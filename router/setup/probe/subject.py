@@ -1,4 +1,4 @@
-"""One endpoint under examination, and what the probes have learnt of it so far."""
+"""An endpoint that is being probed, and what the probes have learnt about it so far."""
 
 from dataclasses import dataclass, field
 
@@ -18,9 +18,9 @@ class ProbedEndpoint:
     name: str
     timeout_s: float
     card: Document = field(default_factory=dict)
-    """Its model's entry in `/v1/models`."""
+    """The model's entry in `/v1/models`."""
     reasons: bool = False
-    """It thinks before it answers, so a short limit leaves no answer."""
+    """Whether the model reasons before it answers, so that a short limit leaves no answer."""
     limit_field: str = "max_completion_tokens"
 
     def __post_init__(self) -> None:
@@ -48,7 +48,7 @@ class ProbedEndpoint:
         return REASONING_TOKENS if self.reasons else SHORT_TOKENS
 
     def remedy(self, fault: Fault, otherwise: str = "", value: object = "") -> str | None:
-        """Nobody can give flags to a managed API."""
+        """Say how to fix a fault. Server flags are left out for a managed API, which users cannot change."""
         managed = self.endpoint.emulate or (self.endpoint.priced and not is_engine(self.engine))
         advice = "" if managed else flag_advice(fault, self.engine, value)
         return " ".join(filter(None, (advice, otherwise))) or None

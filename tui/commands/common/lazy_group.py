@@ -8,7 +8,7 @@ import click
 
 
 class LazyGroup(click.Group):
-    """Each subcommand is the `command` of the module with its name in `package`."""
+    """A group whose subcommands are each the `command` of the module of that name in `package`."""
 
     def __init__(self, *args: Any, package: str, summaries: Mapping[str, str], **options: Any) -> None:
         super().__init__(*args, **options)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from router.files.numerals import parse_amount
 from router.settings.load import load_settings
 from router.settings.settings import Settings
 
 
 def optional_settings(path: Path) -> Settings:
-    """Only a config that was asked for with --config can be missing."""
+    """Load the config if there is one. A missing file is an error only if --config named it."""
     asked = click.get_current_context().get_parameter_source("config_path") != ParameterSource.DEFAULT
     return load_settings(path) if asked or path.exists() else Settings()
 
@@ -37,7 +39,7 @@ experiment_option = click.option(
 
 
 class FiniteRange(click.FloatRange):
-    """Click's own range lets `nan` and `inf` through."""
+    """A range of floats that refuses `nan` and `inf`, which Click's own range accepts."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)
@@ -46,8 +48,29 @@ class FiniteRange(click.FloatRange):
         return number
 
 
+class Amount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """An amount from 1 to `most` as people type it, such as 60,000 or 60k."""
+
+    name = "amount"
+
+    def __init__(self, most: float) -> None:
+        self._most = most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip().lower()
+        if re.fullmatch(r"0[\d,km]+|,[\d,]*|", text):
+            self.fail(f"{value!r} looks as if the shell took a $ and a digit. Leave out the $.", param, ctx)
+        amount = parse_amount(text)
+        # 60.000 is sixty thousand in much of the world.
+        if amount is None or amount < 0 or re.fullmatch(r"\$? *[1-9]\d{0,2}\.\d{3}(?: *usd)?", text):
+            self.fail(f"{value!r} is not a clear amount. Write it as 60000, 60,000 or 60k.", param, ctx)
+        if not 1 <= amount <= self._most:
+            self.fail(f"{value} is not between 1 and {self._most:,.0f}.", param, ctx)
+        return amount
+
+
 def stacked(options: Sequence[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
-    """Several options as one decorator. Help lists them in this order."""
+    """Combine several options into one decorator. The help lists them in this order."""
 
     def decorate(command: Callback) -> Callback:
         for option in reversed(options):

@@ -19,7 +19,7 @@ _COLUMNS = {
 
 
 def workload_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets them all as `hints`."""
+    """Add the flags that describe a workload file, and pass them to the command as `hints`."""
 
     @wraps(command)
     def with_hints(day_first: bool | None, **options: Any) -> None:

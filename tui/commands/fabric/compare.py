@@ -1,4 +1,4 @@
-"""`breakeven fabric compare`."""
+"""`breakeven fabric compare`: model the same work on several systems."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,11 +30,13 @@ _TOKENS, _MS = click.IntRange(1, 2_000_000), FiniteRange(0, 1e9, min_open=True)
     type=click.Choice(get_args(Dtype)),
     help="Precision of the weights. By default fp8, or the published one where that is narrower.",
 )
-@click.option("--kv-dtype", type=click.Choice(get_args(KvDtype)), default="bf16", help="And of the KV cache.")
+@click.option(
+    "--kv-dtype", type=click.Choice(get_args(KvDtype)), default="bf16", help="Precision of the KV cache."
+)
 @click.option("--engine", type=click.Choice(get_args(Engine)), default="vllm", help="The serving engine.")
 @click.option("--input-tokens", type=_TOKENS, default=1000, metavar="N", help="Length of every prompt.")
 @click.option("--output-tokens", type=_TOKENS, default=250, metavar="N", help="Length of every answer.")
-@click.option("--cached-share", type=FiniteRange(0, 1), default=0.0, help="Of a prompt, in the prefix cache.")
+@click.option("--cached-share", type=FiniteRange(0, 1), default=0.0, help="Share of input that is cached.")
 @click.option("--ttft-ms", type=_MS, default=1500, metavar="MS", help="Limit on the time to the first token.")
 @click.option("--tpot-ms", type=_MS, default=50, metavar="MS", help="Limit on the time per output token.")
 @click.option("--offline", is_flag=True, help="Batch work: no limit on latency.")
@@ -45,8 +47,9 @@ _TOKENS, _MS = click.IntRange(1, 2_000_000), FiniteRange(0, 1e9, min_open=True)
 def command(systems: tuple[str, ...], config_path: Path, as_json: bool, **given: Any) -> None:
     """Compare SYSTEMS on one model, each at its best layout, and say what the fabric is worth.
 
-    The first is held against each other one; by default, hgx-h100 against pcie-8x-h100. SYSTEM:FABRIC puts a
-    system's GPUs on another fabric, as in hgx-h100:pcie5. 99% of requests must meet the limits.
+    The first system is compared with each of the others; by default, hgx-h100 with pcie-8x-h100.
+    SYSTEM:FABRIC puts a system's GPUs on another fabric, as in hgx-h100:pcie5. 99% of requests must meet the
+    latency limits.
     """
     catalogue = load_catalogue(optional_settings(config_path).catalogue)
     released = catalogue.architecture(given["model"], "--model").released_dtype

@@ -1,4 +1,4 @@
-"""`breakeven fabric inspect`."""
+"""`breakeven fabric inspect`: describe a topology matrix or an nccl-tests log."""
 
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ def _show_runs(tests: list[RunReport]) -> None:
 
 
 def _numbered(notes_by_test: list[tuple[str, ...]]) -> list[str]:
-    """Each note once, with the tests that it concerns unless that is all of them."""
+    """List each note once, with the numbers of its tests unless it applies to all of them."""
     tests: dict[str, list[str]] = {}
     for number, notes in enumerate(notes_by_test, 1):
         for note in notes:

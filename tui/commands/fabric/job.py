@@ -1,4 +1,5 @@
-"""The work that a fabric is judged on: from flags, else the experiment and its ledger, else an example."""
+"""The job that a fabric is judged on. It comes from the flags, the experiment or an example, in that
+order."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,21 +25,23 @@ _EXAMPLE_SLO = Slo(ttft_ms=1500, tpot_ms=50)
 _TOKENS, _POSITIVE = click.IntRange(1, 2_000_000), FiniteRange(0, 1e12, min_open=True)
 _OPTIONS = (
     experiment_option,
-    click.option("--input-tokens", type=_TOKENS, metavar="N", help="A request's length, over the ledger's."),
-    click.option("--output-tokens", type=_TOKENS, metavar="N", help="The same for an answer."),
+    click.option("--input-tokens", type=_TOKENS, metavar="N", help="Override the length of a prompt."),
+    click.option("--output-tokens", type=_TOKENS, metavar="N", help="Override the length of an answer."),
     click.option(
-        "--ttft-ms", type=_POSITIVE, metavar="MS", help="The limit on the first token, over the SLO's."
+        "--ttft-ms", type=_POSITIVE, metavar="MS", help="Override the limit on the time to first token."
     ),
-    click.option("--tpot-ms", type=_POSITIVE, metavar="MS", help="The same for the time per output token."),
+    click.option("--tpot-ms", type=_POSITIVE, metavar="MS", help="Override the limit on the time per token."),
 )
 demand_option = click.option(
-    "--requests-per-day", type=_POSITIVE, metavar="N", help="The demand, over the experiment's."
+    "--requests-per-day", type=_POSITIVE, metavar="N", help="Override the experiment's demand."
 )
 job_options = stacked(_OPTIONS)
 
 
 @dataclass(frozen=True)
 class Work:
+    """A fabric's job, with the evidence that the ledger holds about it."""
+
     job: FabricJob
     evidence: Evidence
     drills: list[DrillResult]
@@ -89,7 +92,7 @@ def _workload(subject: ChosenDeployment, experiment: str | None) -> Workload | N
 
     name = settings.pick_experiment(experiment)
     scenario = scenario_of(settings, name, ())
-    # The commands read the one folder that they need, and another deployment's may not exist yet.
+    # Each command reads the evidence folder that it needs. Another deployment's may not exist yet.
     bare = {
         key: each.model_copy(update={"fabric_evidence": None}) for key, each in settings.deployments.items()
     }

@@ -1,4 +1,4 @@
-"""`breakeven fabric list`."""
+"""`breakeven fabric list`: print the catalogue."""
 
 from collections.abc import Callable
 from pathlib import Path

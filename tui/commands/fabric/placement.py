@@ -1,4 +1,4 @@
-"""`breakeven fabric placement`."""
+"""`breakeven fabric placement`: compare a replica inside one node and across nodes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`breakeven fabric script`."""
+"""`breakeven fabric script`: print the script that gathers a node's fabric evidence."""
 
 import shlex
 from typing import Any

@@ -1,4 +1,4 @@
-"""The options with which a user says what a pasted log has lost."""
+"""Options that supply the details that a pasted log no longer shows."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -35,7 +35,7 @@ class ChosenDeployment:
     catalogue: Catalogue
     deployment: Deployment
     configured: str | None
-    """Its name in the config, if it comes from there."""
+    """The deployment's name in the config, or None if it was made from flags."""
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ class ChosenDeployment:
 
 
 def take_subject(given: dict[str, Any]) -> ChosenDeployment:
-    """Takes its own options out of `given`."""
+    """Choose the deployment from the config and the flags, and remove those flags from `given`."""
     settings, name = optional_settings(given.pop("config_path")), given.pop("deployment")
     flags = {key: value for key in DEPLOYMENT_FLAGS if (value := given.pop(key)) is not None}
     catalogue = load_catalogue(settings.catalogue)
@@ -67,7 +67,7 @@ def _only_match(settings: Settings, flags: dict[str, Any]) -> str | None:
 
 
 def _example(flags: dict[str, Any], catalogue: Catalogue) -> Deployment:
-    """Over as many GPUs of a node as is usual, since that is where the fabric counts most."""
+    """Make an example deployment that spans a whole node, since that is where the fabric matters most."""
     gpus = min(8, look_up(catalogue.systems, flags["system"], "--system").gpus_per_node)
     usual = {"dtype": "fp8", "tp": 2 ** (gpus.bit_length() - 1)}
     *others, last = (Deployment(**(usual | {"model": model} | flags)) for model in _EXAMPLE_MODELS)

@@ -1,4 +1,4 @@
-"""`breakeven fabric verify`."""
+"""`breakeven fabric verify`: test a machine's fabric against what was ordered."""
 
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ _HEADLINES = {
 @stated_options
 @json_option
 def command(folder: Path | None, across_nodes: bool, checklist: bool, as_json: bool, **given: Any) -> None:
-    """Hold the evidence in FOLDER against the system that was sold.
+    """Test the evidence in FOLDER against the system that was sold.
 
     FOLDER is what `fabric script` wrote, or any folder of matrices and logs; by default, the deployment's
     `fabric_evidence`. The exit status is 0 for pass, 1 for fail, 3 for inconclusive and 2 for bad input.

@@ -1,4 +1,4 @@
-"""`breakeven plan`."""
+"""`breakeven plan`: estimate the cost of each way to serve some traffic, before any experiment."""
 
 import gc
 from collections.abc import Iterator
@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from models.serving.deployment import Dtype, KvDtype
-from tui.commands.common.options import FiniteRange, config_option, json_option
+from tui.commands.common.options import Amount, FiniteRange, config_option, json_option
 from tui.commands.common.workload_options import workload_options
-from tui.commands.plan.amounts import Amount
 from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, TPOT_MS, TTFT_MS, Flags
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ _PATH = click.Path(path_type=Path)
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """A plan leaves few cycles, and searching its imports for them took a tenth of its time."""
+    """Pause the garbage collector. A plan makes few cycles, and looking for them took a tenth of its time."""
     gc.disable()
     try:
         yield
@@ -37,15 +36,37 @@ def _uncollected() -> Iterator[None]:
 @click.option("--model", required=True, metavar="NAME", help="The open model: a name, or its config.json.")
 @click.option("--api-model", metavar="NAME", help="The API model that you pay for today.")
 @click.option("--api-provider", metavar="NAME", help="Whose list price to take. By default its maker's.")
-@click.option("--api-price", type=_PRICE, nargs=2, metavar="IN OUT", help="Or USD per million tokens.")
+@click.option(
+    "--api-price", type=_PRICE, nargs=2, metavar="IN OUT", help="Its price in USD per million tokens."
+)
 @click.option("--monthly-spend", type=Amount(1e10), metavar="USD", help="Today's bill, such as 60000 or 60k.")
-@click.option("--requests-per-day", type=Amount(1e11), metavar="N", help="Or the mean volume, such as 2M.")
+@click.option("--requests-per-day", type=Amount(1e11), metavar="N", help="Today's volume, such as 2M.")
 @click.option("--workload", type=_PATH, help="A file of requests or a trace, for lengths and arrivals.")
-@click.option("--input-tokens", type=Amount(2e6), metavar="N", help=f"The mean.  [assumed: {INPUT_TOKENS}]")
-@click.option("--output-tokens", type=Amount(1e5), metavar="N", help=f"The mean.  [assumed: {OUTPUT_TOKENS}]")
-@click.option("--cached-share", type=FiniteRange(0, 1), metavar="SHARE", help="Of input.  [assumed: 0]")
-@click.option("--peak-to-mean", type=FiniteRange(1, 24), metavar="X", help="The busiest hour.  [assumed: 2]")
-@click.option("--growth-per-year", type=FiniteRange(-0.9, 10), default=0, metavar="X", help="0.5 for 50%.")
+@click.option(
+    "--input-tokens", type=Amount(2e6), metavar="N", help=f"Mean prompt length.  [assumed: {INPUT_TOKENS}]"
+)
+@click.option(
+    "--output-tokens", type=Amount(1e5), metavar="N", help=f"Mean answer length.  [assumed: {OUTPUT_TOKENS}]"
+)
+@click.option(
+    "--cached-share",
+    type=FiniteRange(0, 1),
+    metavar="SHARE",
+    help="The share of input that is cached.  [assumed: 0]",
+)
+@click.option(
+    "--peak-to-mean",
+    type=FiniteRange(1, 24),
+    metavar="X",
+    help="The busiest hour's load over the mean.  [assumed: 2]",
+)
+@click.option(
+    "--growth-per-year",
+    type=FiniteRange(-0.9, 10),
+    default=0,
+    metavar="X",
+    help="Growth in volume, such as 0.5 for 50%.",
+)
 @click.option("--ttft-ms", type=_MS, metavar="MS", help=f"Longest time to first token.  [assumed: {TTFT_MS}]")
 @click.option("--tpot-ms", type=_MS, metavar="MS", help=f"Longest time per token.  [assumed: {TPOT_MS}]")
 @click.option("--latency-ms", type=_MS, metavar="MS", help="Longest whole reply. No other limit is assumed.")
@@ -63,14 +84,28 @@ def _uncollected() -> Iterator[None]:
     metavar="H",
     help="Offline work: size the fleet by this deadline, and assume no limit on latency.",
 )
-@click.option("--system", "systems", multiple=True, metavar="NAME", help="Only this system. Repeatable.")
+@click.option("--system", "systems", multiple=True, metavar="NAME", help="Try only this system. Repeatable.")
 @click.option(
-    "--dtype", "dtypes", multiple=True, type=click.Choice(get_args(Dtype)), help="Only this one. Repeatable."
+    "--dtype",
+    "dtypes",
+    multiple=True,
+    type=click.Choice(get_args(Dtype)),
+    help="Try only this precision. Repeatable.",
 )
-@click.option("--kv-dtype", type=click.Choice(get_args(KvDtype)), default="bf16", help="Of the KV cache.")
-@click.option("--max-gpus", type=click.IntRange(1, 64), default=16, show_default=True, help="In one replica.")
+@click.option(
+    "--kv-dtype", type=click.Choice(get_args(KvDtype)), default="bf16", help="The KV cache's precision."
+)
+@click.option(
+    "--max-gpus",
+    type=click.IntRange(1, 64),
+    default=16,
+    show_default=True,
+    help="The most GPUs in one replica.",
+)
 @click.option("--all", "everything", is_flag=True, help="Show every host, system and exclusion.")
-@click.option("--write-config", type=_PATH, help="Write the config of the experiment that would settle it.")
+@click.option(
+    "--write-config", type=_PATH, help="Write the config of the experiment that would test the plan."
+)
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @click.option("--api-url", metavar="URL", help="For that config: the API's address, where it is not known.")
 @click.option("--candidate-url", metavar="URL", help="For that config: a host of the model, or your node.")

@@ -1,4 +1,4 @@
-"""From the flags to the question, with a record of what had to be assumed."""
+"""Turn the flags into the planner's question, and record what had to be assumed."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -22,10 +22,10 @@ from tui.commands.plan.weights import find_weights
 class Asked(NamedTuple):
     question: PlanQuestion
     provider: str | None
-    """None where the price is the user's own."""
+    """The provider whose list price is used, or None if the user gave a price."""
     settings: Settings
     assumed: dict[str, float]
-    """Each flag that was left out, and the value taken for it."""
+    """The value assumed for each flag that was left out."""
     warnings: tuple[str, ...]
 
 

@@ -1,4 +1,4 @@
-"""The flags of `breakeven plan`, and what stands in for those left out."""
+"""The flags of `breakeven plan`, and the values assumed for those left out."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -20,9 +20,9 @@ MOST_REQUESTS_PER_DAY = 1e11
 class Planned(NamedTuple):
     traffic: Traffic
     requests_per_day: float | None = None
-    """Of a timed file whose arrivals are not used."""
+    """The mean volume of a file whose arrival times are not used."""
     from_file: tuple[str, ...] = ()
-    """The flags whose figures the file gave."""
+    """The flags whose values came from the file."""
     warnings: tuple[str, ...] = ()
 
 

@@ -1,4 +1,4 @@
-"""A plan in the terminal: a screenful, or all of it."""
+"""Render a plan for the terminal, as one screenful or in full."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def render_plan(plan: Plan, asked: Asked, *, everything: bool) -> RenderableType
 
 
 def shell_lines(command: str) -> Iterator[str]:
-    """Broken between flags, so that it can be pasted."""
+    """Wrap a command between its flags, with backslashes, so that it can be pasted."""
     line, *flags = re.split(r" (?=--)", command)
     for flag in flags:
         if len(line) + len(flag) + 3 > _WIDTH:
@@ -72,7 +72,7 @@ def _title(plan: Plan, asked: Asked) -> str:
 
 
 def _shown(plan: Plan) -> list[Choice]:
-    """Always the cheapest to own and to rent, and whatever the sentence names."""
+    """Pick the rows to show. They include the cheapest fleets to own and to rent, and the one recommended."""
     fleets = [each for each in plan.choices if each.fleet]
     backed = [each for each in fleets if not each.doubts]
     leaders = [

@@ -1,4 +1,5 @@
-"""What `--model` names: a model of the catalogue, by any clear part of its name, or a config.json."""
+"""Find the model that `--model` names: a catalogue entry, by any unambiguous part of its name, or a
+config.json."""
 
 import re
 from pathlib import Path
@@ -19,7 +20,7 @@ _QUANTISED = re.compile(r"fp[48]|int[48]|[48]bit|w[48]a|awq|gptq|bnb|quantized")
 class Weights(NamedTuple):
     name: str
     settings: Settings
-    """With the model in its catalogue."""
+    """The settings, with the model added to their catalogue if it was missing."""
 
 
 def find_weights(given: str, settings: Settings) -> Weights:
@@ -50,7 +51,7 @@ def _matching(given: str, names: list[str]) -> list[str]:
 
 
 def _words(name: str) -> set[str]:
-    """llama3.3:70b and Llama-3.3-70B have the same."""
+    """Split a name into words, so that llama3.3:70b and Llama-3.3-70B compare equal."""
     return set(re.findall(r"\d+(?:\.\d+)?b?|[^\W\d_]+", name.lower()))
 
 
