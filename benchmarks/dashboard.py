@@ -98,7 +98,7 @@ async def key_times_ms(app: App[None], journal: Journal) -> tuple[list[float], l
                 paints.append((number, time.perf_counter()))
 
         app.post_display_hook = note_paint  # type: ignore[method-assign]
-        while isinstance(app, Dashboard) and app.reading is None:
+        while isinstance(app, Dashboard) and app.data is None:
             await asyncio.sleep(0.1)
         for key in islice(cycle("23451"), KEYS):
             await asyncio.to_thread(add_traffic, journal)

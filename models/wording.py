@@ -1,4 +1,4 @@
-"""Figures as a sentence gives them: rounded to what the evidence can bear."""
+"""Numbers and phrases for sentences. Every number that is shown is written by `about`."""
 
 import math
 
@@ -9,29 +9,42 @@ def rounded(value: float, digits: int = 3) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def brief(value: float, digits: int = 3) -> str:
-    """At most `digits` significant digits, thousands separated: 1,300 where `.3g` would give 1.3e+03."""
-    return f"{rounded(value, digits):,.15g}"
-
-
 def about(value: float, digits: int = 2) -> str:
-    if value == 0:
-        return "0"
+    """Write a number to `digits` significant digits, with thousands separated and never an exponent."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value:zg}"
     decimals = digits - 1 - math.floor(math.log10(abs(value)))
     return f"{round(value, decimals):,.{max(0, decimals)}f}"
 
 
+def significant(value: float, digits: int = 3) -> str:
+    """Write a number as `about` does, but keep every digit before the point, as a table should."""
+    return about(value, max(digits, len(str(int(abs(value))).lstrip("0"))))
+
+
+def brief(value: float, digits: int = 3) -> str:
+    """Write a number as `about` does, without zeros at the end of its decimals."""
+    return without_trailing_zeros(about(value, digits))
+
+
+def without_trailing_zeros(number: str) -> str:
+    return number.rstrip("0").removesuffix(".") if "." in number else number
+
+
 def dollars(value: float, digits: int = 2) -> str:
+    """Write an amount to `digits` significant digits, with both digits of its cents if it has any."""
     amount = about(abs(value), digits)
     return f"{'-' if value < 0 else ''}${amount}{'0' if amount[-2:-1] == '.' else ''}"
 
 
 def points(difference: Interval) -> str:
+    """Write a difference between two shares, and its interval, in percentage points."""
     value, low, high = (f"{end * 100:+z.1f}" for end in (difference.value, difference.low, difference.high))
     return f"{value} points ({low} to {high})"
 
 
 def times(ratio: Interval, what: str = "the API's") -> str:
+    """Write a cost ratio and its interval."""
     return f"{about(ratio.value, 3)} times {what} ({about(ratio.low, 3)} to {about(ratio.high, 3)})"
 
 
@@ -44,11 +57,12 @@ def capitalised(text: str) -> str:
 
 
 def clause(sentence: str) -> str:
-    """A sentence that starts with an ordinary word, made fit to follow a colon or a semicolon."""
+    """Make a sentence that starts with an ordinary word fit to follow a colon or a semicolon."""
     return sentence[:1].lower() + sentence[1:].removesuffix(".")
 
 
 def span(hours: float) -> str:
+    """Write a length of time in minutes, hours or days."""
     if hours < 1:
         return counted(math.ceil(hours * 60), "minute")
     return counted(math.ceil(hours), "hour") if hours < 72 else f"{about(hours / 24)} days"

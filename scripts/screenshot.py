@@ -18,7 +18,7 @@ SIZE = (146, 35)
 async def screenshot(config: Path) -> str:
     app = Dashboard(config)
     async with app.run_test(size=SIZE) as pilot:
-        while app.reading is None:
+        while app.data is None:
             await pilot.pause(0.2)
         await pilot.pause(1)
         return app.export_screenshot()

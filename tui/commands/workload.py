@@ -8,10 +8,11 @@ import click
 from rich.status import Status
 from rich.table import Table
 
+from models.wording import significant
 from tui.commands.common.options import json_option
 from tui.commands.common.workload_options import workload_options
 from tui.terminal.console import console, plain, print_json
-from tui.terminal.figures import UNKNOWN, count, percent, significant
+from tui.terminal.figures import UNKNOWN, count, percent
 
 if TYPE_CHECKING:
     from router.workloads.entry import Entry

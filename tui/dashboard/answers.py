@@ -1,4 +1,4 @@
-"""One task: every arm's answer side by side, and then the conversation that they answer."""
+"""The screen for one task, with every arm's answer side by side above the conversation."""
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -22,7 +22,7 @@ _GRADES = {True: ("pass", "accepted"), False: ("fail", "rejected"), None: ("unsu
 
 
 def graded(app: App[None], accepted: bool | None) -> tuple[str, str, str]:
-    """A sign, a word and a colour."""
+    """Return the sign, the word and the colour of a grade."""
     status, word = _GRADES[accepted]
     sign, colour = status_style(app, status)
     return sign, word, colour
@@ -61,7 +61,7 @@ def _box(title: str, content: RenderableType) -> Static:
 
 
 def _clipped(text: str) -> str:
-    """Both ends, since a check often looks at the last line. `breakeven sql` shows the whole."""
+    """Keep both ends of a long text, since a check often looks at the last line."""
     if len(text) <= MOST_CHARACTERS:
         return text
     half = MOST_CHARACTERS // 2

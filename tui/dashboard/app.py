@@ -1,4 +1,4 @@
-"""The dashboard: five tabs over one Reading, which a worker keeps fresh."""
+"""The dashboard's tabs, and the worker that keeps their data fresh."""
 
 import asyncio
 import gc
@@ -53,14 +53,14 @@ class Dashboard(App[None]):
     ]
 
     def __init__(self, config_path: Path, experiment: str | None = None, refresh_s: float = 2) -> None:
-        """Raises InputError for a bad config, before the terminal is taken over."""
+        """Load the config now, so that a bad one raises InputError before the terminal is taken over."""
         super().__init__()
         settings = load_settings(config_path)
         self.experiments = list(settings.experiments)
-        self.subject = DashboardScope(
+        self.scope = DashboardScope(
             config_path, settings.pick_experiment(experiment or next(iter(self.experiments), None))
         )
-        self.reading: DashboardData | None = None
+        self.data: DashboardData | None = None
         self._pages = [page() for page in PAGES]
         self.page = self._pages[0]
         self.paused = False
@@ -88,7 +88,7 @@ class Dashboard(App[None]):
         if action in ("go_to", "explain", "filter", "next_experiment") and len(self.screen_stack) > 1:
             return False
         if action == "filter":
-            return bool(self.reading and self.page.tables)
+            return bool(self.data and self.page.tables)
         return action != "next_experiment" or len(self.experiments) > 1
 
     def action_go_to(self, number: int) -> None:
@@ -111,30 +111,28 @@ class Dashboard(App[None]):
         self._read(afresh=True)
 
     def action_next_experiment(self) -> None:
-        names, current = self.experiments, self.subject.experiment
+        names, current = self.experiments, self.scope.experiment
         following = names[(names.index(current) + 1) % len(names)] if current in names else names[0]
-        self.subject, self.reading = replace(self.subject, experiment=following), None
+        self.scope, self.data = replace(self.scope, experiment=following), None
         self._problem = f"Reading {following}."
         self._draw()
         self._read()
 
     def action_next_span(self) -> None:
-        following = SPANS_S[(SPANS_S.index(int(self.subject.span_s)) + 1) % len(SPANS_S)]
-        self.subject = replace(self.subject, span_s=following)
+        following = SPANS_S[(SPANS_S.index(int(self.scope.span_s)) + 1) % len(SPANS_S)]
+        self.scope = replace(self.scope, span_s=following)
         self._read()
 
     @work(group="export")
     async def action_export(self) -> None:
-        if self.reading is None:
+        if self.data is None:
             self.notify("There is nothing to export yet.", severity="warning")
             return
         tried = self.page.tried if isinstance(self.page, WhatIfPage) else None
-        name = (
-            f"{self.subject.experiment}{'-what-if' if tried else ''}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"
-        )
-        path = self.subject.config_path.with_name(name)
+        name = f"{self.scope.experiment}{'-what-if' if tried else ''}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"
+        path = self.scope.config_path.with_name(name)
         try:
-            await in_thread(_write_report, tried or self.reading.decision, path)
+            await in_thread(_write_report, tried or self.data.decision, path)
         except BreakevenError as error:
             self.notify(plain(error).plain, severity="error", markup=False)
         else:
@@ -147,31 +145,31 @@ class Dashboard(App[None]):
 
     @work(exclusive=True, group="read")
     async def _read(self, *, afresh: bool = False) -> None:
-        started_at, self._due_at, first = time.monotonic(), float("inf"), self.reading is None
+        started_at, self._due_at, first = time.monotonic(), float("inf"), self.data is None
         try:
-            self.reading = await in_thread(read, self.subject, None if afresh else self.reading)
+            self.data = await in_thread(read, self.scope, None if afresh else self.data)
             self._problem = ""
-            self.experiments = list(self.reading.settings.experiments)
+            self.experiments = list(self.data.settings.experiments)
         except EmptyLedgerError as error:
-            self.reading, self._problem = None, f"Waiting for traffic. {error}"
+            self.data, self._problem = None, f"Waiting for traffic. {error}"
         except BreakevenError as error:
             self._problem = (
-                f"{error}\n{'These figures are out of date. ' if self.reading else ''}Trying again shortly."
+                f"{error}\n{'These figures are out of date. ' if self.data else ''}Trying again shortly."
             )
-        # A router may share this machine, so rest at least as long as the reading took.
+        # A router may share this machine, so rest at least as long as the query took.
         self._due_at = time.monotonic() + max(self._refresh_s, time.monotonic() - started_at)
         self._draw()
-        if first and self.reading:
+        if first and self.data:
             gc.freeze()  # A full collection over the imported libraries would hold up a key for 0.2 s.
             self._focus_page()
         await self._draw_hidden()
 
     async def _draw_hidden(self) -> None:
-        """One page at a time, between keys. A change of tab then has only to paint."""
+        """Draw the hidden pages one at a time between keys, so that a change of tab has only to paint."""
         for page in self._pages:
             await asyncio.sleep(_BETWEEN_PAGES_S)
-            if self.reading and not (isinstance(page, WhatIfPage) and page.tried):
-                page.show(self.reading)
+            if self.data and not (isinstance(page, WhatIfPage) and page.tried):
+                page.show(self.data)
 
     def _draw(self, *, again: bool = False) -> None:
         small = self.size.width < LEAST_SIZE[0] or self.size.height < LEAST_SIZE[1]
@@ -182,12 +180,12 @@ class Dashboard(App[None]):
         self._show_status()
         self._tabs.show([page.TITLE for page in PAGES], self._pages.index(self.page) + 1)
         for page in self._pages:
-            page.display = page is self.page and self.reading is not None
-            if self.reading and (again or page.display):
-                page.show(self.reading, again=again)
+            page.display = page is self.page and self.data is not None
+            if self.data and (again or page.display):
+                page.show(self.data, again=again)
 
     def _show_status(self) -> None:
-        line = status_line(self.subject.experiment, self.experiments, self.reading, self.paused)
+        line = status_line(self.scope.experiment, self.experiments, self.data, self.paused)
         self._status.update(line, layout=False)
 
     def _focus_page(self) -> None:

@@ -1,4 +1,4 @@
-"""Slow work, kept from the keyboard."""
+"""Runs slow work in a thread, so that the keyboard stays responsive."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,12 +11,13 @@ from models.errors import BreakevenError
 
 Result = TypeVar("Result")
 
-# One at a time: work that was overtaken while it waited is dropped, and DuckDB's memory limit holds overall.
+# With one thread, work that was cancelled while queued never starts, and DuckDB's memory limit holds overall.
 _THREAD = ThreadPoolExecutor(1, "dashboard")
 
 
 async def in_thread(work: Callable[..., Result], *arguments: object) -> Result:
-    """Whatever the files do to it, the failure is a BreakevenError, which a screen can show."""
+    """Run `work` in the background. A failure of the files becomes a BreakevenError, which a screen can
+    show."""
     try:
         return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
     except (OSError, duckdb.Error) as error:

@@ -16,6 +16,6 @@ def series_colour(app: App[None], index: int) -> Color:
 
 
 def status_style(app: App[None], status: str) -> tuple[str, str]:
-    """A sign and a colour. The sign says it where the colour cannot be seen."""
+    """Return the sign and the colour of a status. The sign serves where colour cannot be seen."""
     sign, variable = _BY_STATUS[status]
     return sign, Color.parse(app.theme_variables[variable]).hex6

@@ -18,7 +18,8 @@ from router.settings.settings import Settings
 
 STORE_REFRESH_S = 10
 MOST_TIME_SHARE = 0.1
-"""Spent on gathering evidence. A ledger large enough to be slow is also too large to change quickly."""
+"""The most time to spend on gathering evidence. A ledger that is slow to read is too large to change
+quickly."""
 
 
 @dataclass(frozen=True)
@@ -31,38 +32,39 @@ class DashboardScope:
 
 @dataclass(frozen=True)
 class DashboardData:
-    subject: DashboardScope
+    scope: DashboardScope
     settings: Settings
     evidence: Evidence
     decision: Decision
     activity: Activity
     state: object
-    """Equal for two readings of the same files on the same day."""
+    """This is equal whenever the same files are read on the same day."""
     decided_on: tuple[object, object] = (None, None)
     """The settings and the files behind the Decision, which may be older than the activity."""
     decide_again_at: float = 0
 
 
-def read(subject: DashboardScope, previous: DashboardData | None = None) -> DashboardData:
-    """Returns `previous` itself where nothing has changed, so a finished experiment is queried once."""
-    settings = load_settings(subject.config_path)
-    name = settings.pick_experiment(subject.experiment)
+def read(scope: DashboardScope, previous: DashboardData | None = None) -> DashboardData:
+    """Read the ledger, or return `previous` if nothing has changed, so a finished experiment is queried
+    once."""
+    settings = load_settings(scope.config_path)
+    name = settings.pick_experiment(scope.experiment)
     terms = (name, settings.fingerprint(), datetime.now(UTC).date())
     with open_calls(settings, refresh_s=STORE_REFRESH_S) as calls:
         files = _files(calls)
-        state = (subject, terms, files)
+        state = (scope, terms, files)
         stands = previous is not None and _still_stands(previous, terms, files)
         if previous and stands and previous.state == state:
             return previous
         totals = Totals.of(calls)
-        activity = activity_of(calls, totals, name, settings.experiments[name].slo, subject.span_s)
+        activity = activity_of(calls, totals, name, settings.experiments[name].slo, scope.span_s)
         if previous and stands:
-            return replace(previous, subject=subject, activity=activity, state=state)
+            return replace(previous, scope=scope, activity=activity, state=state)
         scenario, started_at = scenario_of(settings, name), time.monotonic()
         evidence = gather_evidence(calls, settings, name, scenario.compared, totals)
     again_at = started_at + (time.monotonic() - started_at) / MOST_TIME_SHARE
     return DashboardData(
-        subject, settings, evidence, decide(evidence, scenario), activity, state, (terms, files), again_at
+        scope, settings, evidence, decide(evidence, scenario), activity, state, (terms, files), again_at
     )
 
 

@@ -1,4 +1,4 @@
-"""`?`: what each figure on the current tab means, and the keys."""
+"""The help screen, which explains each figure on the current tab and lists the keys."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding

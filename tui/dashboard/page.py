@@ -1,4 +1,4 @@
-"""What the dashboard's five tabs have in common."""
+"""What the dashboard's tabs have in common."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -34,24 +34,24 @@ class Page(VerticalScroll):
         Binding("pagedown", "page_down", show=False, priority=True),
     ]
 
-    reading: DashboardData | None = None
+    data: DashboardData | None = None
 
     @cached_property
     def tables(self) -> list[SortableTable]:
         return list(self.query(SortableTable))
 
-    def show(self, reading: DashboardData, *, again: bool = False) -> None:
-        shown, self.reading = self.reading, reading
-        if again or shown is None or self.differs(shown, reading):
-            self.draw(reading)
+    def show(self, data: DashboardData, *, again: bool = False) -> None:
+        shown, self.data = self.data, data
+        if again or shown is None or self.differs(shown, data):
+            self.draw(data)
 
     def watch_has_focus(self, _has_focus: bool) -> None:
-        """No style depends on it, so Textual need not restyle and repaint everything inside."""
+        """Ignore the focus. No style depends on it, so Textual need not restyle everything inside."""
 
-    def differs(self, shown: DashboardData, reading: DashboardData) -> bool:
-        return shown.decision is not reading.decision
+    def differs(self, shown: DashboardData, data: DashboardData) -> bool:
+        return shown.decision is not data.decision
 
-    def draw(self, reading: DashboardData) -> None:
+    def draw(self, data: DashboardData) -> None:
         raise NotImplementedError
 
     def sign(self, status: str, text: str = "") -> Text:
@@ -59,6 +59,7 @@ class Page(VerticalScroll):
         return plain(f"{sign} {text}".strip(), f"bold {colour}")
 
     def signed(self, lines: Iterable[tuple[str, str]]) -> RenderableType:
+        """Lay out lines of text, each after the sign of its status."""
         return hanging((self.sign(status), text) for status, text in lines)
 
     def colour(self, index: int) -> str:

@@ -40,8 +40,8 @@ class QualityPage(Page):
         yield Panel("Workloads", id="workloads")
         yield Panel("Other evidence", id="notes")
 
-    def draw(self, reading: DashboardData) -> None:
-        decision = reading.decision
+    def draw(self, data: DashboardData) -> None:
+        decision = data.decision
         acceptance = self.query_one("#acceptance", SortableTable)
         title = marked("Acceptance", emulated=_all_emulated(decision))
         acceptance.border_title = f"{title}. Enter opens a row's tasks"
@@ -62,9 +62,9 @@ class QualityPage(Page):
         self.query_one("#notes", Panel).show([labelled_lines(notes)] if notes else [])
 
     def on_data_table_row_selected(self, event: SortableTable.RowSelected) -> None:
-        if self.reading and isinstance(event.data_table, SortableTable) and (row := event.data_table.chosen):
+        if self.data and isinstance(event.data_table, SortableTable) and (row := event.data_table.chosen):
             arm, tag, reason = row.key
-            self.app.push_screen(TaskList(self.reading, str(arm), tag, reason))
+            self.app.push_screen(TaskList(self.data, str(arm), tag, reason))
 
     def _acceptance(self, decision: Decision) -> Iterator[TableRow]:
         for name, arm in decision.arms.items():
@@ -89,7 +89,7 @@ class QualityPage(Page):
 
 
 def _all_emulated(decision: Decision) -> bool:
-    """The title then says so once, which leaves room for the last column at 80."""
+    """Say whether every arm is emulated. The title then says so once, and the table fits 80 columns."""
     return {arm.emulated for arm in decision.arms.values()} == {True}
 
 

@@ -11,16 +11,16 @@ LIVE_WITHIN_S = 60
 
 
 def status_line(
-    experiment: str, experiments: Sequence[str], reading: DashboardData | None, paused: bool
+    experiment: str, experiments: Sequence[str], data: DashboardData | None, paused: bool
 ) -> Text:
     parts = [Text("Breakeven", "bold"), Text(experiment, "bold")]
     if len(experiments) > 1 and experiment in experiments:
         parts[-1].append(f" ({experiments.index(experiment) + 1} of {len(experiments)})", "not bold")
     if paused:
         parts.append(Text(" PAUSED ", "reverse"))
-    if reading and reading.decision.emulated:
+    if data and data.decision.emulated:
         parts.append(Text(" EMULATED ", "reverse"))
-    if reading and (last := reading.decision.last_task_at):
+    if data and (last := data.decision.last_task_at):
         live = not paused and abs(time.time() - last.timestamp()) < LIVE_WITHIN_S
         parts.append(
             Text(f"live, last task {last:%H:%M:%S} UTC" if live else f"last task {last:%Y-%m-%d %H:%M} UTC")

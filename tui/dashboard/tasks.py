@@ -33,11 +33,11 @@ class TaskList(Screen[None]):
         Binding("slash", "filter", "Filter"),
     ]
 
-    def __init__(self, reading: DashboardData, arm: str, tag: str | None, reason: str | None) -> None:
+    def __init__(self, data: DashboardData, arm: str, tag: str | None, reason: str | None) -> None:
         super().__init__()
-        self._reading, self._arm, self._tag, self._reason = reading, arm, tag, reason
+        self._data, self._arm, self._tag, self._reason = data, arm, tag, reason
         self._only_rejected = reason is not None
-        self._arms = list(reading.decision.arms)
+        self._arms = list(data.decision.arms)
         self._examples: dict[str | None, Example] = {}
 
     def compose(self) -> ComposeResult:
@@ -85,7 +85,7 @@ class TaskList(Screen[None]):
         table.show([self._row(each) for each in examples])
 
     def _read(self) -> list[Example]:
-        settings, decision = self._reading.settings, self._reading.decision
+        settings, decision = self._data.settings, self._data.decision
         with open_calls(settings, refresh_s=STORE_REFRESH_S) as calls:
             define_answers(calls, decision.experiment, settings.experiments[decision.experiment])
             rejected_on = self._arm if self._only_rejected else None

@@ -55,8 +55,8 @@ class TopologyPage(Page):
             yield Panel("The same GPUs on other fabrics (modelled)", id="others")
         yield Panel("Verification", id="verification")
 
-    def draw(self, reading: DashboardData) -> None:
-        self.query_one(SortableTable).show([_row(each) for each in reading.decision.deployments])
+    def draw(self, data: DashboardData) -> None:
+        self.query_one(SortableTable).show([_row(each) for each in data.decision.deployments])
         self._draw_chosen()
 
     def on_data_table_row_highlighted(self) -> None:
@@ -64,9 +64,9 @@ class TopologyPage(Page):
             self._draw_chosen()
 
     def _draw_chosen(self) -> None:
-        if self.reading is None:
+        if self.data is None:
             return
-        decision, row = self.reading.decision, self.query_one(SortableTable).chosen
+        decision, row = self.data.decision, self.query_one(SortableTable).chosen
         self._drawn = row.key if row else None
         chosen = next((each for each in decision.deployments if row and row.key == (each.name,)), None)
         proof = next((each for each in decision.fabrics if chosen and each.deployment == chosen.name), None)

@@ -48,12 +48,12 @@ class TrafficPage(Page):
             yield LineChart(id="rate")
             yield LineChart(id="latency")
 
-    def differs(self, shown: DashboardData, reading: DashboardData) -> bool:
-        return shown is not reading
+    def differs(self, shown: DashboardData, data: DashboardData) -> bool:
+        return shown is not data
 
-    def draw(self, reading: DashboardData) -> None:
-        activity, slo = reading.activity, reading.decision.slo
-        self.query_one(Panel).show([labelled_lines(_summary(reading))])
+    def draw(self, data: DashboardData) -> None:
+        activity, slo = data.activity, data.decision.slo
+        self.query_one(Panel).show([labelled_lines(_summary(data))])
         self.query_one("#calls", SortableTable).show([_calls_row(each) for each in activity.endpoints])
         self.query_one("#times", SortableTable).show([_times_row(each, slo) for each in activity.endpoints])
         basis = (
@@ -63,8 +63,8 @@ class TrafficPage(Page):
         self.query_one("#latency", LineChart).show(_latency(activity, slo, basis))
 
 
-def _summary(reading: DashboardData) -> Iterator[tuple[str, str]]:
-    activity, decision, spend = reading.activity, reading.decision, reading.decision.spend
+def _summary(data: DashboardData) -> Iterator[tuple[str, str]]:
+    activity, decision, spend = data.activity, data.decision, data.decision.spend
     if not activity.timeline:
         yield "Traffic", "None yet. Send requests through `breakeven serve`, or run `breakeven replay FILE`."
         return
@@ -76,7 +76,7 @@ def _summary(reading: DashboardData) -> Iterator[tuple[str, str]]:
         "Traffic",
         f"{counted(requests, 'request')} over {shown}; {failures:,} failed. Policy: {decision.policy}.",
     )
-    if replayed := reading.evidence.replayed_tasks:
+    if replayed := data.evidence.replayed_tasks:
         yield "Replay", f"{counted(replayed, 'task')} replayed so far. They show here, but are never demand."
     if slo := decision.slo:
         limits = {"to the first token": slo.ttft_ms, "a token": slo.tpot_ms, "in all": slo.latency_ms}
@@ -85,7 +85,7 @@ def _summary(reading: DashboardData) -> Iterator[tuple[str, str]]:
     own = f"{usd(spend.shadow_usd)} in trial calls and {usd(spend.judge_usd)} for the judge"
     in_all = f"{usd(spend.served_usd)} serving clients; {own}" if spend.tasks else own
     yield "Spend", f"{marked(in_all, emulated=any(each.emulated for each in activity.endpoints))}."
-    budget_usd = reading.settings.experiments[decision.experiment].budget_usd
+    budget_usd = data.settings.experiments[decision.experiment].budget_usd
     spent = usd(activity.budget_spent_usd)
     if budget_usd:
         yield (

@@ -55,8 +55,8 @@ class VerdictPage(Page):
         yield Panel(f"Every option, per {PER:,} accepted outputs", id="options")
         yield Panel("Warnings", id="warnings")
 
-    def draw(self, reading: DashboardData) -> None:
-        decision = reading.decision
+    def draw(self, data: DashboardData) -> None:
+        decision = data.decision
         sentence = self.query_one("#sentence", Panel)
         sentence.border_title = self.sign(decision.verdict, decision.verdict.replace("_", " ").upper())
         sentence.set_classes(["box", decision.verdict])

@@ -62,7 +62,7 @@ class WhatIfPage(Page):
     }
 
     tried: Decision | None = None
-    """The scenario's, while it differs from the config's."""
+    """The Decision with the typed changes, or None while there are none."""
     _pause: Timer | None = None
     _names: dict[str, list[str]] | None = None
 
@@ -80,10 +80,10 @@ class WhatIfPage(Page):
             yield LineChart(id="scenario-break-even")
         yield Panel("What moves the answer", id="sensitivity")
 
-    def draw(self, reading: DashboardData) -> None:
+    def draw(self, data: DashboardData) -> None:
         names = {
-            "deployment": [each.name for each in reading.decision.deployments],
-            "system": list(load_catalogue(reading.settings.catalogue).systems),
+            "deployment": [each.name for each in data.decision.deployments],
+            "system": list(load_catalogue(data.settings.catalogue).systems),
         }
         if names != self._names:
             self._names = names
@@ -111,58 +111,58 @@ class WhatIfPage(Page):
         for choice in self.query(Select):
             choice.clear()
 
-    def _chosen(self, reading: DashboardData) -> tuple[str | None, str | None]:
-        """The deployment and its system. By default, those that the verdict is about."""
-        decision = reading.decision
+    def _chosen(self, data: DashboardData) -> tuple[str | None, str | None]:
+        """Return the chosen deployment and system, which default to those that the verdict is about."""
+        decision = data.decision
         usual = (
             decision.headline.deployment
             if decision.headline
             else next((d.name for d in decision.deployments), None)
         )
         deployment = self.query_one("#deployment", Select).selection or usual
-        own_system = reading.settings.deployments[deployment].system if deployment else None
+        own_system = data.settings.deployments[deployment].system if deployment else None
         self.query_one("#deployment", Select).prompt = usual or "none"
         self.query_one("#system", Select).prompt = own_system or "none"
         return deployment, self.query_one("#system", Select).selection or own_system
 
     def _recompute(self) -> None:
-        if (reading := self.reading) is None:
+        if (data := self.data) is None:
             return
-        deployment, system = self._chosen(reading)
-        self._label_fields(reading, deployment, system)
+        deployment, system = self._chosen(data)
+        self._label_fields(data, deployment, system)
         self.workers.cancel_node(self)
         typed = {str(field.id): field.value for field in self.query(Input)}
         try:
-            changes = assignments(reading, deployment, system, typed)
+            changes = assignments(data, deployment, system, typed)
         except BreakevenError as error:
-            self._show(reading, error)
+            self._show(data, error)
             return
         if changes:
             self.query_one("#outcome").border_subtitle = "working…"
-            self._try(reading, changes)
+            self._try(data, changes)
         else:
-            self._show(reading, None)
+            self._show(data, None)
 
     @work
-    async def _try(self, reading: DashboardData, changes: list[str]) -> None:
+    async def _try(self, data: DashboardData, changes: list[str]) -> None:
         try:
-            self._show(reading, await in_thread(decide_with, reading, changes))
+            self._show(data, await in_thread(decide_with, data, changes))
         except BreakevenError as error:
-            self._show(reading, error)
+            self._show(data, error)
 
-    def _show(self, reading: DashboardData, result: Decision | BreakevenError | None) -> None:
+    def _show(self, data: DashboardData, result: Decision | BreakevenError | None) -> None:
         self.tried = result if isinstance(result, Decision) else None
         outcome, failed = self.query_one("#outcome", Panel), isinstance(result, BreakevenError)
-        outcome.show([self.signed([("fail", str(result))])] if failed else self._outcome(reading.decision))
+        outcome.show([self.signed([("fail", str(result))])] if failed else self._outcome(data.decision))
         outcome.border_subtitle = ""
-        shown = self.tried or reading.decision
+        shown = self.tried or data.decision
         self.query_one(LineChart).show(break_even_drawing(shown))
         self.query_one("#sensitivity", Panel).show(
             [spaced(sensitivity_table(shown))] if shown.sensitivity else []
         )
 
-    def _label_fields(self, reading: DashboardData, deployment: str | None, system: str | None) -> None:
-        present = levers(reading, deployment, system)
+    def _label_fields(self, data: DashboardData, deployment: str | None, system: str | None) -> None:
+        present = levers(data, deployment, system)
         for name in _FIELDS[:-1]:
             label, field = self.query_one(f"#{name}-label", Label), self.query_one(f"#{name}")
             label.display = field.display = name in present or (name in _CHOICES and deployment is not None)

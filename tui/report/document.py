@@ -11,7 +11,7 @@ Tone = Literal["good", "bad", "open", "plain", "measured", "modelled", "emulated
 Unit = Literal["USD", "share", "points", "ratio", "ms", "count", "number"]
 
 COMMAND = r"`(breakeven [a-z -]+|[a-z]+[._][a-z._]+)`"
-"""Our own commands and keys, as sentences quote them. Nothing else in any text is ever taken for markup."""
+"""Matches a quoted command or config key. Nothing else in a report's text is ever taken for markup."""
 
 _Part = TypeVar("_Part")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 @dataclass(frozen=True)
 class Figure:
-    """A number of the Decision, and how it reads."""
+    """A number of the Decision, with the text that shows it."""
 
     value: float | None
     text: str
@@ -46,7 +46,7 @@ class Table:
     headers: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
     numeric: tuple[bool, ...]
-    """By column: whether it holds figures."""
+    """Whether each column holds figures."""
     names: int = 1
     """How many of the first columns name a row."""
     strong_row: int | None = None
@@ -65,7 +65,7 @@ class Key:
 class Chart:
     title: str
     spec: dict[str, Any]
-    """Vega-Lite."""
+    """The chart as a Vega-Lite specification."""
     legend: tuple[Key, ...] = ()
     data: Table | None = None
     """The points behind it, for spreadsheets, where no table beside it has them."""
@@ -73,11 +73,11 @@ class Chart:
 
 @dataclass(frozen=True)
 class Charts:
-    """Side by side."""
+    """Charts that are drawn side by side."""
 
     charts: tuple[Chart, ...]
     legend: tuple[Key, ...] = ()
-    """One for them all."""
+    """A legend that the charts share."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Topic:
     title: str
     blocks: tuple[Block, ...]
     basis: Basis | None = None
-    """That of all its figures. Null where each row has its own."""
+    """The basis of all its figures, or None where each row has its own."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,9 @@ class Section:
 @dataclass(frozen=True)
 class KeyFigure:
     name: str
-    """Of the number, for spreadsheets. It is the same in every report."""
+    """The number's name in spreadsheets, which is the same in every report."""
     label: str
-    """Of the text: a saving below zero reads as a loss."""
+    """The heading on the page, where a saving below zero is called a loss."""
     figure: Figure
     basis: Basis
 
@@ -144,11 +144,11 @@ class Share:
 
 @dataclass(frozen=True)
 class Cover:
-    """Page one. It stands alone."""
+    """The first page, which can be read without the rest."""
 
     question: str
     verdict: str
-    """As the JSON spells it."""
+    """The verdict as the JSON spells it."""
     answer: Mark
     sentence: str
     next_step: str
@@ -175,7 +175,7 @@ class Report:
 
 
 def cleaned(part: _Part) -> _Part:
-    """The same, with every control character in every text spelt out."""
+    """Copy any part of a report, with the control characters in its texts spelt out."""
     clean: object = part
     if isinstance(part, str):
         clean = _NOT_IN_XML.sub("\ufffd", printable(part))
@@ -189,7 +189,7 @@ def cleaned(part: _Part) -> _Part:
 
 
 def cell_text(cell: Cell) -> str:
-    """A cell on one line."""
+    """Write a cell on one line."""
     if isinstance(cell, str):
         return cell
     return f"{cell.text} ({cell.note})" if isinstance(cell, Figure) and cell.note else cell.text

@@ -1,4 +1,4 @@
-"""GitHub-flavoured Markdown, for a ticket. A chart gives way to its figures where they are few."""
+"""GitHub-flavoured Markdown, for a ticket. A chart is replaced by its figures if they are few."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from tui.report.document import COMMAND, Block, Bullets, Charts, Cover, Paragrap
 
 MOST_CHART_ROWS = 16
 
-# What could start markup inside a line. An underscore inside a word cannot.
+# These characters could start markup inside a line. An underscore inside a word cannot.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(?:[-+=]|\d+[.)](?=\s|$))")
 # Trackers link addresses, and notify whoever is mentioned, even through an escape. Code spans are spared.
@@ -70,7 +70,7 @@ def _grid(
 
 
 def inert(text: str) -> str:
-    """On one line, and shown letter for letter."""
+    """Put a text on one line, and escape it so that it is shown letter for letter."""
     line = _PIECE.sub(_escaped, " ".join(text.split()))
     return _LINE_START.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", line)
 

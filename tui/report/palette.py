@@ -1,4 +1,4 @@
-"""The colours of every format. Each reads on white, and none carries a meaning alone."""
+"""The colours of every format. Each is legible on white, and no meaning rests on colour alone."""
 
 from tui.report.document import Tone
 

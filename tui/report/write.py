@@ -17,7 +17,7 @@ _OTHER_SPELLINGS = {".htm": ".html", ".markdown": ".md"}
 
 
 def write_report(decision: Decision, path: Path, examples: Sequence[Example] = ()) -> None:
-    """The suffix picks the format. An older report of that name is replaced."""
+    """Write the format that the suffix names, replacing an older report of that name."""
     content = _render(check_destination(path, with_examples=bool(examples)), decision, examples)
     target = path.resolve()
     try:
@@ -32,7 +32,8 @@ def write_report(decision: Decision, path: Path, examples: Sequence[Example] = (
 
 
 def check_destination(path: Path, *, with_examples: bool) -> str:
-    """Returns the format's suffix. A command calls this before it does any work."""
+    """Check that a report can be written to `path`, before any work is done, and return its format's
+    suffix."""
     suffix = _OTHER_SPELLINGS.get(path.suffix.lower(), path.suffix.lower())
     if suffix not in SUFFIXES:
         raise InputError(
@@ -56,12 +57,12 @@ def _is_report(path: Path, suffix: str) -> bool:
 
 
 def _usual_mode(path: Path) -> int:
-    """That of the file which it replaces; or else readable by whoever may read its folder."""
+    """Return the mode of the file being replaced, or else one that lets the folder's readers read it."""
     return path.stat().st_mode & 0o777 if path.exists() else 0o600 | (path.parent.stat().st_mode & 0o044)
 
 
 def _render(suffix: str, decision: Decision, examples: Sequence[Example]) -> bytes:
-    """Each format's libraries load only when it is asked for."""
+    """Render one format, importing only the libraries that it needs."""
     if suffix == ".json":
         return (json.dumps(decision.model_dump(mode="json"), indent=2) + "\n").encode()
     report = compose(decision, examples)

@@ -11,12 +11,12 @@ from models.text import printable
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Markup is off, so that users' text stays text. Style with `Text` objects."""
+    """Make a console with markup off, so that users' text stays text. Style it with `Text` objects."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def plain(value: object, style: str = "") -> Text:
-    """Anybody's text, safe to put in a table, a widget or a line."""
+    """Make any text safe to put in a table, a widget or a line."""
     return Text(printable(str(value)), style=style)
 
 
@@ -25,5 +25,5 @@ def remark(message: str) -> None:
 
 
 def print_json(document: object) -> None:
-    """Takes pydantic models, dataclasses and plain values. NaN and infinity become null."""
+    """Print pydantic models, dataclasses and plain values as JSON. NaN and infinity become null."""
     click.echo(json.dumps(to_jsonable_python(document, inf_nan_mode="null", fallback=str), indent=2))

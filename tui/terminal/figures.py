@@ -1,18 +1,8 @@
-"""Figures as people read them. An unknown figure is never shown as zero."""
+"""Figures for tables and screens. An unknown figure is never shown as zero."""
 
-import math
-
-from models.wording import rounded
+from models.wording import rounded, significant
 
 UNKNOWN = "unknown"
-
-
-def significant(value: float, digits: int = 3) -> str:
-    """At least `digits` significant digits, thousands separated, never an exponent."""
-    if value == 0:
-        return "0"
-    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
-    return f"{value:,.{decimals}f}"
 
 
 def usd(value: float | None) -> str:
@@ -28,7 +18,7 @@ def count(value: float | None) -> str:
 
 
 def compact(value: float | None) -> str:
-    """1.25M, for axes and narrow columns."""
+    """Write a number in the form 1.25M, for axes and narrow columns."""
     if value is None:
         return UNKNOWN
     short = rounded(value)
@@ -49,4 +39,5 @@ def duration(value_ms: float | None) -> str:
 
 
 def marked(name: str, *, emulated: bool) -> str:
+    """Add "(emulated)" to a name whose figures came from the emulator."""
     return f"{name} (emulated)" if emulated else name

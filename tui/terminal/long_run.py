@@ -1,4 +1,4 @@
-"""Work that takes minutes: Ctrl-C ends it in good order, and a script sees progress too."""
+"""Runs work that takes minutes, so that Ctrl-C ends it in good order."""
 
 import asyncio
 import signal
@@ -12,7 +12,8 @@ from tui.terminal.console import remark
 
 
 def run_interruptibly(work: Callable[[asyncio.Event], Coroutine[Any, Any, None]], *, patient: bool) -> None:
-    """Ctrl-C or SIGTERM sets the event. It cancels the work too, but if `patient` only the second time."""
+    """Run `work` with an event that Ctrl-C or SIGTERM sets. The signal also cancels the work, except that
+    `patient` work is cancelled only by a second one."""
 
     async def guarded() -> None:
         stop, signals = asyncio.Event(), 0

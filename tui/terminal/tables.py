@@ -9,7 +9,8 @@ from tui.terminal.console import plain
 
 
 def figures_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
-    """The first `text_columns` hold words, and fold on a narrow screen. Figures never do."""
+    """Make a table whose first `text_columns` hold words. They fold on a narrow screen, and figures never
+    do."""
     table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True)
     for header in headers[:text_columns]:
         table.add_column(plain(header), overflow="fold")
@@ -21,6 +22,7 @@ def figures_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_co
 
 
 def hanging(rows: Iterable[tuple[Text, str]]) -> Table:
+    """Lay out labelled texts so that each text wraps beside its label."""
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")

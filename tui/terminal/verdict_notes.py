@@ -20,6 +20,7 @@ _VERIFIED = {
 
 
 def money(decision: Decision) -> Iterator[Note]:
+    """Describe the saving, the break-even point and what has been spent so far."""
     own = decision.headline
     if own and (saving := own.monthly_saving_usd):
         yield "Owning", _owning(own, saving, api_excluded=decision.rules.api_excluded)
@@ -39,6 +40,7 @@ def money(decision: Decision) -> Iterator[Note]:
 
 
 def findings(decision: Decision, *, everything: bool) -> Iterator[Note]:
+    """Describe what would reverse the verdict, which workloads to move and what the fabric is worth."""
     worth = sorted(decision.fabric_worth, key=lambda each: each.kind != "scale_up")
     yield from _labelled("Reversed by", decision.reversals[: None if everything else 1])
     yield from _labelled(
@@ -61,7 +63,7 @@ def warnings(decision: Decision) -> Iterator[Note]:
 
 
 def first_warning(decision: Decision, shown: Sequence[Reason]) -> Iterator[Note]:
-    """The first doubt or warning that the screen does not yet hold, and how many more there are."""
+    """Give the first doubt or warning that the screen does not yet show, and count the rest."""
     # Once owning is refused, what is open no longer matters.
     status = "fail" if decision.verdict == "not_justified" else "unsure"
     doubts = [each for each in decision.reasons if each.status == status]
@@ -73,7 +75,7 @@ def first_warning(decision: Decision, shown: Sequence[Reason]) -> Iterator[Note]
 
 
 def lateness(decision: Decision) -> Iterator[Note]:
-    """Of managed arms. A trial node is nearly idle, so its lateness enters no cost."""
+    """Say how often managed arms were late. A trial node is nearly idle, so its lateness enters no cost."""
     late = (
         f"{name} {percent(arm.late / arm.tasks)}"
         for name, arm in decision.arms.items()

@@ -7,7 +7,8 @@ from models.decision.results.decision import Decision
 from models.decision.results.notes import Input
 from models.decision.results.options import Option
 from models.interval import Interval
-from tui.terminal.figures import UNKNOWN, compact, count, marked, percent, significant, usd
+from models.wording import significant
+from tui.terminal.figures import UNKNOWN, compact, count, marked, percent, usd
 from tui.terminal.tables import figures_table
 
 
@@ -33,7 +34,7 @@ def arms_table(decision: Decision) -> Table:
 
 
 def options_table(decision: Decision, most: int | None) -> Table:
-    """The first `most`, and always the API and the options that the verdict names."""
+    """Tabulate the first `most` options, always including the API and those that the verdict names."""
     named = {"api", decision.headline_option, decision.best_option, decision.proven_option}
     room = len(decision.options) if most is None else max(0, most - len(named - {None}))
     others = [option.id for option in decision.options if option.id not in named][:room]

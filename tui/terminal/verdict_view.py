@@ -1,4 +1,4 @@
-"""A Decision in the terminal: a screenful, or all of it."""
+"""Shows a Decision in the terminal, either on one screen or in full."""
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -68,7 +68,7 @@ def _title(decision: Decision) -> str:
 
 
 def _main_reasons(decision: Decision) -> tuple[Reason, ...]:
-    """Always quality, and the first that stands in the way unless the sentence has said it."""
+    """Pick the reasons about quality, and the first obstacle unless the sentence has named it."""
     return tuple(
         reason
         for rank, reason in enumerate(decision.reasons)

@@ -42,7 +42,7 @@ def path(tmp_path_factory):
 async def test_it_opens_on_the_verdict_that_the_command_gives(path):
     async with dashboard(path) as pilot:
         shown = await see(pilot, "NOT JUSTIFIED")
-        decision = pilot.app.reading.decision.model_dump(mode="json")
+        decision = pilot.app.data.decision.model_dump(mode="json")
         assert "$2.00" in shown and "today 2M" in shown
         await press(pilot, "question_mark")
         await see(pilot, "Total cost over total accepted outputs")
@@ -53,7 +53,7 @@ async def test_it_opens_on_the_verdict_that_the_command_gives(path):
         await see(pilot, "Communication")
         await press(pilot, "x", "1")
         await see(pilot, "UNDECIDED")
-        assert pilot.app.reading.decision.experiment == "idle"
+        assert pilot.app.data.decision.experiment == "idle"
     assert decision == run_json("verdict", "--config", path, "--experiment", "support")
 
 

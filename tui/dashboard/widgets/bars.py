@@ -47,7 +47,8 @@ class Bars:
 
 
 def draw(interval: Interval | None, scale: float, columns: int) -> str:
-    """Solid up to the low end, shaded across the interval, with a stroke at the estimate."""
+    """Draw a bar that is solid up to the low end and shaded across the interval, with a stroke at the
+    estimate."""
     if interval is None:
         return " " * columns
     value, low, high = (round(each / scale * columns) for _, each in interval)

@@ -13,7 +13,7 @@ from tui.dashboard.colours import series_colour
 from tui.dashboard.widgets.drawing import MARKERS, Drawing, plot_rows
 
 _RUNS = re.compile(r"([\u2800-\u28ff]+)|(•+)|(-+)|(\++)|[^\u2800-\u28ff•+-]+")
-"""A group for each of MARKERS."""
+"""Matches a run of one kind of character, with a group for each of MARKERS."""
 
 
 class LineChart(Widget):
@@ -38,7 +38,7 @@ class LineChart(Widget):
         return self._rows[y] if y < len(self._rows) else Strip.blank(size.width, self.rich_style)
 
     def _draw(self) -> None:
-        """At the size that it last had, so that a hidden chart is ready to be shown."""
+        """Draw the chart at the size that it last had, so that a hidden chart is ready to be shown."""
         drawing, legend = self.drawing, Text()
         for index, line in enumerate(drawing.lines):
             if drawing.placed(line.points):
@@ -51,7 +51,7 @@ class LineChart(Widget):
         self.refresh()
 
     def _coloured(self, rows: list[str]) -> list[Strip]:
-        """A line's texture tells its colour, in half the time that reading plotext's own colours takes."""
+        """Colour each line by its texture, which takes half as long as reading plotext's own colours."""
         styles: dict[int | None, Style] = {None: self.rich_style}
         for index in range(len(MARKERS)):
             styles[index + 1] = self.rich_style + Style(color=series_colour(self.app, index).rich_color)

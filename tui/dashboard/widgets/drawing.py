@@ -41,14 +41,15 @@ class Drawing:
     lines: Sequence[ChartLine] = ()
     marks: Sequence[ChartMark] = ()
     x_is_time: bool = False
-    """In seconds since the Unix epoch."""
+    """Whether x is in seconds since the Unix epoch."""
     y_text: Callable[[float], str] = compact
     logarithmic: bool = False
-    """Both axes."""
+    """Whether both axes are logarithmic."""
     y_limit: float = math.inf
     """Higher points are drawn at this height."""
 
     def placed(self, points: Sequence[Point]) -> list[Point]:
+        """Convert points to the chart's scale."""
         limited = [(x, min(y, self.y_limit)) for x, y in points]
         if not self.logarithmic:
             return limited
@@ -106,7 +107,7 @@ def _label_y(drawing: Drawing, ys: list[float], rows: int) -> tuple[float, float
 
 
 def _ticks(drawing: Drawing, low: float, high: float, most: int) -> dict[float, float]:
-    """The value at each tick's place."""
+    """Map the position of each tick to the value that it stands for."""
     if drawing.logarithmic:
         return {tick: 10**tick for tick in _decade_ticks(low, high, most)}
     return {tick: tick for tick in _round_ticks(low, high, most)}
@@ -117,7 +118,8 @@ def _multiples(step: float, low: float, high: float) -> list[float]:
 
 
 def _round_ticks(low: float, high: float, most: int) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten. plotext's own ticks read 28.8, 52.5, 76.2."""
+    """Place ticks at multiples of 1, 2 or 5 times a power of ten, since plotext's own read 28.8, 52.5,
+    76.2."""
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(unit * times for times in (1, 2, 5, 10) if (high - low) / (unit * times) <= most)
     return _multiples(step, low, high)

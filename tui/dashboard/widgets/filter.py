@@ -1,4 +1,4 @@
-"""`/`: a line to type in, which narrows some tables."""
+"""The input line that `/` opens to filter the rows of a tab's tables."""
 
 from collections.abc import Sequence
 

@@ -15,7 +15,7 @@ class Panel(Static):
         self._shown = _RenderedOnce("")
 
     def show(self, parts: Iterable[RenderableType]) -> None:
-        """A panel with nothing to say takes no room."""
+        """Replace the content. A panel with nothing to say takes no room."""
         shown = list(parts)
         self.display = bool(shown)
         options, self._shown = self._shown.last_options, _RenderedOnce(Group(*shown))
@@ -25,7 +25,8 @@ class Panel(Static):
 
 
 class _RenderedOnce:
-    """Textual renders a widget to measure it, again to paint it, and again whenever its tab is shown."""
+    """Caches a rendering, since Textual renders a widget to measure it, to paint it and whenever its tab
+    is shown."""
 
     def __init__(self, content: RenderableType) -> None:
         self._content = content
@@ -41,7 +42,7 @@ class _RenderedOnce:
 
 
 def spaced(table: Table) -> Table:
-    """A terminal table with more room between its columns."""
+    """Put more room between the columns of a terminal table."""
     table.padding = (0, 2, 0, 0)
     table.collapse_padding = False
     return table

@@ -42,18 +42,18 @@ class SortableTable(DataTable[Text]):
 
     @property
     def is_current(self) -> bool:
-        """It has the focus, or had it last of the tables on its page."""
+        """Whether this table has the focus, or was the last on its page to have it."""
         return self.has_class("-current")
 
     def watch_has_focus(self, has_focus: bool) -> None:
-        """Styles follow a class, and not the focus, so that a change of tab restyles nothing."""
+        """Mark the current table with a class, so that a change of tab restyles nothing."""
         if has_focus and not self.is_current:
             page = next(each for each in self.ancestors if isinstance(each, VerticalScroll | Screen))
             for table in page.query(SortableTable):
                 table.set_class(table is self, "-current")
 
     def on_resize(self, event: events.Resize) -> None:
-        """Textual also sends this whenever the tab is shown, and would render every cell again."""
+        """Ignore a resize to the same size, which Textual sends whenever the tab is shown."""
         event.prevent_default(self.size == self._drawn_size)
         self._drawn_size = self.size
 
@@ -72,7 +72,7 @@ class SortableTable(DataTable[Text]):
             self._redraw()
 
     def action_sort_next(self) -> None:
-        """Each column down and then up, and at last the original order again."""
+        """Sort by each column in turn, down and then up, and at last restore the original order."""
         column, descending = self._sorting or (-1, False)
         following = (column, False) if descending else (column + 1, True)
         self._sorting = following if following[0] < len(self._headers) else None

@@ -13,7 +13,7 @@ class Tabs(Static):
     auto_links = False
 
     def show(self, titles: Sequence[str], active: int) -> None:
-        """Tabs are numbered from 1."""
+        """Draw the tabs, which are numbered from 1."""
         tabs = (_tab(number, title, number == active) for number, title in enumerate(titles, 1))
         self.update(Content(" ").join(tabs), layout=False)
 

@@ -12,7 +12,7 @@ class Curve(NamedTuple):
     colour: str
     dashed: bool = False
     dotted: bool = False
-    """Each point was measured, so each is marked."""
+    """Whether to mark each point, to show that it was measured."""
 
 
 class Axis(NamedTuple):
@@ -62,7 +62,7 @@ def _scale(axis: Axis, values: Sequence[float]) -> Spec:
 
 
 def _labels_above(marks: Sequence[tuple[float, str]]) -> list[Spec]:
-    """Two labels lean apart, so that they never overlap."""
+    """Label the marks. Two labels are aligned away from each other, so that they never overlap."""
     sides = ("right", "left") if len(marks) == 2 else ("center",) * len(marks)
     return [
         layer("text", [{"x": at, "text": text}], y=-7, align=side, dx={"right": -2, "left": 2}.get(side, 0))

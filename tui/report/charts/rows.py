@@ -10,7 +10,7 @@ from tui.report.palette import ACCENT, INK, MUTED, PALE_ACCENT
 
 ROW_HEIGHT = 20
 CHAR_WIDTH = 6
-"""Of the widest font that a reader is likely to have."""
+"""The width of a character in the widest font that a reader is likely to have."""
 
 
 class ChartRow(NamedTuple):
@@ -20,7 +20,8 @@ class ChartRow(NamedTuple):
 
 
 def bars(rows: Sequence[ChartRow], width: int = FULL_WIDTH, height: int | None = None) -> Spec:
-    """With a whisker where a figure has a range. With a `height`, each label stands above its bar."""
+    """Draw bars, with a whisker where a figure has a range. Given a `height`, labels stand above their
+    bars."""
     ends = [max(row.figure.value or 0, row.figure.high or 0) for row in rows]
     solid = [{"x": 0, "x2": row.figure.value, "y": at, "color": row.colour} for at, row in enumerate(rows)]
     texts = [{"x": ends[at], "y": at, "text": row.figure.text} for at, row in enumerate(rows)]
@@ -38,7 +39,7 @@ def bars(rows: Sequence[ChartRow], width: int = FULL_WIDTH, height: int | None =
 
 
 def intervals(rows: Sequence[ChartRow], ticks: Ticks, title: str, limit: tuple[float, str]) -> Spec:
-    """Each estimate as a dot on its interval, against zero and a labelled limit."""
+    """Draw each estimate as a dot on its interval, against zero and a labelled limit."""
     spans = _spans(rows)
     dots = [{"x": row.figure.value, "y": at, "color": row.colour} for at, row in enumerate(rows)]
     layers = [
@@ -54,7 +55,7 @@ def intervals(rows: Sequence[ChartRow], ticks: Ticks, title: str, limit: tuple[f
 
 
 def tornado(rows: Sequence[tuple[str, float, float]], centre: float, title: str) -> Spec:
-    """Each row is a label, and the results with that input low and high."""
+    """Draw a tornado chart. Each row is an input's label, and the results with that input low and high."""
     swings = [
         {"x": centre, "x2": end, "y": at, "color": colour}
         for at, (_, low, high) in enumerate(rows)

@@ -45,7 +45,7 @@ class Font(NamedTuple):
 def scaled(
     values: Iterable[float], ticks: Ticks | None, title: str | None = None, *, log: bool = False
 ) -> Spec:
-    """A quantitative channel that spans `values`. Without `ticks` it has no axis."""
+    """Make a quantitative channel that spans `values`. Without `ticks` it has no axis."""
     known = list(values)
     low, high = min(known), max(known)
     if low == high:
@@ -63,7 +63,8 @@ def scaled(
 
 
 def draw(spec: Spec, font: Font) -> str:
-    """As SVG. The first chart of a process takes about a second, and later ones a twentieth of that."""
+    """Render a chart as SVG. The first in a process takes about a second, and later ones a twentieth of
+    that."""
     import vl_convert
 
     sizes = {"labelFontSize": font.size - 0.5, "titleFontSize": font.size - 0.5}
@@ -82,7 +83,8 @@ def _round_values(low: float, high: float) -> list[float]:
 
 
 def layer(mark: str, rows: Sequence[Mapping[str, object]], **style: object) -> Spec:
-    """Each key of a row is a channel: x, x2, y, y2, text, detail, color or strokeDash."""
+    """Make a layer of marks. Each key of a row is a channel: x, x2, y, y2, text, detail, color or
+    strokeDash."""
     encoding: Spec = {channel: {"field": channel} for channel in (rows[0] if rows else ())}
     for literal in encoding.keys() & {"color", "strokeDash"}:
         encoding[literal] |= {"type": "nominal", "scale": None}
@@ -94,7 +96,8 @@ def layer(mark: str, rows: Sequence[Mapping[str, object]], **style: object) -> S
 def chart(
     layers: Iterable[Spec], x: Spec, y: Spec, size: tuple[int, int], padding: tuple[int, int, int, int]
 ) -> Spec:
-    """`padding` is top, right, bottom and left. It is fixed, as the reader's font cannot be measured."""
+    """Join layers into a chart. `padding` (top, right, bottom, left) is fixed, as the font cannot be
+    measured."""
     top, right, bottom, left = padding
     drawn = [each for each in layers if each["data"]["values"]]
     for each in drawn:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from models.decision.results.decision import Decision
 from models.interval import Interval
 from models.provenance import Basis
-from models.wording import dollars, rounded
+from models.wording import dollars, rounded, significant, without_trailing_zeros
 from tui.report.document import Cell, Figure, Mark, Table, Tone, Unit, clipped
 from tui.terminal import figures
 
@@ -27,7 +27,7 @@ _STATUS_WORDS = {"pass": "holds", "fail": "fails", "unsure": "open"}
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, names: int = 1, strong_row: int | None = None
 ) -> Table:
-    """A column with nothing in it is left out."""
+    """Make a table, leaving out any column with nothing in it."""
     full = [tuple(map(_bounded, row)) for row in rows]
     kept = [at for at in range(len(headers)) if at < names or any(row[at] != "" for row in full)]
     return Table(
@@ -40,7 +40,7 @@ def table(
 
 
 def _bounded(cell: Cell) -> Cell:
-    """A row that is taller than a page cannot be printed."""
+    """Clip a long text, since a row that is taller than a page cannot be printed."""
     return clipped(cell, MOST_CELL_CHARS) if isinstance(cell, str) else cell
 
 
@@ -58,12 +58,12 @@ def usd(amount: Amount) -> Figure:
 
 
 def saving(amount: Amount) -> Figure:
-    """To three digits, as the terminal gives it: its range is far wider than a dollar."""
+    """Show a saving to three digits, as the terminal does, since its range is far wider than a dollar."""
     return figure(amount, "USD", lambda value: dollars(value, 3))
 
 
 def usd_per_thousand(each: Interval | None) -> Figure:
-    """A change of unit only: nobody can read $0.000539 at a glance."""
+    """Show a unit cost per thousand, since nobody can read $0.000539 at a glance."""
     return usd(each and Interval(value=each.value * 1000, low=each.low * 1000, high=each.high * 1000))
 
 
@@ -80,7 +80,7 @@ def points(amount: Amount) -> Figure:
 
 
 def ratio(amount: Amount) -> Figure:
-    return figure(amount, "ratio", lambda value: figures.significant(value, 2 if value < 1 else 3))
+    return figure(amount, "ratio", lambda value: significant(value, 2 if value < 1 else 3))
 
 
 def duration(amount_ms: Amount) -> Figure:
@@ -88,31 +88,26 @@ def duration(amount_ms: Amount) -> Figure:
 
 
 def number(amount: Amount) -> Figure:
-    return figure(amount, "number", _without_idle_zeros)
+    return figure(amount, "number", lambda value: without_trailing_zeros(significant(value)))
 
 
 def quantity(value: float | None, unit: str) -> Figure:
-    """An input of the Decision: dollars as dollars, and shares as percentages."""
+    """Show an input in its unit: dollars as dollars, and shares as percentages."""
     if unit.startswith("USD"):
         return usd(value)
     if unit.startswith(_SHARE_UNITS):
-        return figure(value, "share", lambda each: f"{_without_idle_zeros(each * 100)}%")
+        return figure(value, "share", lambda each: f"{number(each * 100).text}%")
     return number(value)
 
 
 def threshold(value: float, unit: str) -> Figure:
-    """A quantity that a search found, to the three digits that it deserves."""
+    """Show a quantity that a search found, rounded to three digits."""
     return replace(quantity(rounded(value), unit), value=value)
 
 
 def unit_words(unit: str) -> str:
-    """What is left to say of a unit once `quantity` has given its sign."""
+    """Return the words of a unit that `quantity` does not already show as a sign."""
     return unit.removeprefix("USD").strip()
-
-
-def _without_idle_zeros(value: float) -> str:
-    text = figures.significant(value)
-    return text.rstrip("0").removesuffix(".") if "." in text else text
 
 
 def status(word: str | None) -> Cell:
@@ -128,7 +123,7 @@ def basis(word: Basis) -> Mark:
 
 
 def projected(decision: Decision) -> Basis:
-    """The basis of money that is yet to be spent or saved."""
+    """Return the basis of money that is yet to be spent or saved."""
     return "emulated" if decision.emulated else "modelled"
 
 

@@ -1,4 +1,4 @@
-"""From a Decision to a Report."""
+"""Puts the cover and the sections of a report in order."""
 
 from collections.abc import Sequence
 

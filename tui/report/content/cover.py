@@ -59,7 +59,7 @@ def _lines(text: str, line_chars: int) -> int:
 
 
 def _fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
-    """As many of the first as fit a column, and at least one."""
+    """Keep as many of the first texts as fit a column, and at least one."""
     short = [clipped(text, 200) for text in texts]
     ends = accumulate(_lines(text, COLUMN_CHARS) + 0.35 for text in short)
     return tuple(short[: max(1, sum(end <= room_lines for end in ends))])
@@ -145,7 +145,7 @@ def _why_unknown(decision: Decision) -> str:
 
 
 def _is_shown(decision: Decision, basis: Basis) -> bool:
-    """That nothing was measured is worth saying; that nothing was emulated is not."""
+    """List every basis, even with no inputs, except "emulated" when nothing was emulated."""
     return basis != "emulated" or basis in decision.provenance
 
 

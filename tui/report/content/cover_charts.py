@@ -20,7 +20,7 @@ def cover_charts(decision: Decision) -> tuple[Chart, ...]:
 
 
 def _costs(decision: Decision) -> Chart | None:
-    """The best of each kind of option, and for owning the one that the verdict is about."""
+    """Chart the best option of each kind. For owning, that is the one that the verdict is about."""
     by_kind = {option.kind: option for option in reversed(decision.options) if option.cost_per_accepted_usd}
     if (own := decision.headline) and own.cost_per_accepted_usd:
         by_kind["owned"] = own

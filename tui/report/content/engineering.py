@@ -8,7 +8,7 @@ from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.options import Option
 from models.evidence.experiment import Percentiles
 from models.fabric.acceptance.findings import DrillResult
-from models.wording import counted
+from models.wording import counted, significant
 from tui.report.content import cells
 from tui.report.content.fabric import fabric_topics
 from tui.report.content.load import load_topics
@@ -124,4 +124,4 @@ def _recovery(drill: DrillResult) -> Cell:
         return "undisturbed"
     if not drill.recovered:
         return cells.status("never")
-    return cells.figure(drill.recovery_s, "number", lambda seconds: f"{figures.significant(seconds, 2)} s")
+    return cells.figure(drill.recovery_s, "number", lambda seconds: f"{significant(seconds, 2)} s")

@@ -37,7 +37,7 @@ def _answer(answer: ExampleAnswer) -> Iterator[Block]:
 
 
 def _abridged(text: str) -> str:
-    """The start and the end, which hold the instructions and the final answer."""
+    """Keep the start and the end of a long text, which hold the instructions and the final answer."""
     head = "".join(text[: MOST_CHARS // 2].splitlines(keepends=True)[: MOST_LINES // 2])
     tail = "".join(text[-MOST_CHARS // 2 :].splitlines(keepends=True)[-MOST_LINES // 2 :])
     left_out = len(text) - len(head) - len(tail)

@@ -8,7 +8,7 @@ from tui.report.document import Paragraph, Topic
 
 
 def procurement_topics(decision: Decision) -> Iterator[Topic]:
-    """For the deployment that the verdict is about, or else for each."""
+    """Give the checklist of the deployment that the verdict is about, or else of each deployment."""
     named = decision.headline.deployment if decision.headline else None
     for proof in [each for each in decision.fabrics if each.deployment == named] or decision.fabrics:
         checklist = proof.checklist

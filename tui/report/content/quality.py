@@ -63,7 +63,7 @@ def _acceptance(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
 
 
 def _differences(arms: dict[str, Arm]) -> list[ChartRow]:
-    """Each candidate over all tasks, and by workload where there is room."""
+    """List each candidate's difference over all tasks, and by workload if there is room."""
     overall = [(f"{name}, all tasks", arm.difference, arm.quality) for name, arm in arms.items()]
     by_tag = [
         (f"{name}, {tag}", each.difference, each.quality)

@@ -41,7 +41,7 @@ _YEARLY: dict[str, tuple[str, Style]] = {
 
 
 def years_laid_out(finance: Finance) -> list[ServiceYear]:
-    """The term's years, and spare ones that repeat the last, so that the term can be lengthened."""
+    """List the term's years, and spare ones that repeat the last, so that the term can be lengthened."""
     spare = finance.years[-1].model_copy(update={"months": 0, "weight": 0.0})
     return [*finance.years, *[spare] * (LEAST_YEARS - len(finance.years))]
 

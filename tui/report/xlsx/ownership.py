@@ -175,7 +175,8 @@ def _row(
     name: str | None = None,
     term: float | None = None,
 ) -> None:
-    """A formula for each year. With `term`, also their weighted mean, beside that reported figure."""
+    """Write a formula for each year. Given `term`, also write their weighted mean beside that reported
+    figure."""
     sheet.text(0, label, style)
     for year, result in enumerate(results, 1):
         places = {"year": year, "column": xl_col_to_name(year), "before": xl_col_to_name(year - 1)}

@@ -86,7 +86,7 @@ def _block(sheet: Sheet, block: Block) -> None:
 
 
 def _ranged(table: Table) -> list[bool]:
-    """By column: whether its ranges get two columns of their own."""
+    """Say of each column whether its ranges get two columns of their own."""
     return [
         numeric and any(isinstance(cell := row[at], Figure) and cell.low is not None for row in table.rows)
         for at, numeric in enumerate(table.numeric)
@@ -94,12 +94,12 @@ def _ranged(table: Table) -> list[bool]:
 
 
 def _spans(table: Table) -> list[int]:
-    """By column: the sheet's columns that it takes. Long texts take three, as ranges do."""
+    """Count the sheet's columns that each column takes. Long texts take three, as ranges do."""
     return [3 if ranged or _is_wordy(table, at) else 1 for at, ranged in enumerate(_ranged(table))]
 
 
 def _is_wordy(table: Table, at: int) -> bool:
-    """The sheet's first column is wide already."""
+    """Say whether a column holds long texts. The sheet's first column is wide enough for them already."""
     texts = (cell for row in table.rows if isinstance(cell := row[at], str))
     return at > 0 and any(len(text) > LONG_TEXT_CHARS for text in texts)
 

@@ -31,7 +31,7 @@ _NUMBER_FORMATS = {"share": "0.0%", "points": "+0.0%;-0.0%;0.0%", "ratio": "0.00
 
 
 def number_style(value: float, unit: Unit) -> Style:
-    """About three significant digits show, and all are kept."""
+    """Pick a format that shows about three significant digits. The cell keeps them all."""
     if unit in _NUMBER_FORMATS:
         return {"num_format": _NUMBER_FORMATS[unit]}
     decimals = 0 if value == round(value) else min(12, max(0, 2 - math.floor(math.log10(abs(value)))))
@@ -74,7 +74,8 @@ class Sheet:
         self.cells.write_number(self.row, column, value, self._format(style))
 
     def formula(self, column: int, formula: str, result: float | str, style: Style) -> None:
-        """`result` is the Decision's own figure, for viewers that do not calculate."""
+        """Write a formula, with the Decision's own figure as its `result` for viewers that do not
+        calculate."""
         self.cells.write_formula(self.row, column, f"={formula}", self._format(RIGHT | style), result)
 
     def define(self, name: str, column: int, *, columns: int = 1, rows: int = 1) -> None:
