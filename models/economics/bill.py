@@ -33,6 +33,7 @@ BYTES_PER_OUTPUT_TOKEN = 200
 
 class Use(NamedTuple):
     """How much of a fleet is used in a month."""
+
     nodes: float
     """The mean number of nodes paid for, spares included."""
     starts_per_hour: float = 0

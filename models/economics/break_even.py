@@ -1,12 +1,13 @@
 """The volume, GPU price and utilisation at which a fleet costs the same per accepted output as the API."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from models.economics.bisection import boundary
 from models.economics.case import MONTH_S, FleetCase
 from models.economics.costing import Costing, cost_case
 from models.economics.load import DAY_S
@@ -20,6 +21,7 @@ STEPS_DRAWN = 16
 
 class CurvePoint(Frozen):
     """The cost of the fleet and of the API at one volume."""
+
     requests_per_day: float
     nodes: int
     usd_per_month: float
@@ -30,6 +32,7 @@ class CurvePoint(Frozen):
 
 class Crossing(Frozen):
     """A volume at which the fleet and the API cost the same."""
+
     requests_per_day: float
     cheaper_above: bool
     """False where one more node makes the API the cheaper again."""
@@ -54,17 +57,6 @@ def first_volume(case: FleetCase) -> float | None:
     if costed[min(costed)].ratio < 1:
         return 0
     return next((each.requests_per_day for each in _crossings(case, costed)), None)
-
-
-def boundary(holds: Callable[[float], bool], start: float, end: float) -> float:
-    """Where `holds` stops being what it is at `start`, to about four digits."""
-    at_start = holds(start)
-    for _ in range(40):
-        if math.isclose(start, end, rel_tol=1e-4):
-            break
-        middle = (start + end) / 2
-        start, end = (middle, end) if holds(middle) == at_start else (start, middle)
-    return end
 
 
 def gpu_hour_prices_usd(costing: Costing) -> tuple[float, float] | None:

@@ -16,6 +16,7 @@ MONTH_S = HOURS_PER_MONTH * 3600
 @dataclass(frozen=True, kw_only=True)
 class CostedDemand:
     """The traffic to be served, and what the API charges for it."""
+
     requests_per_s: float
     """Today's mean rate of the requests that can leave the API."""
     shape: LoadShape
@@ -65,6 +66,7 @@ def supply_of(replica: Replica, requests_per_s: float) -> Supply:
 @dataclass(frozen=True, kw_only=True)
 class FleetCase:
     """Serving the traffic on rented or owned GPUs."""
+
     workload: CostedDemand
     supply: Supply
     offer: Offer

@@ -11,6 +11,7 @@ from models.frozen import Frozen
 
 class CashFlow(Frozen):
     """One month's payments, beside what staying on the API would have cost."""
+
     month: int
     """Month 0 is the day of the order. Every other flow falls at its month's end."""
     year: int | None

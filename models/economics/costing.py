@@ -28,7 +28,7 @@ class Year(NamedTuple):
     fleet: Fleet | None
 
 
-class _Owed(NamedTuple):
+class _CommitmentLeft(NamedTuple):
     """The monthly part of an API commitment that the spend staying on the API does not cover."""
 
     usd: float
@@ -106,7 +106,7 @@ class _UncostedYear(NamedTuple):
     """The middle of this year of service, in years from today."""
     prices: float
     """That year's API prices as a multiple of today's."""
-    owed: _Owed | None
+    owed: _CommitmentLeft | None
 
 
 def cost_case(case: Case) -> Costing:
@@ -115,7 +115,9 @@ def cost_case(case: Case) -> Costing:
     workload, costs = case.workload, case.costs
     spans = _spans(costs.term_years, costs.discount_rate)
     moving = workload.growth_per_year or costs.api_price_change_per_year or costs.rent_change_per_year
-    ahead = [_ahead(case, *span) for span in (spans if moving or workload.commitment_months else spans[:1])]
+    ahead = [
+        _uncosted_year(case, *span) for span in (spans if moving or workload.commitment_months else spans[:1])
+    ]
     years: list[Year] = []
     for index, (year, _, _, prices, owed) in enumerate(ahead):
         if isinstance(case, HostedCase):
@@ -148,7 +150,7 @@ def _spans(term_years: float, discount_rate: float) -> tuple[tuple[int, int, flo
     return tuple((*span, weight / sum(weights)) for span, weight in zip(spans, weights, strict=True))
 
 
-def _ahead(case: Case, start_month: int, months: int, weight: float) -> _UncostedYear:
+def _uncosted_year(case: Case, start_month: int, months: int, weight: float) -> _UncostedYear:
     workload, costs = case.workload, case.costs
     middle = (costs.lead_time_months + start_month + months / 2) / 12
     tasks = workload.requests_per_s * MONTH_S * (1 + workload.growth_per_year) ** middle
@@ -219,9 +221,9 @@ def _outlook(case: FleetCase, ahead: _UncostedYear) -> Outlook:
     return Outlook(year.weight, year.tasks / MONTH_S / share, api_usd)
 
 
-def _owed(case: Case, year: Year, start_month: int, prices: float) -> _Owed | None:
+def _owed(case: Case, year: Year, start_month: int, prices: float) -> _CommitmentLeft | None:
     workload, commitment = case.workload, case.costs.api_commitment
     if commitment is None or workload.commitment_months <= start_month:
         return None
     usd = commitment.usd_per_month - year.tasks * workload.unmovable_usd_per_task * prices
-    return _Owed(usd * workload.commitment_share, workload.commitment_months - start_month)
+    return _CommitmentLeft(usd * workload.commitment_share, workload.commitment_months - start_month)

@@ -83,6 +83,7 @@ class Running(Frozen):
 
 class Costs(Frozen):
     """The prices and terms of running GPUs, owned or rented."""
+
     term_years: Years = 4
     """How long bought hardware is kept. Every option is compared over this term."""
     discount_rate: Share = 0.10

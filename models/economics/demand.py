@@ -7,6 +7,7 @@ from models.frozen import Frozen
 
 class Demand(Frozen):
     """The volume, shape and growth of an experiment's traffic."""
+
     requests_per_day: float | None = Field(default=None, gt=0, le=1e12)
     """Mean volume. Observed traffic is used without it."""
     peak_to_mean: float | None = Field(default=None, ge=1, le=24)

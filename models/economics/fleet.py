@@ -30,6 +30,7 @@ class Outlook(NamedTuple):
 
 class Fleet(NamedTuple):
     """A fleet's size, and how it serves its load."""
+
     nodes: int
     """The node count, spares included. For a fleet rented on demand, it is that of the busiest hour."""
     spare_nodes: int

@@ -33,6 +33,7 @@ MOST_SCALE = 2
 @dataclass(frozen=True)
 class Load:
     """The traffic's mean rate and its shape over time, with the basis of each."""
+
     requests_per_s: float | None
     """The mean rate, or None if no demand is known."""
     shape: LoadShape

@@ -21,6 +21,7 @@ _QUOTED_TERMS = (
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     """One price at which a system can be bought, reserved or rented on demand."""
+
     system: str
     tenure: Tenure
     price_usd: float

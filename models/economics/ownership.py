@@ -10,6 +10,7 @@ HOURS_PER_MONTH = HOURS_PER_YEAR / 12
 
 class NodeYear(NamedTuple):
     """The yearly costs of one owned node."""
+
     annuity_usd: float
     power_usd: float
     space_usd: float

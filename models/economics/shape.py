@@ -1,6 +1,5 @@
 """How load varies about its mean. Every load here is a multiple of the mean rate."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from models.economics.arrivals import Arrivals, Floats
+from models.economics.bisection import boundary
 from models.serving.capacity.admission import OUTPUT_TOKEN_WORK
 
 HOUR_S = 3600
@@ -18,6 +18,7 @@ MINUTE_S = 60
 @dataclass(frozen=True, eq=False)
 class LoadShape:
     """The load by the hour, by the minute and by ten seconds."""
+
     hourly_mean: Floats
     hourly_peak: Floats
     """The load in each hour's busiest minute. A fleet without overflow is sized for it."""
@@ -108,11 +109,8 @@ def daily_curve(peak_to_mean: float) -> Floats:
 def _bell(peak: float, steps: int) -> Floats:
     """One period of exp(k cos x), scaled to a mean of 1, with k chosen to give this peak."""
     cosine = np.cos(2 * np.pi * (np.arange(steps) / steps - 0.5)) - 1
-    low, high = 0.0, 10_000.0
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (middle, high) if 1 / np.exp(middle * cosine).mean() < peak else (low, middle)
-    curve: Floats = np.exp(low * cosine)
+    k = boundary(lambda k: 1 / np.exp(k * cosine).mean() < peak, 0, 10_000, rel_tol=0) if peak > 1 else 0
+    curve: Floats = np.exp(k * cosine)
     return curve / float(curve.mean())
 
 
@@ -153,13 +151,12 @@ def _sorted_with_rises(hourly: Floats) -> tuple[Floats, Floats, Floats]:
 def _pace_for_deadline(hourly: Floats, deadline_hours: float) -> float:
     """The least steady pace whose backlog never takes longer than the deadline to clear."""
     twice = np.tile(hourly, 2)
-    low, high = 1.0, max(1.0, float(hourly.max()))
-    while not math.isclose(low, high, rel_tol=1e-6):
-        pace = (low + high) / 2
+
+    def too_slow(pace: float) -> bool:
         surplus = np.append(0, np.cumsum(twice - pace))
-        backlog = (surplus - np.minimum.accumulate(surplus)).max()
-        low, high = (pace, high) if backlog > pace * deadline_hours else (low, pace)
-    return high
+        return bool((surplus - np.minimum.accumulate(surplus)).max() > pace * deadline_hours)
+
+    return boundary(too_slow, 1, max(1.0, float(hourly.max())), rel_tol=1e-6) if too_slow(1) else 1.0
 
 
 def mean_day(hourly: Floats) -> Floats:

@@ -13,7 +13,7 @@ from router.ledger.schema.columns import literal
 from router.protocols.documents import as_dict
 from router.protocols.request import Message, request_from
 from router.rollup.calls import Calls, Window, open_calls
-from router.rollup.tags import split_tags, split_tags_sql
+from router.rollup.fold import split_tags, split_tags_sql
 from router.settings.settings import Settings
 
 

@@ -9,8 +9,8 @@ from models.statistics.sums import COLUMNS, PRODUCTS, PairSums
 from router.evidence.answers import GRADED_OR_SHED
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
+from router.rollup.fold import split_tags_sql
 from router.rollup.summaries import summaries_sql
-from router.rollup.tags import split_tags_sql
 
 MOST_TAGS = 50
 """Only the commonest tags get a comparison of their own."""

@@ -6,8 +6,8 @@ from typing import Self
 
 from models.economics.arrivals import Tokens
 from router.rollup.calls import Calls
+from router.rollup.fold import split_tags
 from router.rollup.summaries import summaries_sql
-from router.rollup.tags import split_tags
 
 
 @dataclass(frozen=True)

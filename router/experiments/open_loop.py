@@ -1,6 +1,7 @@
 """Send on a schedule, whether or not earlier requests have come back, as independent users do."""
 
 import asyncio
+import itertools
 import math
 import random
 import time
@@ -14,10 +15,7 @@ _NOTICE_STOP_S = 0.25
 
 
 def steady_times(rate_per_s: float) -> Iterator[float]:
-    count = 0
-    while True:
-        yield count / rate_per_s
-        count += 1
+    return (number / rate_per_s for number in itertools.count())
 
 
 def random_times(rate_per_s: float, seed: int = 0, per_round: int = 16) -> Iterator[float]:

@@ -18,7 +18,7 @@ from router.evidence.pairs import MOST_TAGS, compare
 from router.ledger.schema.columns import literal
 from router.policies.evidence import TagStanding
 from router.rollup.calls import Calls
-from router.rollup.tags import split_tags_sql
+from router.rollup.fold import split_tags_sql
 from router.settings.settings import Settings
 
 MOST_PAIRS = 50_000

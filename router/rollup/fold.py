@@ -6,7 +6,23 @@ A call holds tokens and timings rather than dollars and lateness, so no change o
 from collections.abc import Mapping
 
 from router.ledger.schema.views import accepted_sql
-from router.rollup.tags import joined_tags_sql
+
+_SEPARATOR = 31
+"""A call's tags are joined into one string with this character, which groups faster than a list."""
+
+
+def joined_tags_sql(tags: str) -> str:
+    return f"array_to_string(list_sort(list_distinct({tags})), chr({_SEPARATOR}))"
+
+
+def split_tags_sql(joined: str) -> str:
+    """The SQL that splits joined tags into a list. A call without tags gives one empty tag."""
+    return f"string_split({joined}, chr({_SEPARATOR}))"
+
+
+def split_tags(joined: str | None) -> list[str]:
+    return joined.split(chr(_SEPARATOR)) if joined else []
+
 
 FOLDED_TABLES = ("tasks", "attempts", "gradings", "feedback")
 

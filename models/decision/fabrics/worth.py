@@ -9,7 +9,7 @@ from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption, standalone_option
 from models.decision.options.workload import Workload
 from models.decision.results.engineering import FabricSide, FabricWorth
-from models.economics.break_even import boundary
+from models.economics.bisection import boundary
 from models.economics.case import FleetCase
 from models.economics.costing import Costing, cost_case
 from models.economics.offers import offers_for

@@ -10,7 +10,7 @@ from models.decision.figures.options import API_ID
 from models.decision.options.costed import CostedOption, comparable_case
 from models.decision.results.money import Sensitivity
 from models.decision.sensitivity.levers import Lever, levers, rent_lever
-from models.economics.break_even import boundary
+from models.economics.bisection import boundary
 from models.economics.costing import cost_case
 
 SCAN_STEPS = 8

@@ -15,6 +15,7 @@ Setter = Callable[[Case, float], Case]
 @dataclass(frozen=True)
 class Lever:
     """One input to vary."""
+
     name: str
     key: str | None
     unit: str

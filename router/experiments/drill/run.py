@@ -23,7 +23,7 @@ _LOOK_FOR_RECOVERY_EVERY_S = 0.25
 class Drill:
     def __init__(self, options: DrillOptions, fault: Fault, report: Callable[[str], None]) -> None:
         self.result: DrillResult | None = None
-        """None until the drill has ended, and where it was interrupted."""
+        """The result, or None if the drill has not ended or was interrupted."""
         self._options, self._fault, self._report = options, fault, report
         self._timeline = DrillTimeline(options, fault.name, time.time())
         self._began = time.monotonic()

@@ -32,6 +32,7 @@ _FEWEST_IN_A_RECOVERY = 3
 @dataclass(slots=True)
 class Probe:
     """One request of a drill, and its outcome."""
+
     due_s: float
     state: Literal["pending", "good", "late", "error"] = "pending"
     latency_ms: float | None = None

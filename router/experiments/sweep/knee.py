@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 class Knee(NamedTuple):
     """The two rates between which capacity lies."""
+
     passed: float
     """The highest rate that passed. Zero where even the floor failed."""
     failed: float | None

@@ -25,6 +25,7 @@ class LimitReachedError(Exception):
 
 class SweepLoad:
     """Sends a sweep's requests, and counts them and their cost."""
+
     def __init__(self, runner: Runner, options: SweepOptions, feed: Feed) -> None:
         self.sent = 0
         self.spent_usd = 0.0

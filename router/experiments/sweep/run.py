@@ -24,7 +24,7 @@ class Sweep:
     def __init__(self, settings: Settings, options: SweepOptions, feed: Feed, journal: Journal) -> None:
         self.findings = Findings()
         self.result: SweepResult | None = None
-        """None until the sweep has ended, and where it ended before any answer."""
+        """The result, or None if the sweep has not ended or ended before any answer."""
         self.spent_usd = 0.0
         self.interrupted = False
         self._settings, self._options, self._feed, self._journal = settings, options, feed, journal
