@@ -1,6 +1,5 @@
 """Grades an answer by an experiment's checks. Nothing here blocks the event loop, or raises for an answer."""
 
-import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from router.checks.plan import checks_hash, named_checks
 from router.checks.program import ProgramCheck
 from router.checks.text import finished
 from router.ledger.schema.rows import CheckResult, GradingRow
+from router.processes.child import module_command
 from router.processes.pipe import LinePipe, PipeError, encode_line
 from router.protocols.reply import Reply
 from router.protocols.request import Request
@@ -59,15 +59,15 @@ class Grader:
                 if isinstance(check, Program):
                     self._programs[name] = ProgramCheck(check)
                 elif isinstance(check, Judge):
-                    allowance = judge_budget_of(settings, experiment, name, check)
-                    self._judges[name] = JudgeCheck(settings, check, allowance)
+                    budget = judge_budget_of(settings, experiment, name, check)
+                    self._judges[name] = JudgeCheck(settings, check, budget)
             except InputError as error:
                 raise InputError(
                     f"{settings.path}: experiments.{experiment}, check {name}: {error}"
                 ) from None
         self._rules = [name for name, check in self._checks.items() if isinstance(check, Rule)]
         pipe = LinePipe(
-            [sys.executable, "-P", "-m", "router.checks.worker"],
+            module_command("router.checks.worker"),
             greeting=encode_line([self._checks[name].model_dump(mode="json") for name in self._rules]),
         )
         self._worker = Batches(pipe)

@@ -95,13 +95,13 @@ def judge_budget_of(settings: Settings, experiment: str, name: str, check: Judge
 
 
 class JudgeCheck:
-    def __init__(self, settings: Settings, check: Judge, allowance: JudgeBudget) -> None:
+    def __init__(self, settings: Settings, check: Judge, budget: JudgeBudget) -> None:
         from router.checks.sdk import SdkEndpoint
 
-        self._check, self._allowance, self._settings = check, allowance, settings
+        self._check, self._budget, self._settings = check, budget, settings
         self._sdk = SdkEndpoint(settings, check.endpoint)
         self._price = self._sdk.endpoint.resolved_price()
-        self._places = asyncio.Semaphore(check.concurrency)
+        self._slots = asyncio.Semaphore(check.concurrency)
         self._outage: CheckFinding | None = None
 
     async def run(self, case: CheckInput, *, already_rejected: bool) -> tuple[CheckFinding, JudgeCall | None]:
@@ -110,7 +110,7 @@ class JudgeCheck:
         if already_rejected:
             # While the judge is out, only rejections would be graded, and the arms would look alike.
             return self._outage or CheckFinding("irrelevant", "not asked, as another check rejected it"), None
-        async with self._places:
+        async with self._slots:
             try:
                 finding, call = await self._ask(case)
             except JudgeBudgetError as error:
@@ -127,9 +127,7 @@ class JudgeCheck:
         exchange = await self._sdk.chat(body, self._check.timeout_s)
         call = self._metered(exchange, started_at)
         spent_usd = worst_usd if call.cost_usd is None else call.cost_usd
-        await asyncio.to_thread(
-            self._allowance.settle, worst_usd, spent_usd, counted=not exchange.turned_away
-        )
+        await asyncio.to_thread(self._budget.settle, worst_usd, spent_usd, counted=not exchange.turned_away)
         if call.error:
             return CheckFinding("unavailable", f"the judge failed: {call.error}"), call
         return read_judgement(exchange.reply), call
@@ -140,7 +138,7 @@ class JudgeCheck:
         # No tokenizer makes more than one token of a byte.
         most_input_tokens = len(write_json(body).encode())
         worst_usd = self._price.cost_usd(most_input_tokens, check.max_output_tokens) if self._price else 0
-        self._allowance.reserve(worst_usd)
+        self._budget.reserve(worst_usd)
         return body, worst_usd
 
     def _metered(self, exchange: "SdkResult", started_at: float) -> JudgeCall:

@@ -2,19 +2,13 @@
 
 import asyncio
 import json
-import os
 import pickle
 import sys
-import threading
 
 from models.errors import BreakevenError, InputError
 from router.emulator.server import serving
+from router.processes.child import exit_with_parent
 from router.settings.settings import Settings
-
-
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
 
 
 async def _serve(settings: Settings, names: list[str]) -> None:
@@ -25,7 +19,7 @@ async def _serve(settings: Settings, names: list[str]) -> None:
 
 def main() -> None:
     settings, names = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
     try:
         asyncio.run(_serve(settings, names))
     except BreakevenError as error:

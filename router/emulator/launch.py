@@ -3,11 +3,11 @@
 import json
 import pickle
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from models.errors import BreakevenError, InputError
+from router.processes.child import start_child
 from router.protocols.headers import EMULATED
 from router.settings.endpoint import Endpoint
 from router.settings.settings import Settings
@@ -20,14 +20,7 @@ def emulated(settings: Settings) -> Iterator[Settings]:
     if not names:
         yield settings
         return
-    # A session of its own keeps Ctrl-C from the child, so that the parent can finish what is in flight.
-    # The child exits when its stdin closes, which also happens if the parent is killed.
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "router.emulator.child"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    ) as child:
+    with start_child("router.emulator.child") as child:
         try:
             yield with_urls(settings, _hand_over(child, settings, names))
         finally:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from models.errors import BreakevenError
+from router.processes.child import start_child
 
 LIMIT_S = 120
 
@@ -16,19 +17,17 @@ Result = TypeVar("Result")
 def in_child_process(function: Callable[..., Result], *arguments: object) -> Result:
     """Waits. The function's BreakevenError is raised here."""
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps((function, arguments)),
-            capture_output=True,
-            timeout=LIMIT_S,
-            start_new_session=True,
-        )
+        with start_child(__name__, stderr=subprocess.PIPE) as child:
+            try:
+                output, errors = child.communicate(pickle.dumps((function, arguments)), LIMIT_S)
+            finally:
+                child.kill()
     except (subprocess.TimeoutExpired, OSError) as error:
         raise BreakevenError(f"A look-up did not finish ({type(error).__name__}). Check the disk.") from None
     if child.returncode:
-        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise BreakevenError(f"A look-up failed: {last_words or f'exit status {child.returncode}'}")
-    result: Result | BreakevenError = pickle.loads(child.stdout)
+        last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BreakevenError(f"A look-up failed: {last_line or f'exit status {child.returncode}'}")
+    result: Result | BreakevenError = pickle.loads(output)
     if isinstance(result, BreakevenError):
         raise result
     return result

@@ -39,7 +39,7 @@ class _Child:
         while chunk := await stderr.read(2**16):
             self._stderr = (self._stderr + chunk)[-KEPT_STDERR_BYTES:]
 
-    async def last_words(self) -> str:
+    async def last_stderr_line(self) -> str:
         await asyncio.wait([self._draining], timeout=1)
         return self._stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
 
@@ -59,13 +59,13 @@ class LinePipe:
         self, command: Sequence[str], *, folder: Path | None = None, greeting: bytes = b"", processes: int = 1
     ) -> None:
         self._command, self._folder, self._greeting = command, folder, greeting
-        self._places = asyncio.Semaphore(processes)
+        self._slots = asyncio.Semaphore(processes)
         self._idle: list[_Child] = []
         self._alive: set[_Child] = set()
 
     async def ask(self, question: object, timeout_s: float, read: Callable[[Any], T]) -> T:
         """`read` raises PipeError for a reply that shows the process to be out of step."""
-        async with self._places:
+        async with self._slots:
             child = await self._take()
             try:
                 reply = read(await self._exchange(child, encode_line(question), timeout_s))
@@ -121,7 +121,7 @@ class LinePipe:
         except (ConnectionError, RuntimeError):  # uvloop raises the latter for a closed pipe
             line = b""
         if not line:
-            raise PipeError(f"ended without a reply: {await child.last_words()}".removesuffix(": "))
+            raise PipeError(f"ended without a reply: {await child.last_stderr_line()}".removesuffix(": "))
         try:
             return json.loads(line)
         except (ValueError, RecursionError):

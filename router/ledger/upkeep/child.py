@@ -3,9 +3,7 @@
 It prints nothing but the reason for a failure.
 """
 
-import os
 import sys
-import threading
 
 import msgspec
 
@@ -16,6 +14,7 @@ from router.ledger.upkeep.compact import compact_when_due
 from router.ledger.upkeep.lock import open_upkeep_lock
 from router.ledger.upkeep.process import UpkeepOrder
 from router.ledger.upkeep.prune import Retention, prune_when_due
+from router.processes.child import exit_with_parent
 
 _MAX_MESSAGE_CHARACTERS = 1000
 
@@ -33,15 +32,9 @@ def carry_out(order: UpkeepOrder) -> None:
         compact_when_due(lock)
 
 
-def _die_with_parent() -> None:
-    """Only the parent holds the other end of stdin, so it closes however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 def main() -> int:
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=UpkeepOrder)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    exit_with_parent()
     try:
         carry_out(order)
     except BreakevenError as error:

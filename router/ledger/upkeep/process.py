@@ -2,7 +2,6 @@
 
 import logging
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ import msgspec
 from models.errors import InputError
 from router.files.disk import visible_names
 from router.ledger.storage.location import Location
+from router.processes.child import start_child
 
 if TYPE_CHECKING:
     from router.settings.storage import Storage
@@ -83,15 +83,7 @@ class UpkeepProcess:
     def _start(self, order: UpkeepOrder) -> None:
         self._started_at = time.monotonic()
         try:
-            # In a session of its own, so that Ctrl-C reaches only the parent, which then closes the journal.
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "router.ledger.upkeep.child"],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            self._child = start_child("router.ledger.upkeep.child", bufsize=0, stderr=subprocess.DEVNULL)
             if self._child.stdin:
                 self._child.stdin.write(msgspec.json.encode(order) + b"\n")
         except OSError as error:

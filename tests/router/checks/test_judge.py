@@ -132,11 +132,11 @@ async def test_the_budget_holds_across_workers_and_restarts(tmp_path, referee):
 def test_machines_that_share_no_folder_each_take_a_share(tmp_path, ledger, calls, limit):
     (tmp_path / ".env").write_text("AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=secret\n")
     settings = settings_with(tmp_path, ledger=ledger, server={"routers": 3})
-    allowance = judge_budget_of(settings, "trial", "judge", Judge(kind="judge", endpoint="api", **limit))
+    budget = judge_budget_of(settings, "trial", "judge", Judge(kind="judge", endpoint="api", **limit))
     for _ in range(calls):
-        allowance.reserve(1)
+        budget.reserve(1)
     with pytest.raises(JudgeBudgetError, match=f"Raise its {min(limit)}"):
-        allowance.reserve(1)
+        budget.reserve(1)
 
 
 async def test_rejections_spare_the_judge_but_do_not_count_while_it_is_out(tmp_path, referee):
