@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from models.errors import BreakevenError, InputError
+from models.wording import significant
 from router.experiments.sweep.options import DEFAULT_BUDGET_USD, SweepOptions
 from tui.commands.common.options import FiniteRange, config_option, experiment_option, json_option
 from tui.commands.common.workload_options import workload_options
 from tui.terminal.console import console, plain, print_json, remark
-from tui.terminal.figures import count, duration, percent, significant, usd
+from tui.terminal.figures import count, duration, percent, usd
 from tui.terminal.long_run import run_interruptibly, someone_can_answer
 
 if TYPE_CHECKING:

@@ -26,9 +26,9 @@ class WhatIfField:
     now: float | None
 
 
-def levers(reading: DashboardData, deployment: str | None, system: str | None) -> dict[str, WhatIfField]:
-    """By the id of their field. Server prices are those of `system`, which may itself be a change."""
-    settings, decision = reading.settings, reading.decision
+def levers(data: DashboardData, deployment: str | None, system: str | None) -> dict[str, WhatIfField]:
+    """Return the fields by id. Server prices are those of `system`, which the user may also have changed."""
+    settings, decision = data.settings, data.decision
     price, slo = settings.endpoints[decision.baseline].resolved_price(), decision.slo
     api = f"endpoints.{_quoted(decision.baseline)}.price"
     found = {
@@ -61,16 +61,17 @@ def levers(reading: DashboardData, deployment: str | None, system: str | None) -
 
 
 def assignments(
-    reading: DashboardData, deployment: str | None, system: str | None, typed: Mapping[str, str]
+    data: DashboardData, deployment: str | None, system: str | None, typed: Mapping[str, str]
 ) -> list[str]:
+    """Turn what was typed in the fields into `--set` assignments."""
     changes = [
         f"{lever.key}={_number(lever, typed[name])}"
-        for name, lever in levers(reading, deployment, system).items()
+        for name, lever in levers(data, deployment, system).items()
         if typed[name].strip()
     ]
     if typed["input"].strip() or typed["output"].strip():
-        changes = [*_listed_price(reading), *changes]
-    if deployment and system and system != reading.settings.deployments[deployment].system:
+        changes = [*_listed_price(data), *changes]
+    if deployment and system and system != data.settings.deployments[deployment].system:
         changes.append(f"deployments.{_quoted(deployment)}.system={system}")
     try:
         return changes + shlex.split(typed["other"])
@@ -78,11 +79,11 @@ def assignments(
         raise InputError(f"Other keys: {error}. Write KEY=VALUE, with spaces between them.") from None
 
 
-def decide_with(reading: DashboardData, changes: list[str]) -> Decision:
-    """The same Decision as `breakeven verdict --set` gives."""
-    settings, name = load_settings(reading.subject.config_path, changes), reading.decision.experiment
+def decide_with(data: DashboardData, changes: list[str]) -> Decision:
+    """Decide as `breakeven verdict --set` does, querying the ledger only if a change needs it."""
+    settings, name = load_settings(data.scope.config_path, changes), data.decision.experiment
     if all(change.startswith(_NEED_NO_QUERY) and "fabric_evidence" not in change for change in changes):
-        return decide(reading.evidence, scenario_of(settings, name, changes))
+        return decide(data.evidence, scenario_of(settings, name, changes))
     return decide_experiment(settings, name, overrides=changes)
 
 
@@ -103,10 +104,10 @@ def _number(lever: WhatIfField, text: str) -> str:
     return f"{value:.12g}"
 
 
-def _listed_price(reading: DashboardData) -> Iterator[str]:
-    """A provider's listed price, spelt out, so that changing one rate keeps the others."""
-    name = reading.decision.baseline
-    endpoint, key = reading.settings.endpoints[name], f"endpoints.{_quoted(name)}"
+def _listed_price(data: DashboardData) -> Iterator[str]:
+    """Spell out a provider's listed price, so that changing one rate keeps the others."""
+    name = data.decision.baseline
+    endpoint, key = data.settings.endpoints[name], f"endpoints.{_quoted(name)}"
     if endpoint.price is None and (price := endpoint.resolved_price()):
         yield f"{key}.price={_inline(price.model_dump(mode='json', exclude_defaults=True))}"
         yield from (

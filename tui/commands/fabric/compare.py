@@ -13,9 +13,10 @@ from models.serving.deployment import Deployment, Dtype, Engine, KvDtype
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.serving.studies.comparison import Compared, ComparisonQuestion, SystemComparison, compare_systems
+from models.wording import significant
 from tui.commands.common.options import FiniteRange, config_option, json_option, optional_settings
 from tui.terminal.console import console, plain, print_json
-from tui.terminal.figures import count, significant
+from tui.terminal.figures import count
 from tui.terminal.tables import figures_table
 
 _MOST_SYSTEMS = 8

@@ -7,12 +7,12 @@ from rich.table import Table
 
 from models.decision.fabrics.placement import placement_of
 from models.errors import InputError
+from models.wording import significant
 from router.files.fabric_folder import read_fabric_folder
 from tui.commands.common.options import json_option
 from tui.commands.fabric.job import job_options, work_of
 from tui.commands.fabric.subject import subject_options, take_subject
 from tui.terminal.console import console, plain, print_json
-from tui.terminal.figures import significant
 
 
 @click.command("placement")
