@@ -1,4 +1,4 @@
-"""Agreement with the baseline.
+"""Checks that compare an answer with the baseline's.
 
 Every arm, the baseline too, is compared with one further answer from the baseline. The baseline therefore
 scores as often as it agrees with itself, which is what a candidate has to match.
@@ -65,5 +65,5 @@ def same_tool_call(check: SameToolCall, case: CheckInput) -> CheckFinding:
             reason = f"other arguments than the baseline: {call.name} with {quoted(call.arguments)}"
             return CheckFinding("rejected", reason, content=True)
         del unmatched[twin]
-    # Where neither calls a tool, nothing has looked at what they said instead.
+    # If neither calls a tool, the content of their answers has not been checked.
     return CheckFinding("passed", content=bool(wanted))

@@ -1,4 +1,4 @@
-"""Questions that arrive while a process is busy go to it together.
+"""Send the questions that arrive while the checking process is busy to it in one batch.
 
 A round trip takes two turns of the event loop, and a busy router finishes many answers in each turn.
 """
@@ -14,7 +14,7 @@ from router.processes.pipe import LinePipe, PipeError
 MAX_BATCH = 128
 TIMEOUT_S = 60
 TIMEOUT_S_PER_QUESTION = 5
-"""The worker limits each check's processor time itself. These are for a worker that is stuck."""
+"""These timeouts catch a stuck worker. The worker itself limits each check's processor time."""
 
 
 class _Waiting(NamedTuple):
@@ -29,7 +29,7 @@ class Batches:
         self._sending: asyncio.Task[None] | None = None
 
     async def ask(self, question: object) -> list[CheckFinding]:
-        """Raises PipeError."""
+        """Return the findings for one question. Raises PipeError if the process gives none."""
         waiting = _Waiting(question, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
         if self._sending is None or self._sending.done():

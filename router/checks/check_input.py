@@ -12,7 +12,7 @@ QUOTED_CHARS = 60
 
 
 class CheckInput(Struct, frozen=True, kw_only=True):
-    """It names no endpoint, so every check is blind."""
+    """The task and the answer to check. It names no endpoint, so every check is blind."""
 
     request: Request
     reply: Reply
@@ -23,13 +23,18 @@ class CheckInput(Struct, frozen=True, kw_only=True):
 
 
 class CheckFinding(Struct, frozen=True):
+    """What one check found."""
+
     status: Literal["passed", "rejected", "irrelevant", "lacking", "unavailable"]
-    """irrelevant: the task has nothing of this kind to check, such as a schema or tools.
-    lacking: it does, but the check lacks what it needs, such as an expected answer.
-    unavailable: the check itself failed."""
+    """Besides passed and rejected, there are three ways to have no result.
+    irrelevant: the task has nothing of this kind to check, such as a schema or tools.
+    lacking: the check lacks something that it needs, such as an expected answer.
+    unavailable: the check itself failed.
+    """
     reason: str = ""
-    """Whatever it quotes of a task comes after the first colon, so that it can be left out."""
+    """The explanation. Any text of the task comes after the first colon, so that it can be left out."""
     content: bool = False
+    """Whether the check looked at what the answer says, and not only at its form."""
 
 
 NO_EXPECTED = CheckFinding("lacking", "the task has no expected answer")
@@ -48,7 +53,7 @@ def as_text(value: object) -> str:
 
 
 def expected_texts(case: CheckInput) -> list[str]:
-    """The answers that would do: a list offers several."""
+    """Return the acceptable answers. A list of expected values offers several."""
     values = case.expected if isinstance(case.expected, list) else [case.expected]
     return [text for value in values if value is not None and (text := as_text(value).strip())]
 

@@ -1,4 +1,4 @@
-"""The letter that an answer to a multiple-choice question picks."""
+"""Find the letter that an answer to a multiple-choice question picks."""
 
 import re
 
@@ -18,7 +18,7 @@ _ANYWHERE = re.compile(rf"(?<![\w'\u2019-]){_LETTER}")
 
 
 def picked_letter(text: str, choices: str) -> str | None:
-    """A lone letter, else the last declared answer, else the only letter named. A hedge picks none."""
+    """Return a lone letter, else the last declared answer, else the only letter named. A hedge gives None."""
     text = _MARKUP.sub("", text).strip()
     if alone := _ALONE.match(text):
         return letter if (letter := alone[1].upper()) in choices else None

@@ -1,4 +1,4 @@
-"""Grades an answer by an experiment's checks. Nothing here blocks the event loop, or raises for an answer."""
+"""Grade an answer by an experiment's checks, without blocking the event loop or raising for a bad answer."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -27,8 +27,10 @@ _PASSED = {"passed": True, "rejected": False}
 
 @dataclass(frozen=True)
 class Grade:
+    """The outcome of all checks on one answer."""
+
     accepted: bool | None
-    """None is ungraded."""
+    """None means that the answer could not be graded."""
     results: list[CheckResult]
     checks_hash: str
     judge_calls: tuple[JudgeCall, ...] = ()
@@ -46,7 +48,8 @@ class Grade:
 
 
 class Grader:
-    """Make it before serving: it reads files, may import openai, and raises InputError for a bad check."""
+    """Grades one experiment's answers. Build it before serving: it reads files, and raises for a bad
+    check."""
 
     def __init__(self, settings: Settings, experiment: str) -> None:
         self._checks = named_checks(settings, experiment)
@@ -73,7 +76,7 @@ class Grader:
         self._worker = Batches(pipe)
 
     def needs_reference(self, request: Request, tags: Sequence[str] = ()) -> bool:
-        """Whether the baseline must answer this task a second time, for an agreement check."""
+        """Tell whether the baseline must answer this task a second time, for an agreement check."""
         return any(
             isinstance(check, SameAnswer) or (isinstance(check, SameToolCall) and bool(request.tools))
             for check in self._covering(tags).values()
@@ -88,9 +91,10 @@ class Grader:
         tags: Sequence[str] = (),
         reference: Reply | None = None,
     ) -> Grade:
-        """`reply.error` is the endpoint's own error, timeout or broken stream, which is a rejection.
+        """Grade one reply. A reply with an `error`, such as a timeout or a broken stream, is rejected.
 
-        `reference` is the baseline's second answer. Every arm is given the same one, the baseline included.
+        `reference` is the baseline's second answer. Every arm is given the same one, the baseline
+        included.
         """
         checks = self._covering(tags)
         allow_length = any(isinstance(check, Finished) and check.allow_length for check in checks.values())
@@ -137,7 +141,7 @@ class Grader:
 
     def _result(self, name: str, kind: str, finding: CheckFinding) -> CheckResult:
         storage = self._storage
-        # A quotation is cut short, and a pattern may not match what is left. A judge saw redacted text.
+        # A truncated quotation may escape a pattern, so only the judge, which saw redacted text, may quote.
         quotes = storage.text and not storage.keep_text_days and (not storage.redact or kind == "judge")
         reason = finding.reason if quotes else finding.reason.partition(": ")[0]
         return CheckResult(
@@ -160,7 +164,7 @@ class Grader:
 
 
 def _without_prompt(case: CheckInput) -> CheckInput:
-    """No built-in check reads the conversation, which can be megabytes."""
+    """Drop the conversation, which can be megabytes and which no built-in check reads."""
     body = {
         key: value for key, value in case.request.body.items() if key not in ("messages", "input", "prompt")
     }
@@ -173,7 +177,7 @@ def _without_prompt(case: CheckInput) -> CheckInput:
 
 
 def _accepted(findings: list[CheckFinding], judge_spared: bool) -> bool | None:
-    """Where an answer could not have been accepted it is not rejected either: that would bias the sample."""
+    """Combine the findings. An answer that could not have been accepted is ungraded, to avoid a bias."""
     statuses = {finding.status for finding in findings}
     content_seen = judge_spared or any(finding.content for finding in findings)
     if "unavailable" in statuses or ("lacking" in statuses and not content_seen):

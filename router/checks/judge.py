@@ -1,4 +1,4 @@
-"""A model as a check."""
+"""The judge check, which asks a model whether an answer is acceptable."""
 
 import asyncio
 import time
@@ -27,6 +27,8 @@ UNSEEN = frozenset({"images", "audio", "files"})
 
 @dataclass(frozen=True)
 class JudgeCall:
+    """One call to the judge, with what the ledger records of it."""
+
     endpoint: str
     started_at: float
     latency_ms: float
@@ -108,7 +110,8 @@ class JudgeCheck:
         if case.request.needs & UNSEEN and not expected_texts(case):
             return CheckFinding("lacking", "the task has an attachment, which the judge is not shown"), None
         if already_rejected:
-            # While the judge is out, only rejections would be graded, and the arms would look alike.
+            # During an outage this stays ungraded too. Otherwise only rejections would be graded, in every
+            # arm.
             return self._outage or CheckFinding("irrelevant", "not asked, as another check rejected it"), None
         async with self._slots:
             try:

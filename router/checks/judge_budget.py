@@ -18,7 +18,7 @@ RECORD_BYTES = 80
 
 
 class JudgeBudgetError(Exception):
-    """No call may be made."""
+    """The budget allows no further call, or cannot be recorded."""
 
 
 @dataclass
@@ -33,7 +33,7 @@ class JudgeBudget:
     budget_usd: float
     max_calls: int
     machines: int
-    """How many keep a file of their own, and so take an equal share of both limits."""
+    """The number of machines that keep a file of their own. Each gets an equal share of both limits."""
 
     def reserve(self, worst_usd: float) -> None:
         whose = f"this machine's 1/{self.machines} of the judge's" if self.machines > 1 else "the judge's"

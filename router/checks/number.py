@@ -1,4 +1,4 @@
-"""The last number in a text."""
+"""Find the last number in an answer, and compare it with the expected one."""
 
 import re
 from collections import deque
@@ -17,14 +17,14 @@ _DECIMAL = r"""
     )"""
 _NUMBER = re.compile(_DECIMAL, re.VERBOSE | re.IGNORECASE)
 _FRACTION = re.compile(_DECIMAL + r"(?: / (?P<over> [1-9]\d* ) (?![.,]?\d) )?", re.VERBOSE | re.IGNORECASE)
-# A comma that cannot be grouping thousands.
+# This matches a comma that cannot be a thousands separator.
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)(?!\d{3}(?!\d))|(?<=\b0),(?=\d)")
 _LATEX_COMMA = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 
 
 def last_number(text: str, *, fractions: bool = True) -> Fraction | None:
-    """Sign and decimals are kept, and thousands commas dropped."""
+    """Return the last number in the text, with its sign and decimals, ignoring thousands separators."""
     text = _LATEX_FRACTION.sub(r"\1/\2", _LATEX_COMMA.sub(",", text))
     last = deque((_FRACTION if fractions else _NUMBER).finditer(text), maxlen=1)
     if not last or len(last[0][0]) > MAX_NUMBER_CHARS:

@@ -1,4 +1,4 @@
-"""An experiment's checks, named and with their files read. Nothing is started or called."""
+"""Name an experiment's checks and read their files, without starting or calling anything."""
 
 import json
 from hashlib import sha256
@@ -12,7 +12,7 @@ from router.settings.checks import AnyCheck, Finished, JsonSchema, Judge, Progra
 from router.settings.settings import Settings
 
 MAX_HASHED_FILE_BYTES = 2**20
-# They change what grading costs, not what it finds.
+# These settings change what grading costs, not what it finds.
 _OPERATING_KEYS = {
     "budget_usd",
     "max_calls",
@@ -25,7 +25,7 @@ _OPERATING_KEYS = {
 
 
 def named_checks(settings: Settings, experiment: str) -> dict[str, AnyCheck]:
-    """In the config's order. A second check of one name is numbered."""
+    """Return the checks by name, in the config's order. A repeated name gets a number."""
     named: dict[str, AnyCheck] = {}
     for position, check in enumerate(settings.experiments[experiment].checks, 1):
         name = stem = check.name or check.kind
@@ -59,7 +59,7 @@ def _read_schema(path: Path) -> dict[str, object]:
 
 
 def checks_hash(settings: Settings, checks: dict[str, AnyCheck]) -> str:
-    """Changes with whatever can change a grade: a key, a rubric, a schema, the judge's model, a script."""
+    """Hash whatever can change a grade: a setting, a rubric, a schema, the judge's model or a script."""
     described = [
         [name, check.model_dump(mode="json", exclude=_OPERATING_KEYS), _behind(settings, check)]
         for name, check in checks.items()
@@ -69,6 +69,7 @@ def checks_hash(settings: Settings, checks: dict[str, AnyCheck]) -> str:
 
 
 def _behind(settings: Settings, check: AnyCheck) -> object:
+    """Return what a check depends on outside its own settings."""
     if isinstance(check, Judge):
         return settings.endpoints[check.endpoint].model
     if isinstance(check, Program):

@@ -1,4 +1,4 @@
-"""The user's own program as a check."""
+"""The program check, which asks the user's own program whether an answer is acceptable."""
 
 import shutil
 from itertools import count

@@ -72,12 +72,13 @@ def conversation(request: Request) -> str:
 
 
 def spelt_out(reply: Reply) -> str:
+    """Write a reply's answer, refusal and tool calls as one text."""
     calls = (f"[calls the tool] {call.name}({call.arguments})" for call in reply.tool_calls)
     return "\n".join(filter(None, [reply.answer, reply.refusal, *calls]))
 
 
 def material(case: CheckInput, storage: Storage, max_chars: int) -> str:
-    """The blocks to grade. Their code is drawn after the answer was written, so it cannot close its own."""
+    """Build the blocks to grade. Their delimiter is random, so an answer cannot close its own block."""
     case = _redacted(case, storage)
     body = case.request.body
     offered = body.get("tools") or body.get("functions")
@@ -117,6 +118,7 @@ def _redacted(case: CheckInput, storage: Storage) -> CheckInput:
 
 
 def shortened(text: str, max_chars: int) -> str:
+    """Cut the middle out of a text that is over the limit, and say how much was cut."""
     if len(text) <= max_chars:
         return text
     half = max(1, max_chars // 2 - 40)
@@ -128,7 +130,7 @@ def read_judgement(reply: Reply) -> CheckFinding:
         return CheckFinding("unavailable", "the judge ran out of tokens. Raise the check's max_output_tokens")
     text = reply.answer.rpartition("</think>")[2]
     try:
-        # From the first brace to the last, so a reply that also quotes a planted verdict is not JSON.
+        # Parse from the first brace to the last, so that a reply that quotes a planted verdict is not JSON.
         judgement = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
     except (ValueError, RecursionError):
         judgement = {}

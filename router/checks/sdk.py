@@ -1,4 +1,4 @@
-"""Calls of Breakeven's own, through the openai SDK. It takes a second to import, so import this late."""
+"""Make Breakeven's own calls through the openai SDK. It takes a second to import, so import this late."""
 
 import asyncio
 import time
@@ -30,15 +30,15 @@ class SdkResult:
     status: int | None = None
     body: bytes = b""
     error: str | None = None
-    """In the server's or the network's words, without the endpoint's secrets."""
+    """The server's or the network's error message, without the endpoint's secrets."""
     timed_out: bool = False
     reached: bool = True
-    """False where no connection was made."""
+    """False if no connection was made."""
     emulated: bool = False
 
     @property
     def turned_away(self) -> bool:
-        """Nobody bills for such a call."""
+        """Whether the call never connected or was refused, in which case it is not billed."""
         return not self.reached or (self.status or 0) >= 300
 
     @property
@@ -116,7 +116,7 @@ class SdkEndpoint:
 
 
 def _root_cause(error: BaseException) -> str:
-    """The outer errors say only that every attempt failed."""
+    """Describe the innermost error, since the outer ones say only that every attempt failed."""
     while inner := error.__cause__ or error.__context__:
         if isinstance(inner, asyncio.CancelledError):
             break

@@ -12,7 +12,7 @@ _MISSING = object()
 
 
 class UnusableSchemaError(Exception):
-    """The fault is the schema's, so it says nothing of the answer."""
+    """The schema itself is at fault, so nothing is known about the answer."""
 
 
 def _refuse_constant(name: str) -> None:
@@ -20,7 +20,7 @@ def _refuse_constant(name: str) -> None:
 
 
 def parse_json(text: str) -> Any:
-    """As strict as the application's parser would be. Raises ValueError."""
+    """Parse JSON as strictly as an application would. Raises ValueError."""
     if text.lstrip().startswith("```"):
         raise ValueError("it is wrapped in a code fence")
     try:
@@ -30,7 +30,7 @@ def parse_json(text: str) -> Any:
 
 
 def same_json(one: Any, other: Any) -> bool:
-    """1 equals 1.0, but not true."""
+    """Compare two JSON values. 1 equals 1.0, but does not equal true."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
@@ -39,7 +39,7 @@ def same_json(one: Any, other: Any) -> bool:
 
 
 def schema_fault(schema: Any, document: Any) -> str | None:
-    """Where and how the document breaks the schema."""
+    """Say where and how the document breaks the schema, or return None if it conforms."""
     import jsonschema
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -84,7 +84,8 @@ def _field(document: Any, path: str) -> Any:
 
 
 def _expected_values(expected: Any, path: str) -> list[Any]:
-    """A CSV cell is always text, so "7" may stand for the number, and a whole JSON answer for its field."""
+    """Return the readings of the expected value: a CSV cell "7" may be a number, or JSON may hold the
+    field."""
     if expected is None or expected == "":
         return []
     readings = [expected]

@@ -11,6 +11,7 @@ STOPPED_EARLY = ("content_filter", "error", "abort", "insufficient_system_resour
 
 
 def finished(reply: Reply, *, allow_length: bool) -> CheckFinding:
+    """Check that the call succeeded and gave a whole, non-empty answer. Every answer gets this check."""
     if reply.error:
         return CheckFinding("rejected", f"the call failed: {reply.error[:200]}")
     if reply.finish_reason == "length" and not allow_length:
@@ -40,7 +41,7 @@ def normalised(text: str, *, ignore_case: bool) -> str:
 
 
 def _holds(text: str, part: str) -> bool:
-    """8 is not found in 18 or in 8.5."""
+    """Tell whether the text contains the part, without finding 8 inside 18 or 8.5."""
     before = r"(?<!\d)(?<!\d[.,])" if part[:1].isdigit() else ""
     after = r"(?![.,]?\d)" if part[-1:].isdigit() else ""
     return re.search(before + re.escape(part) + after, text) is not None

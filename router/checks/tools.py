@@ -1,4 +1,4 @@
-"""Whether an answer's tool calls are ones that the application could run."""
+"""Check that an answer's tool calls are ones that the application could run."""
 
 from router.checks.check_input import CheckFinding, CheckInput, found, quoted
 from router.checks.structured import parse_json, schema_fault

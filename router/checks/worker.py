@@ -1,7 +1,7 @@
 """The process that runs the built-in checks.
 
-A regular expression or a schema can take exponential time and holds the interpreter's lock throughout, so no
-thread of the serving process may run one. The first line in is the checks; each later one, jobs.
+A regular expression or a schema can take exponential time while it holds the GIL, so no thread of the
+router may run one. The first line of input lists the checks, and each later line is a batch of jobs.
 """
 
 import json
@@ -37,7 +37,7 @@ RULES: dict[str, Callable[[Any, CheckInput], CheckFinding]] = {
 
 
 class OutOfTime(BaseException):
-    """Not an Exception, which a library might catch."""
+    """A check ran out of time. It is not an Exception, so that no library catches it."""
 
 
 def _interrupt(*_: object) -> None:
@@ -46,7 +46,7 @@ def _interrupt(*_: object) -> None:
 
 def _run(check: Rule, case: CheckInput) -> CheckFinding:
     try:
-        # Processor time, so that a busy machine does not leave good answers ungraded.
+        # The limit is on processor time, so that a busy machine does not leave good answers ungraded.
         signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT_S)
         try:
             return RULES[check.kind](check, case)

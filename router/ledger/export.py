@@ -17,7 +17,7 @@ from router.ledger.storage.views_file import STORAGE_VERSION
 
 FORMATS = ("duckdb", "parquet", "csv")
 
-# What makes a spreadsheet take a cell for a formula, in ASCII and in full width.
+# A spreadsheet takes a cell that starts like this for a formula, in ASCII or in full width.
 _FORMULA_START = r"^([\t\r\n]|[\s\p{Z}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
 
 
@@ -33,7 +33,8 @@ _QUOTES_REMOVED = {
 def export_ledger(
     ledger: Ledger, output: Path, file_format: str, views: Sequence[str], *, text: bool, overwrite: bool
 ) -> dict[str, int]:
-    """One DuckDB file; one Parquet or CSV file of one view; or a folder of them. Returns rows by view."""
+    """Export views to a DuckDB file, one Parquet or CSV file, or a folder of them. Return the rows by
+    view."""
     _check_output(ledger, output, overwrite)
     ledger.connection.execute("SET preserve_insertion_order = false; CREATE SCHEMA shown")
     for view in views:

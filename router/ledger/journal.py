@@ -1,4 +1,4 @@
-"""Writing to the ledger. This module never imports DuckDB: sealing is a child process's work."""
+"""Write rows to the ledger. This module never imports DuckDB, because a child process does the sealing."""
 
 import logging
 import threading
@@ -31,9 +31,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class JournalHealth:
+    """How one process's writing to the ledger is going."""
+
     rows_written: int
     rows_dropped: int
-    """Lost to a full queue or a failed write, since the process began."""
+    """Rows lost to a full queue or a failed write since the process began."""
     rows_queued: int
     write_error: str | None
     """Why rows are not reaching the disk now. It clears when they do."""
@@ -42,6 +44,8 @@ class JournalHealth:
 
 
 class Journal:
+    """Queues rows in memory, and writes them to the ledger's journal files from a thread."""
+
     def __init__(self, settings: Settings, command: str) -> None:
         self.run_id = uuid.uuid4().hex[:16]
         self._command = command
@@ -52,7 +56,7 @@ class Journal:
         self._upkeep = UpkeepProcess(self._location)
         self._upkeep.check_store()
         self._queue: deque[Row] = deque()
-        # Each counter has one side that raises it, the callers or the thread, so that `append` needs no lock.
+        # Each counter is raised either by the callers or by the thread, so `append` needs no lock.
         self._rows_taken = self._characters_taken = self._rows_refused = 0
         self._rows_handled = self._characters_handled = self._rows_failed = 0
         self._write_error: str | None = None
@@ -66,7 +70,7 @@ class Journal:
         self._thread.start()
 
     def append(self, row: Row) -> bool:
-        """Never waits and never raises. False if the row was dropped, which is counted.
+        """Queue a row without waiting or raising. Return False if it was dropped, which is counted.
 
         `[storage]` is applied here: text is left out if it is switched off, and every row is redacted.
         """
@@ -85,12 +89,13 @@ class Journal:
         return True
 
     def append_waiting(self, row: Row) -> None:
-        """For offline commands: waits for room, and raises BreakevenError once a row has been lost."""
+        """Queue a row, waiting for room. For offline commands: it raises BreakevenError once a row is
+        lost."""
         self.wait_for_room()
         self.append(row)
 
     def wait_for_room(self) -> None:
-        """Call it before each task where other code does the appending. Raises as `flush` does."""
+        """Wait until the queue has room for a task's rows. Raises as `flush` does."""
         crowded = (
             len(self._queue) > MAX_QUEUED_ROWS / 4 or self._queued_characters > MAX_QUEUED_CHARACTERS / 4
         )
@@ -112,7 +117,8 @@ class Journal:
             )
 
     def record_settings(self, settings: Settings) -> None:
-        """Note the settings in force, at the start and after a reload. The ledger's place never changes."""
+        """Record the settings in force, at the start and after a reload. The ledger's location never
+        changes."""
         self._storage = settings.storage
         self.append(
             RunRow(

@@ -1,4 +1,4 @@
-"""A person's own SQL. It can read the ledger's views, and nothing else on the machine."""
+"""Run the user's own SQL. It can read the ledger's views, and nothing else on the machine."""
 
 import glob
 import json
@@ -26,11 +26,11 @@ _WRAPPER_LINE = re.compile(r"\n+LINE 1: .*(query\(\?\)|TABLE answer|struct_pack)
 class QueryResult:
     columns: list[str]
     rows: Iterator[dict[str, Any]]
-    """JSON values, fetched as they are needed. NaN and infinity are None."""
+    """The rows as JSON values, fetched as they are needed. NaN and infinity are None."""
 
 
 def run_query(ledger: Ledger, sql: str, max_rows: int | None) -> QueryResult:
-    """This locks the ledger's connection down for good."""
+    """Run one SELECT. The ledger's connection loses its access to other files for good."""
     connection = ledger.connection
     if len(sql) > MAX_QUERY_CHARACTERS:
         raise InputError(f"The query is over the limit of {MAX_QUERY_CHARACTERS:,} characters. Shorten it.")
@@ -45,8 +45,8 @@ def run_query(ledger: Ledger, sql: str, max_rows: int | None) -> QueryResult:
     with _explained():
         _require_one_select(connection, sql)
         columns = [name for name, *_ in connection.execute("DESCRIBE FROM query(?)", [sql]).fetchall()]
-        # DuckDB has a JSON form for each of its types, and Python has no value for some. The whole answer
-        # is stored first, so that an error comes before any output.
+        # Rows go through JSON because some DuckDB types have no Python value. The whole result is stored
+        # first, so that an error comes before any output.
         _execute_interruptibly(
             connection,
             "CREATE TEMP TABLE answer AS SELECT to_json(struct_pack(*COLUMNS(*))) FROM query(?) LIMIT ?",
@@ -67,7 +67,7 @@ def _require_one_select(connection: duckdb.DuckDBPyConnection, sql: str) -> None
 
 
 def _execute_interruptibly(connection: duckdb.DuckDBPyConnection, sql: str, parameters: list[Any]) -> None:
-    """DuckDB does not always hear Ctrl-C during a long query, so another thread runs it while we listen."""
+    """Run the query in another thread, because DuckDB does not always notice Ctrl-C during a long one."""
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(connection.execute, sql, parameters)
         try:

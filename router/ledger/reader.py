@@ -1,4 +1,4 @@
-"""Reading the ledger, beside any number of writers."""
+"""Read the ledger while any number of processes write to it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -23,34 +23,37 @@ _NAMED_SEGMENTS = 10
 
 @dataclass(frozen=True)
 class Ledger:
+    """An open snapshot of the ledger."""
+
     connection: duckdb.DuckDBPyConnection
-    """In memory, with the views. Every query sees the same rows."""
+    """An in-memory database with the views. Every query sees the same rows."""
     segments: dict[str, list[LedgerFile]]
     journals: dict[str, list[LedgerFile]]
     warnings: tuple[str, ...]
     location: Location
     scratch_dir: Path
-    """Private, and removed when the ledger is closed."""
+    """A private folder that is removed when the ledger is closed."""
 
     def files(self, table: str) -> list[LedgerFile]:
         return self.segments[table] + self.journals[table]
 
     def relation(self, table: str, files: Iterable[LedgerFile] | None = None) -> str:
-        """SQL for a table's rows as they were written, in these files or else in all of them."""
+        """Return SQL for a table's rows as they were written, in these files or else in all of them."""
         return relation(table, self.files(table) if files is None else files)
 
     @property
     def cache_dir(self) -> Path:
-        """For files that can be rebuilt. It lasts only for this snapshot where the ledger is read-only."""
+        """The folder for files that can be rebuilt. If the ledger is read-only, it goes with this
+        snapshot."""
         inside = self.scratch_dir.parent == self.location.scratch
         return make_private_folder(self.location.cache if inside else self.scratch_dir / "cache")
 
 
 @contextmanager
 def open_ledger(settings: Settings, *, refresh_s: float = 0, views: bool = True) -> Iterator[Ledger]:
-    """Raises EmptyLedgerError where nothing has been written.
+    """Open a snapshot of the ledger. Raises EmptyLedgerError if nothing has been written.
 
-    A screen that reopens often can pass `refresh_s`, to ask an object store for news at most that often, and
+    A screen that reopens it often can pass `refresh_s`, to list an object store at most that often, and
     `views=False` if it only uses `relation`.
     """
     location = locate(settings)

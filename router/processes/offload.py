@@ -1,4 +1,4 @@
-"""Call a function in a short-lived process, so that what it imports never weighs on the one that serves."""
+"""Call a function in a short-lived process, so that its imports take no memory in the router."""
 
 import pickle
 import subprocess
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def in_child_process(function: Callable[..., Result], *arguments: object) -> Result:
-    """Waits. The function's BreakevenError is raised here."""
+    """Call the function in a child and wait for its result. A BreakevenError is raised again here."""
     try:
         with start_child(__name__, stderr=subprocess.PIPE) as child:
             try:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class PipeError(Exception):
-    """The process gave no reply. The next question starts a new one."""
+    """The process gave no usable reply. The next question starts a new process."""
 
 
 def encode_line(value: object) -> bytes:
@@ -55,6 +55,8 @@ class _Child:
 
 
 class LinePipe:
+    """A pool of processes that are started on demand. Each is first sent `greeting`."""
+
     def __init__(
         self, command: Sequence[str], *, folder: Path | None = None, greeting: bytes = b"", processes: int = 1
     ) -> None:
@@ -64,13 +66,14 @@ class LinePipe:
         self._alive: set[_Child] = set()
 
     async def ask(self, question: object, timeout_s: float, read: Callable[[Any], T]) -> T:
-        """`read` raises PipeError for a reply that shows the process to be out of step."""
+        """Send a question and return `read` of the reply. `read` raises PipeError for a reply that is
+        wrong."""
         async with self._slots:
             child = await self._take()
             try:
                 reply = read(await self._exchange(child, encode_line(question), timeout_s))
             except BaseException:
-                # Its late reply would be taken for the answer to the next question.
+                # End the process, or its late reply would be taken for the answer to the next question.
                 await self._end(child)
                 raise
             self._idle.append(child)

@@ -1,4 +1,4 @@
-"""Random pairs for a person to label, with nothing to tell which arm wrote which answer."""
+"""Draw random pairs for a person to label, with nothing to show which arm wrote which answer."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -19,12 +19,12 @@ class BlindAnswer:
     answer_id: str
     endpoint: str
     text: str | None
-    """None where the call failed. That is a rejection, and nobody is asked about it."""
+    """None if the call failed. That counts as a rejection, so nobody is asked about it."""
 
 
 @dataclass(frozen=True)
 class BlindPair:
-    """With several candidates, the answers of all of them."""
+    """One task with the answers of the baseline and every candidate, in a random order."""
 
     task_id: str
     conversation: str
@@ -36,7 +36,7 @@ class BlindPair:
         return [answer for answer in self.answers if answer.text is not None]
 
     def rows(self, accepted: Mapping[str, bool], labeller: str | None) -> list[LabelRow]:
-        """`accepted` is by endpoint, for the answers that were shown."""
+        """Build the label rows. `accepted` gives the label of each answer that was shown, by endpoint."""
         failed = {answer.endpoint: False for answer in self.answers if answer.text is None}
         return [label_row(self.task_id, *each, labeller) for each in (failed | dict(accepted)).items()]
 
@@ -53,7 +53,7 @@ def answer_id(task_id: str, endpoint: str) -> str:
 
 
 def unlabelled_pairs(ledger: Ledger, settings: Settings, experiment: str) -> Iterator[BlindPair]:
-    """Drawn from the pairs that the verdict counts, whatever their grades, or the correction is biased."""
+    """Yield unlabelled pairs from those that the verdict counts, whatever their grades, to avoid a bias."""
     count_paired_tasks(ledger, experiment)
     labelled = set(ledger.connection.execute("SELECT task_id, endpoint FROM labels").fetchall())
     chosen = settings.experiments[experiment]

@@ -20,7 +20,7 @@ from router.review.stored_tasks import count_paired_tasks
 
 COLUMNS = ("answer_id", "pair", "conversation", "expected", "answer", "accepted")
 MAX_CELL_CHARS = 30_000
-"""Excel holds 32,767."""
+"""An Excel cell holds at most 32,767 characters."""
 
 _LABEL = ("accepted", "accept", "label")
 _WORDS = {"accept": True, "accepted": True, "pass": True, "reject": False, "rejected": False, "fail": False}
@@ -30,7 +30,7 @@ _WORDS = {"accept": True, "accepted": True, "pass": True, "reject": False, "reje
 class LabelSheet:
     rows: list[LabelRow]
     blank: int
-    """Rows that were left without a label."""
+    """The number of rows that were left without a label."""
 
 
 def write_sheet(path: Path, pairs: Iterable[BlindPair]) -> None:
@@ -53,7 +53,7 @@ def _cell(text: str) -> str:
 
 
 def read_sheet(path: Path, ledger: Ledger, experiment: str, labeller: str | None) -> LabelSheet:
-    """All of the file's labels, or an InputError and none."""
+    """Read all of the file's labels, or raise InputError and return none."""
     failed_by_task = _answers_in_ledger(ledger, experiment)
     by_id = {answer_id(task, name): (task, name) for task, arms in failed_by_task.items() for name in arms}
     labels: dict[tuple[str, str], LabelRow] = {}
@@ -76,7 +76,7 @@ def read_sheet(path: Path, ledger: Ledger, experiment: str, labeller: str | None
 
 
 def _answers_in_ledger(ledger: Ledger, experiment: str) -> dict[str, dict[str, bool]]:
-    """By task and endpoint, whether the call failed."""
+    """Return whether each paired call failed, by task and endpoint."""
     count_paired_tasks(ledger, experiment)
     query = """
         SELECT task_id, endpoint, outcome != 'ok' FROM attempts JOIN tasks USING (task_id)

@@ -1,4 +1,4 @@
-"""Run today's checks on stored answers. No arm is called; a judge is."""
+"""Run today's checks on stored answers. No arm is called again, though a judge may be."""
 
 import asyncio
 from collections import Counter
@@ -19,7 +19,7 @@ MOST_REASONS = 5
 
 @dataclass
 class RegradeTally:
-    """Every paired answer of one endpoint, as it stands after the run."""
+    """Counts of one endpoint's paired answers after the run."""
 
     accepted: int = 0
     rejected: int = 0
@@ -28,17 +28,19 @@ class RegradeTally:
     regraded: int = 0
     changed: int = 0
     without_text: int = 0
-    """Due for grading but not stored, so an earlier grade stands."""
+    """Answers that were due for grading but have no stored text, so their earlier grade stands."""
 
 
 @dataclass
 class Regrading:
+    """The result of `breakeven grade`."""
+
     experiment: str
     checks_hash: str
     arms: dict[str, RegradeTally] = field(default_factory=dict)
     judge_calls: int = 0
     judge_usd: float | None = 0
-    """Null where an answered call's cost is unknown."""
+    """What the judge cost, or null if the cost of an answered call is unknown."""
     ungraded_reasons: Counter[str] = field(default_factory=Counter)
     feedback_answers: int = 0
     """Served answers that have both a grade and the application's feedback."""
@@ -49,7 +51,7 @@ class Regrading:
 async def regrade(
     settings: Settings, experiment: str, *, everything: bool, on_progress: Callable[[int, int], None]
 ) -> Regrading:
-    """Answers that these checks have graded are left alone unless `everything`, so a stopped run resumes."""
+    """Grade the stored answers. Unless `everything` is set, those graded by these checks are skipped."""
     async with Grader(settings, experiment) as grader:
         with open_ledger(settings) as ledger:
             total = count_paired_tasks(ledger, experiment)

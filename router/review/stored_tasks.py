@@ -61,7 +61,7 @@ class StoredAnswer:
     attempt_id: str
     endpoint: str
     reply: Reply | None
-    """None where its text was not kept. A failed call has an `error`."""
+    """The reply, or None if its text was not kept. A failed call's reply has an `error`."""
     accepted: bool | None
     checks_hash: str | None
 
@@ -70,7 +70,7 @@ class StoredAnswer:
 class StoredTask:
     task_id: str
     request: Request | None
-    """None where its text was not kept."""
+    """The request, or None if its text was not kept."""
     expected: Any
     tags: tuple[str, ...]
     answers: tuple[StoredAnswer, ...]
@@ -79,7 +79,7 @@ class StoredTask:
 
 
 def stored_tasks(ledger: Ledger, settings: Settings, experiment: str) -> Iterator[StoredTask]:
-    """In random order. Run no other query on this ledger until the last has been taken."""
+    """Yield the paired tasks in random order. Run no other query on this ledger until the last is taken."""
     baseline = settings.experiments[experiment].baseline
     result = ledger.connection.execute(_ANSWERS, {"experiment": experiment})
     rows = map(_StoredAttempt._make, chain.from_iterable(iter(lambda: result.fetchmany(ROWS_PER_FETCH), [])))
@@ -88,7 +88,7 @@ def stored_tasks(ledger: Ledger, settings: Settings, experiment: str) -> Iterato
 
 
 def count_paired_tasks(ledger: Ledger, experiment: str) -> int:
-    """Raises InputError where there are none."""
+    """Count the experiment's paired tasks. Raises InputError if there are none."""
     query = "SELECT count(*) FROM tasks WHERE experiment = ? AND paired AND origin NOT IN ('sweep', 'drill')"
     [(tasks,)] = ledger.connection.execute(query, [experiment]).fetchall()
     if not tasks:

@@ -1,4 +1,4 @@
-"""Money is set aside before each task starts, so that those in flight cannot overspend together."""
+"""Reserve money before each task starts, so that the tasks in flight cannot overspend together."""
 
 import asyncio
 
@@ -13,7 +13,8 @@ class ReplayBudget:
         self._released = asyncio.Event()
 
     async def hold(self, estimate_usd: float) -> float | None:
-        """What was set aside, or None where the task does not fit. Waits while that depends on others."""
+        """Reserve a task's cost and return the amount, or None if it cannot fit. It may wait for others to
+        end."""
         while True:
             needed_usd = estimate_usd * (self._overrun or 1)
             fits = self.spent_usd + self._held_usd + needed_usd <= self._limit_usd or not needed_usd

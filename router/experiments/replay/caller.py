@@ -16,6 +16,8 @@ from router.ledger.schema.rows import Role
 
 
 class Pace:
+    """Keeps the calls to one endpoint within its limits per minute."""
+
     def __init__(self, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
         self._per_request_s = 60 / requests_per_minute if requests_per_minute else 0.0
         self._per_token_s = 60 / tokens_per_minute if tokens_per_minute else 0.0
@@ -23,7 +25,8 @@ class Pace:
         self._turn = asyncio.Lock()
 
     async def wait(self, tokens: int, stop: asyncio.Event) -> None:
-        """Calls are spread evenly, since providers enforce a minute's limit over shorter spans too."""
+        """Wait for the next turn. Calls are spread evenly, as providers also enforce limits over short
+        spans."""
         async with self._turn:
             while not stop.is_set() and (delay_s := self._next_at - time.monotonic()) > 0:
                 await asyncio.sleep(min(delay_s, 0.2))
@@ -50,7 +53,8 @@ class ReplayCaller:
         self._failures: Counter[str] = Counter()
 
     async def answer(self, task: Task, endpoint: str, role: Role) -> Attempt:
-        """It has an `excuse` where the endpoint is still to answer."""
+        """Call the endpoint until it answers or fails. The attempt has an `excuse` if it must be sent
+        again."""
         request, pace, tries, spent_usd = task.request, self._paces[endpoint], 0, 0.0
         tokens = request.estimated_input_tokens + (request.max_output_tokens or ASSUMED_OUTPUT_TOKENS)
         while True:
@@ -70,7 +74,7 @@ class ReplayCaller:
                 return attempt
             pace.pause(pause_s)
             await pace.wait(0, self._stop)
-            # Others got through, so the limit is being shared out, not used up.
+            # If other calls got through meanwhile, the quota is not exhausted, so the tries start again.
             tries = tries if self._answers[endpoint] == answers_before else 0
 
     def _note(self, attempt: Attempt) -> None:

@@ -1,4 +1,4 @@
-"""Rows by key, in a nameless temporary file, so that memory does not grow with their number."""
+"""Keep rows by key in a temporary file, so that memory does not grow with their number."""
 
 import sqlite3
 import weakref
@@ -11,7 +11,7 @@ from models.errors import BreakevenError
 
 
 class DiskIndex:
-    """SQLite, because DuckDB takes a hundred times as long to add or find a single row."""
+    """A key-value index. It uses SQLite, as DuckDB takes a hundred times as long to add or find one row."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
@@ -26,7 +26,7 @@ class DiskIndex:
         return [msgspec.json.decode(row) for (row,) in self._run("SELECT row FROM rows WHERE key = ?", key)]
 
     def count_up(self, key: str) -> int:
-        """1 the first time that it is called with this key, then 2, and so on."""
+        """Count the calls with this key, and return 1 for the first."""
         last = self._run("SELECT row FROM rows WHERE key = ? ORDER BY rowid DESC LIMIT 1", key)
         number = int(last[0][0]) + 1 if last else 1
         self._run("INSERT INTO rows VALUES (?, ?)", key, number)

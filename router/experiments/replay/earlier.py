@@ -43,7 +43,7 @@ _OBSERVED = "SELECT source_id FROM tasks WHERE experiment = $experiment AND orig
 
 
 class EarlierAnswer(NamedTuple):
-    """One endpoint's last word on one task."""
+    """One endpoint's final answer to one task in an earlier run."""
 
     attempt_id: str
     outcome: Outcome
@@ -51,33 +51,35 @@ class EarlierAnswer(NamedTuple):
     graded: bool
     emulated: bool
     reply: Reply | None = None
-    """Read back only where it is needed: to grade it, or to continue its conversation."""
+    """The reply, which is read back only to grade it or to continue its conversation."""
 
     @property
     def settled(self) -> bool:
-        """Nothing more can be done for it."""
+        """Whether it is graded already, or has no stored text to grade."""
         return self.graded or self.reply is None
 
 
 class Past(NamedTuple):
-    """What they left of one task."""
+    """What earlier runs left of one task."""
 
     answers: dict[str, EarlierAnswer]
-    """By endpoint."""
+    """The answers by endpoint."""
     spent_usd: float
     recorded: bool
-    """It has its row in `tasks`."""
+    """Whether the task has its row in `tasks`."""
     observed: bool
-    """It is a log record that the router has paired already, as an observation."""
+    """Whether it is a log record that the router has already paired, as an observation."""
 
     def arms_left(self, arms: Iterable[str]) -> list[str]:
-        """Those whose answer is still to be got or graded."""
+        """Return the arms whose answer is still to be fetched or graded."""
         if self.observed:
             return []
         return [arm for arm in arms if arm not in self.answers or not self.answers[arm].settled]
 
 
 class Earlier:
+    """An index, by task, of the answers and spending of an experiment's earlier replays."""
+
     def __init__(self, settings: Settings, experiment: str, *, with_answers: bool) -> None:
         self.set_ups: list[tuple[str, dict[str, Any]]] = []
         """Each endpoint's name, with its table in a config under which it answered."""

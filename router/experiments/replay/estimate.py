@@ -1,4 +1,4 @@
-"""What a task will cost, before it is sent."""
+"""Estimate what a task will cost before it is sent."""
 
 from collections.abc import Collection
 
@@ -7,7 +7,7 @@ from router.settings.checks import Judge, SameAnswer, SameToolCall
 from router.settings.settings import Settings
 
 ASSUMED_OUTPUT_TOKENS = 400
-"""Where the file has no answer to measure."""
+"""The answer length that is assumed if the file has no answer to measure."""
 _RUBRIC_TOKENS, _JUDGEMENT_TOKENS = 500, 150
 
 
@@ -26,12 +26,12 @@ class Estimator:
         """Endpoints that may charge, though the config does not say how much."""
 
     def likely_usd(self, job: ReplayJob, arms: Collection[str]) -> float:
-        """Of getting and checking the answers of these arms."""
+        """Estimate the cost of getting and checking the answers of these arms."""
         length = job.entry.output_length or ASSUMED_OUTPUT_TOKENS
         return self._cost_usd(job, arms, min(length, job.task.request.max_output_tokens or length))
 
     def generous_usd(self, job: ReplayJob, arms: Collection[str]) -> float:
-        """The same with answers as long as the request allows, or else twice as long as likely."""
+        """Estimate that cost with answers as long as the request allows, or else twice the likely length."""
         doubled = 2 * max(job.entry.output_length or 0, ASSUMED_OUTPUT_TOKENS)
         return self._cost_usd(job, arms, job.task.request.max_output_tokens or doubled)
 

@@ -1,4 +1,4 @@
-"""A workload's requests as tasks, whose ids are the same in every run so that a replay can resume."""
+"""Turn a workload's requests into tasks, whose ids are the same in every run so that a replay can resume."""
 
 import re
 from collections import Counter
@@ -73,7 +73,7 @@ class Jobs:
         return ReplayJob(task, entry, self._recorded(entry))
 
     def _identity(self, content: object) -> str:
-        """Not the line number, so that rows may be added, removed or reordered between runs."""
+        """Derive a task id from content, so that rows may be added, removed or reordered between runs."""
         named = [self._options.experiment, self._options.round, content]
         digest = blake2b(msgspec.json.encode(named, order="sorted"), digest_size=12).hexdigest()
         return f"{digest}{self._occurrences.count_up(digest):04x}"
@@ -90,5 +90,5 @@ class Jobs:
 
 
 def plain_name(model: str) -> str:
-    """Gateways put a provider before a model's name, and providers a date after it."""
+    """Strip the provider that a gateway puts before a model's name, and the date that follows it."""
     return _DATED_BUILD.sub("", model.rpartition("/")[2].lower())

@@ -17,7 +17,7 @@ class ReplayOptions:
     hints: Hints = field(default_factory=Hints)
     limit: int | None = None
     budget_usd: float = DEFAULT_BUDGET_USD
-    """For the file's requests, over this run and the earlier ones that it resumes."""
+    """The most to spend on the file's requests, over this run and the earlier ones that it resumes."""
     concurrency: int = 8
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None

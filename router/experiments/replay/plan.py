@@ -1,4 +1,4 @@
-"""Read the whole file before anything is spent: is it sound, what is left to do, and what will that cost?"""
+"""Read the whole file before anything is spent, to validate it and to find what is left and will cost."""
 
 import math
 from dataclasses import dataclass, field
@@ -27,14 +27,14 @@ _BLIND_TO_EXPECTED = (
 @dataclass
 class ReplayPlan:
     arms: tuple[str, ...]
-    """The baseline first."""
+    """The endpoints to call, with the baseline first."""
     earlier: Earlier
     tally: ReplayTally
-    """Starts with what earlier runs found for this file."""
+    """The results so far, starting with what earlier runs found for this file."""
     requests: int = 0
     to_send: int = 0
     logged_answers: int = 0
-    """Of `to_send`, those for which the baseline is not called."""
+    """How many of `to_send` use a logged answer instead of calling the baseline."""
     calls_baseline: bool = False
     estimated_usd: float = 0.0
     spent_before_usd: float = 0.0
@@ -117,7 +117,7 @@ def _notes(jobs: Jobs, estimator: Estimator, assumes_lengths: bool) -> list[str]
 
 
 def _require_same_models(settings: Settings, arms: tuple[str, ...], earlier: Earlier) -> None:
-    """The verdict pools an endpoint's answers by its name, so one model would get another's grades."""
+    """Refuse an endpoint whose model has changed, since the verdict pools answers by endpoint name."""
     for name, then in earlier.set_ups:
         if name not in arms:
             continue

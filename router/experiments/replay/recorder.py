@@ -1,4 +1,5 @@
-"""What a replay books against a model: its own errors, but no rate limit, set-up fault or outage."""
+"""Decide what a replay counts against a model: its own errors, but no rate limit, misconfiguration or
+outage."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -13,9 +14,10 @@ MAX_FAILURES_IN_A_ROW = 20
 
 
 class ReplayRecorder(Recorder):
-    """A try that is no answer stays out of the pair, so that a later one can take its place.
+    """Records attempts, leaving excused ones out of the pair so that a later try can take their place.
 
-    A failure is the endpoint's own once the endpoint answers something else. It is held back until then.
+    A failure counts against an endpoint only once it has answered something else, and is held back until
+    then.
     """
 
     def __init__(self, journal: Journal, *, keeps_text: bool, answered_before: Collection[str]) -> None:

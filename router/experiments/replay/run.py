@@ -36,7 +36,7 @@ Stopped = Literal["budget", "interrupted", "failure"]
 
 @contextmanager
 def only_replay(settings: Settings, experiment: str) -> Iterator[None]:
-    """Two at once would each take the other's requests for unsent, and pay for them."""
+    """Refuse a second replay of the experiment at the same time, which would pay for the same requests."""
     location = locate(settings)
     location.create()
     folder = make_private_folder(location.folder / "replays" / experiment)
@@ -47,7 +47,7 @@ def only_replay(settings: Settings, experiment: str) -> Iterator[None]:
 
 
 class Replay:
-    """Its figures hold at any moment, also after it was stopped or cancelled."""
+    """One run of a replay. Its figures are valid at any moment, also after it is stopped or cancelled."""
 
     def __init__(
         self, settings: Settings, options: ReplayOptions, plan: ReplayPlan, journal: Journal
@@ -66,7 +66,8 @@ class Replay:
         self._uncounted: list[dict[str, Attempt]] = []
 
     async def run(self, stop: asyncio.Event, on_progress: Callable[["Replay"], None]) -> None:
-        """Setting `stop` lets the calls in flight finish, since they are paid for anyway."""
+        """Send the requests. Setting `stop` lets the calls in flight finish, since they are paid for
+        anyway."""
         self._stop, self._on_progress = stop, on_progress
         self._caller = ReplayCaller(self._runner, self._options, stop)
         async with self._runner:
@@ -96,7 +97,7 @@ class Replay:
                 answers.append(await self._turn(job, answers))
 
     async def _turn(self, job: ReplayJob, answers: list[str | None]) -> str | None:
-        """Returns the baseline's answer, which the conversation's next turn may need."""
+        """Replay one turn, and return the baseline's answer, which the next turn may need."""
         past = self._plan.earlier.of(job.task)
         arms = {name: _restored(job.task, name, answer) for name, answer in past.answers.items()}
         if left := past.arms_left(self._plan.arms):
@@ -174,7 +175,7 @@ _NO_HISTORY = (
 
 
 def _restored(task: Task, endpoint: str, answer: EarlierAnswer) -> Attempt:
-    """It has a grading unless it is still to be graded."""
+    """Rebuild an earlier run's attempt. It has a grading unless it is still to be graded."""
     attempt = Attempt.of(task, endpoint, "shadow", answer.outcome)
     attempt.row.attempt_id, attempt.row.emulated = answer.attempt_id, answer.emulated
     attempt.reply = answer.reply or _NOT_STORED

@@ -10,7 +10,7 @@ from router.ledger.schema.rows import Outcome
 @dataclass
 class ArmTally:
     tasks: int = 0
-    """Those that it answered, or failed to by its own fault."""
+    """The tasks that the arm answered, or failed to answer by its own fault."""
     accepted: int = 0
     errors: int = 0
     ungraded: int = 0

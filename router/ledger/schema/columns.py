@@ -22,12 +22,14 @@ _SQL_TYPES: dict[type[inspect.Type], str] = {
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table, with its type and default in SQL."""
+
     name: str
     journal_type: str
     default_sql: str
-    """The value where a journal line or an older segment leaves the column out."""
+    """The value to use if a journal line or an older segment leaves the column out."""
     members: tuple["Column", ...] = ()
-    """For a list of structs, the struct's fields."""
+    """The fields of the struct, if the column is a list of structs."""
 
     @property
     def is_time(self) -> bool:
@@ -44,12 +46,12 @@ def columns_of(table: str) -> tuple[Column, ...]:
 
 
 def time_column(table: str) -> str:
-    """The column that decides a row's partition and its age."""
+    """Return the column that decides a row's partition and its age."""
     return next(column.name for column in columns_of(table) if column.is_time)
 
 
 def literal(text: object) -> str:
-    """A SQL string."""
+    """Quote a value as a SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
 
 

@@ -1,6 +1,7 @@
-"""Format 1 of the ledger: the rows that writers append. Rows never change; a late fact is a new row.
+"""Format 1 of the ledger: the rows that writers append. Rows never change, so a later fact is a new row.
 
-Times are seconds since the Unix epoch here, and TIMESTAMP in UTC in the views. None is unknown, never zero.
+Times are seconds since the Unix epoch here, and TIMESTAMP in UTC in the views. None means unknown, never
+zero.
 """
 
 from typing import Literal
@@ -15,17 +16,19 @@ Excuse = Literal["breaker", "backlog", "budget", "misconfigured", "switched_off"
 
 
 class Row(Struct, kw_only=True, omit_defaults=True, tag_field="table", gc=False):
-    """A journal line. `table` names the view that shows it."""
+    """One line of a journal. `table` names the view that shows it."""
 
 
 class RunRow(Row, kw_only=True, tag="runs"):
-    """A process began writing, or reloaded its config."""
+    """One row each time a process starts writing or reloads its config."""
 
     run_id: str
     started_at: float
     command: str
+    """The command that wrote the rows, such as serve or replay."""
     version: str
     settings_hash: str
+    """A fingerprint of the settings, which changes when they do."""
     settings_json: str
     """The settings in force, without secrets."""
 
@@ -37,31 +40,36 @@ class TaskRow(Row, kw_only=True, tag="tasks"):
     run_id: str
     started_at: float
     origin: Origin
+    """How the task arrived: through the router (live), from a gateway's log (observed), or from a command."""
     cluster_id: str
+    """Groups tasks that are not independent, such as the turns of one conversation."""
     experiment: str | None = None
-    """Null where no experiment matched."""
+    """The experiment that the request matched, or null if it matched none."""
     api: str = "chat"
-    """chat, completions, responses, or other for a route that is only passed through."""
+    """The protocol: chat, completions, responses, or other for a route that is only passed through."""
     requested_model: str | None = None
     streamed: bool = False
     tags: list[str] = []
     paired: bool = False
-    """Drawn, before routing, to go to every arm."""
+    """Whether the task was drawn, before routing, to be answered by the baseline and every candidate."""
     pair_probability: float = 0.0
+    """The chance that the task had of being drawn. Its inverse is the task's weight in the sample."""
     unmirrorable: str | None = None
-    """Why this request can only go to the baseline: provider state or a hosted tool."""
+    """Why only the baseline can answer this request, such as stored provider state or a hosted tool."""
     policy: str | None = None
     served_by: str | None = None
     """The endpoint whose reply the client got."""
     route_reason: str | None = None
+    """Why the policy chose that endpoint."""
     canary_arm: str | None = None
-    """The endpoint that a canary's draw assigned, even if the baseline then had to step in."""
+    """The endpoint that the canary policy assigned, even if the request then fell back to the baseline."""
     http_status: int | None = None
     client_retry: int | None = None
-    """The caller's own retry count, where its SDK sends one."""
+    """The client's own retry count, if its SDK sends one."""
     loop_lag_ms: float | None = None
+    """How far the router's event loop was running behind. A high value inflates the measured latencies."""
     source_id: str | None = None
-    """Names the workload row or log record behind a replayed or observed task, so that a repeat is known."""
+    """The id of the workload row or log record behind a replayed or observed task, used to detect repeats."""
 
 
 class AttemptRow(Row, kw_only=True, tag="attempts"):
@@ -71,68 +79,80 @@ class AttemptRow(Row, kw_only=True, tag="attempts"):
     task_id: str
     endpoint: str
     role: Role
+    """Why the call was made: to answer the client (served), as a copy (shadow), or for grading (judge)."""
     started_at: float
     outcome: Outcome
     experiment: str | None = None
     retry: int = 0
-    """0 for the first try."""
+    """The number of this retry, or 0 for the first try."""
     final: bool = True
-    """False where a retry on the same endpoint followed."""
+    """False if a retry on the same endpoint followed."""
     in_pair: bool = False
-    """This endpoint's answer in the paired sample. Set on each of its tries; the final one is graded."""
+    """Whether this is the endpoint's answer in the paired sample. It is set on every try; the final one is
+    graded."""
     excuse: Excuse | None = None
-    """Why this attempt says nothing of the endpoint's quality. It is then ungraded, not rejected."""
+    """Why this attempt says nothing about the endpoint's quality. It then counts as ungraded, not as
+    rejected."""
     error: str | None = None
     http_status: int | None = None
     finish_reason: str | None = None
     input_tokens: int | None = None
-    """All of them, cached and cache-write included."""
+    """All input tokens, including those read from or written to the cache."""
     cached_input_tokens: int | None = None
     cache_write_tokens: int | None = None
     output_tokens: int | None = None
-    """Reasoning included."""
+    """All output tokens, including reasoning."""
     reasoning_tokens: int | None = None
     usage_source: UsageSource = "missing"
+    """Whether the token counts were reported by the endpoint, estimated from the text, or are missing."""
     usage_adjusted: bool = False
-    """The reported counts contradicted each other and were reconciled."""
+    """Whether the reported counts contradicted each other and were reconciled."""
     usage_json: str | None = None
     service_tier: str | None = None
     cost_usd: float | None = None
-    """Metered at the endpoint's price. Null for a self-hosted endpoint, whose cost is its fleet."""
+    """The cost at the endpoint's price. Null for a self-hosted endpoint, which is costed by its fleet."""
     ttft_ms: float | None = None
+    """Time to the first token of any kind."""
     first_answer_ms: float | None = None
     """Time to the first token that is not reasoning."""
     tpot_ms: float | None = None
+    """Mean time per output token after the first."""
     latency_ms: float | None = None
     emulated: bool = False
+    """Whether Breakeven's emulator answered, and not a real model."""
     recorded: bool = False
-    """Taken from a log or an observation, with its original timing. Breakeven made no call."""
+    """Whether it was taken from a log or an observation, with its original timing. Breakeven made no call."""
 
 
 class CheckResult(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """The result of one check on one answer."""
+
     check: str
     kind: str
     passed: bool | None
-    """Null where the check could not be made."""
+    """Null if the check could not be made."""
     reason: str = ""
     content: bool = False
-    """The check looked at what the answer says, not only at its form."""
+    """Whether the check looked at what the answer says, and not only at its form."""
 
 
 class GradingRow(Row, kw_only=True, tag="gradings"):
-    """Every check's result on one attempt, in one row so that none is half written. The latest wins."""
+    """The results of all checks on one attempt, in one row so that none is half written. The latest
+    counts."""
 
     attempt_id: str
     task_id: str
     endpoint: str
     graded_at: float
     checks_hash: str
+    """A fingerprint of the checks that were applied."""
     accepted: bool | None
+    """Whether every check passed, or null if the answer could not be graded."""
     results: list[CheckResult] = []
 
 
 class TextRow(Row, kw_only=True, tag="texts"):
-    """A sampled task's request (no attempt_id) or one attempt's answer."""
+    """The text of a sampled task's request (attempt_id is null) or of one attempt's answer."""
 
     task_id: str
     written_at: float
@@ -145,7 +165,7 @@ class TextRow(Row, kw_only=True, tag="texts"):
 
 
 class FeedbackRow(Row, kw_only=True, tag="feedback"):
-    """The application's own view of the reply that it was served. The latest wins."""
+    """Whether the application accepted the reply that it was served. The latest row counts."""
 
     task_id: str
     written_at: float
@@ -154,7 +174,7 @@ class FeedbackRow(Row, kw_only=True, tag="feedback"):
 
 
 class LabelRow(Row, kw_only=True, tag="labels"):
-    """A person's view of one endpoint's answer to a paired task. The latest wins."""
+    """Whether a person accepted one endpoint's answer to a paired task. The latest row counts."""
 
     task_id: str
     endpoint: str

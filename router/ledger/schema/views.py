@@ -1,4 +1,4 @@
-"""The views that people and the evidence query, over the tables that writers fill."""
+"""The views that users and the verdict query. They are built on the tables that writers fill."""
 
 from collections.abc import Mapping
 
@@ -9,13 +9,13 @@ FAILED_OUTCOMES_SQL = "('error', 'timeout', 'truncated')"
 
 
 def accepted_sql(attempt: str, graded: str) -> str:
-    """Whether the attempt with this alias was accepted, given the expression for its latest grading."""
+    """Return SQL for whether the attempt with this alias was accepted, given SQL for its latest grading."""
     failed = f"{attempt}.in_pair AND {attempt}.final AND {attempt}.outcome IN {FAILED_OUTCOMES_SQL}"
     return f"CASE WHEN {attempt}.excuse IS NOT NULL THEN NULL WHEN {failed} THEN false ELSE {graded} END"
 
 
 def create_views_sql(relations: Mapping[str, str]) -> str:
-    """`relations` gives each table's rows, with their `batch`."""
+    """Return SQL that creates every view. `relations` gives each table's rows, with their `batch`."""
     selects = {table: f"SELECT * EXCLUDE (batch) FROM {relations[table]}" for table in TABLES}
     attempts = selects.pop("attempts")
     selects["attempts"] = f"""

@@ -42,7 +42,7 @@ def encode_line(row: Row) -> bytes:
 
 
 def intact_lines(content: bytes) -> tuple[bytes, int]:
-    """The whole rows in a journal's content, and how many lines were torn or garbled."""
+    """Return the whole rows in a journal's content, and how many lines were torn or garbled."""
     with suppress(ValueError):
         if len(_decoder.decode_lines(content.decode())) == content.count(b"\n"):
             return content, 0
@@ -80,7 +80,8 @@ class JournalFiles:
         return time.monotonic() - self._opened_at if self._descriptors else 0.0
 
     def write(self, table: str, lines: list[bytes]) -> None:
-        """After an OSError the file still ends with a whole line, and `rows_written` is still right."""
+        """Append lines to a table's file. After an OSError it still ends with a whole line, which is
+        counted."""
         descriptor, content, done = self._descriptor(table), b"".join(lines), 0
         try:
             while done < len(content):
@@ -97,7 +98,7 @@ class JournalFiles:
             self.rows_written += content.count(b"\n", 0, done)
 
     def finish(self) -> None:
-        """Let go of the files, so that they can be sealed. The next rows start new ones."""
+        """Close the files, so that they can be sealed. The next rows start new ones."""
         while self._descriptors:
             with suppress(OSError):
                 os.close(self._descriptors.popitem()[1])

@@ -38,7 +38,7 @@ _STORE_VARIABLES = {
 
 
 class Location(Struct, frozen=True):
-    """Plain values, so that it can be handed to a child process."""
+    """A ledger's folder and store. It holds plain values, so that it can be sent to a child process."""
 
     path: str
     url: str | None = None
@@ -73,13 +73,13 @@ class Location(Struct, frozen=True):
         return self.folder / "scratch"
 
     def exists(self) -> bool:
-        """Raises for a ledger that this version must not touch."""
+        """Tell whether there is a ledger here. Raises for one that this version must not touch."""
         marker = self.folder / FORMAT_FILE
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(
                 f"{self.path} is a file, but a ledger is a folder. Change `ledger` in the config."
             )
-        # Looked at first: a ledger's own come after its marker, even when another process is making it.
+        # Look for these before the marker: a ledger that another process is creating gets its marker first.
         taken = [folder.name for folder in (self.cache, self.scratch) if folder.exists()]
         if not marker.exists():
             if taken:
@@ -92,7 +92,8 @@ class Location(Struct, frozen=True):
         return True
 
     def is_ours(self) -> bool:
-        """Files that another user made here, root included, would be closed to the ledger's owner."""
+        """Tell whether this user owns the ledger. Its owner could not read files made by another, even
+        root."""
         return (self.folder / FORMAT_FILE).stat().st_uid == os.geteuid()
 
     def create(self) -> None:
@@ -126,10 +127,11 @@ class Location(Struct, frozen=True):
 
 
 class EmptyLedgerError(InputError):
-    """Nothing has been written yet. A live screen waits; a command ends."""
+    """Nothing has been written yet. The dashboard waits for rows, and a command ends."""
 
 
 def locate(settings: "Settings") -> Location:
+    """Find the ledger that the settings name, with the keys of its store."""
     if isinstance(settings.ledger, Path):
         return Location(str(settings.ledger.absolute()))
     storage, url = settings.storage, settings.ledger.rstrip("/")
@@ -145,7 +147,7 @@ def locate(settings: "Settings") -> Location:
             f"The ledger at {url} needs keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the "
             "environment or in .env, or on AWS set `s3_machine_role = true` under [storage]."
         )
-    # Two ledgers never share a folder: one's rows would be uploaded to the other.
+    # Each store has its own folder, or one ledger's rows would be uploaded to another.
     name = f"s3-{hashlib.sha256(url.encode()).hexdigest()[:12]}"
     folder = (storage.local_folder or settings.folder / ".breakeven") / name
     return Location(str(folder.absolute()), url, {key: value for key, value in options.items() if value})

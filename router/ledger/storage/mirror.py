@@ -1,4 +1,4 @@
-"""Keeping a local folder in step with an object store: the outbox goes up, and segments come down."""
+"""Keep a local folder in step with an object store, by uploading the outbox and downloading segments."""
 
 import os
 import time
@@ -18,19 +18,21 @@ READER_PATIENCE_S = 5
 _TRIES = 20
 
 _last_failures: dict[str, tuple[float, str]] = {}
-"""By folder, so that a live screen does not wait for a dead store each time it reopens the ledger."""
+"""The last failure by folder, so that the dashboard does not wait for a dead store at every refresh."""
 
 
 @dataclass(frozen=True)
 class Refresh:
+    """The result of trying to update the mirror."""
+
     store: Store | None = None
-    """Set where the store has just answered."""
+    """The store, if it has just answered."""
     failure: str | None = None
     warnings: tuple[str, ...] = ()
 
 
 def upload_outbox(location: Location, store: Store) -> int:
-    """A segment's name comes from its content, so sending it twice stores it once."""
+    """Upload the outbox's segments. Names come from content, so one that is sent twice is stored once."""
     names = list_segments(location.outbox)
     if names:
         store.create()
@@ -43,14 +45,14 @@ def upload_outbox(location: Location, store: Store) -> int:
 
 
 def refresh_mirror(location: Location, store: Store) -> None:
-    """What is new arrives before what it replaced goes, so that other readers of the mirror miss nothing."""
+    """Download new segments, and only then delete those they replaced, so that readers miss nothing."""
     os.close(open_private(_stamp(location), os.O_WRONLY))
     mirrored = previous = set(list_segments(location.segments))
     if not store.exists() and not mirrored:
         return
     for _ in range(_TRIES):
         stored = set(store.sizes())
-        # A listing comes in pages, and one made during a compaction can lack both the old and the new.
+        # A listing comes in pages, so one made during a compaction can miss both the old and new segments.
         if previous <= stored and _download_missing(location, store, stored):
             delete_local_segments(location.segments, sorted(mirrored - stored))
             _stamp(location).write_bytes(b"complete")
@@ -60,7 +62,7 @@ def refresh_mirror(location: Location, store: Store) -> None:
 
 
 def forget_deleted(location: Location, store: Store) -> None:
-    """Catch up with other machines' compaction and pruning. A folder that nobody reads downloads nothing."""
+    """Drop what other machines compacted or pruned. A folder that nobody reads downloads nothing."""
     if _stamp(location).exists():
         refresh_mirror(location, store)
     elif store.exists():
@@ -69,6 +71,7 @@ def forget_deleted(location: Location, store: Store) -> None:
 
 
 def refresh_for_reading(location: Location, refresh_s: float) -> Refresh:
+    """Update the mirror unless it is newer than `refresh_s`. An unreachable store gives a warning."""
     if not location.url:
         return Refresh()
     refreshed_at = _refreshed_at(location)
@@ -91,7 +94,7 @@ def refresh_for_reading(location: Location, refresh_s: float) -> Refresh:
 
 
 def fetch_again(location: Location, store: Store, damaged: Sequence[str]) -> bool:
-    """The damage may be only the mirror's. True if the store had a good copy of any."""
+    """Download damaged segments again. Return True if the store had a good copy of any."""
     mended = False
     for name in damaged:
         with suppress(FileNotFoundError, StoreUnreachableError), draft_beside(_download(location)) as draft:
@@ -118,7 +121,7 @@ def _download(location: Location) -> Path:
 
 
 def _stamp(location: Location) -> Path:
-    """Empty from the first try at mirroring; written to after each success."""
+    """Return the file that marks a mirror. It is empty until a refresh succeeds, and rewritten after each."""
     return location.folder / "mirrored"
 
 

@@ -12,9 +12,11 @@ from router.ledger.storage.workspace import path_list
 
 @dataclass(frozen=True)
 class LedgerFile:
+    """A segment or a journal, as one snapshot sees it."""
+
     table: str
     name: str
-    """A segment's name always stands for the same rows. A journal's rows only grow, with its size."""
+    """A segment's name always stands for the same rows. A journal keeps its name as rows are added."""
     size_bytes: int
     path: Path
     """Where it can be read while the snapshot is open."""
@@ -25,17 +27,17 @@ class LedgerFile:
     columns: str = ""
     """A segment's column names, joined by commas. An older version may have written fewer."""
     overlapped: bool = False
-    """It also holds batches that another file supplies."""
+    """Whether it also holds batches that are read from another file."""
     torn_lines: int = 0
 
     @property
     def stored_name(self) -> str:
-        """Without the mark that tells an overlapped segment from the whole of it."""
+        """The name on disk, without the suffix that marks an overlapped segment."""
         return self.name.partition("#")[0]
 
 
 def relation(table: str, files: Iterable[LedgerFile]) -> str:
-    """A parenthesised SELECT of the row type's columns, and `batch`. Times are TIMESTAMP in UTC."""
+    """Return a parenthesised SELECT of the table's columns and `batch`. Times are TIMESTAMP in UTC."""
     journals, alike = [], defaultdict(list)
     for file in files:
         if file.day:

@@ -20,7 +20,7 @@ from router.ledger.storage.location import Location
 from router.ledger.storage.workspace import path_list
 
 PLACEHOLDER = "date=1970-01-01/empty.parquet"
-"""A segment of no rows in each table, so that a pattern over the table's files always finds the columns."""
+"""Each table has this empty segment, so that a glob over its files always finds the columns."""
 SEGMENT_NAME = re.compile(rf"({'|'.join(TABLES)})/date=\d{{4}}-\d\d-\d\d/[^/.][^/]*\.parquet")
 PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MB'"
 _FOOTER_KEY = "breakeven"
@@ -38,7 +38,7 @@ def table_and_day(name: str) -> tuple[str, str]:
 
 
 def list_segments(root: Path) -> list[str]:
-    """Names relative to `root`: TABLE/date=DAY/FILE.parquet."""
+    """List the segments under `root` by their relative names, TABLE/date=DAY/FILE.parquet."""
     names = (
         f"{table}/{partition}/{file}"
         for table in TABLES
@@ -56,7 +56,7 @@ def delete_local_segments(root: Path, names: Sequence[str]) -> None:
 
 
 def origin_of(location: Location) -> str:
-    """Tells this folder's segments from those that other machines upload."""
+    """Return the id that tells this folder's segments from those that other machines upload."""
     path = location.folder / "origin"
     write_once(path, secrets.token_hex(4).encode())
     return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
@@ -88,7 +88,7 @@ def write_segment(
 
 
 def is_intact(name: str, path: Path) -> bool:
-    """Parquet notices a lost footer but not a changed value, so the whole content is checked."""
+    """Check a segment against the checksum in its name, since Parquet does not notice a changed value."""
     return name.endswith(f"-{_checksum(path)}.parquet")
 
 

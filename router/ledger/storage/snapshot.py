@@ -1,7 +1,7 @@
-"""A still picture of a ledger that others are writing, sealing, compacting and pruning.
+"""Take a consistent snapshot of a ledger that others are writing, sealing, compacting and pruning.
 
-Segments are hard-linked and journals copied into the workspace, so nothing changes or vanishes under a query,
-and nobody waits for a reader.
+Segments are hard-linked and journals copied into the workspace, so nothing changes or vanishes under a
+query, and nobody waits for a reader.
 """
 
 import hashlib
@@ -37,8 +37,9 @@ class Snapshot:
     segments: dict[str, list[LedgerFile]] = field(default_factory=lambda: {table: [] for table in TABLES})
     journals: dict[str, list[LedgerFile]] = field(default_factory=lambda: {table: [] for table in TABLES})
     replaced: list[str] = field(default_factory=list)
-    """Segments whose every row another file supplies."""
+    """Segments whose rows are all read from other files."""
     damaged: list[str] = field(default_factory=list)
+    """Segments that fail their checksum, and are skipped."""
 
     @property
     def is_empty(self) -> bool:
@@ -68,7 +69,7 @@ def take_snapshot(location: Location, workspace: Workspace, *, with_journals: bo
 
 
 def copy_journal(source: Path, folder: Path) -> LedgerFile:
-    """The whole rows that the journal holds now."""
+    """Copy the whole rows that a journal holds now into `folder`."""
     table, batch, content = source.parent.name, int(source.stem), source.read_bytes()
     if not content.endswith(b"\n") and is_held(source):
         content = content[: content.rfind(b"\n") + 1]  # The rest is being written.
@@ -81,7 +82,7 @@ def copy_journal(source: Path, folder: Path) -> LedgerFile:
 
 
 def require_intact(location: Location, segments: list[LedgerFile]) -> None:
-    """Read segments through again: a failing disk changes a file's content without changing its time."""
+    """Check the segments' checksums again, since a failing disk changes content without changing times."""
     for segment in segments:
         if not is_intact(segment.stored_name, segment.path):
             with suppress(OSError):
@@ -126,7 +127,7 @@ def _pin(source: Path, folder: Path) -> Path:
 
 
 def _check_segments(location: Location, workspace: Workspace, paths: dict[str, Path]) -> dict[str, _Checked]:
-    """The intact segments. Each is read through once, and again whenever its size or time changes."""
+    """Return the intact segments. Each is checked once, and again whenever its size or time changes."""
     index = location.cache / _INDEX
     try:
         known = msgspec.json.decode(index.read_bytes(), type=dict[str, _Checked])

@@ -1,4 +1,4 @@
-"""An S3 bucket's prefix that holds `format.json` and `segments/`. Objects are put once and never changed."""
+"""A ledger in an S3 bucket: `format.json` and `segments/`. Objects are put once and never changed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ _SEGMENTS = "segments/"
 
 
 class StoreUnreachableError(BreakevenError):
-    """It may be back soon: writers keep their rows, and readers use their mirror."""
+    """The store did not answer. Writers keep their rows for later, and readers use their mirror."""
 
 
 class Store:
@@ -45,7 +45,7 @@ class Store:
             )
 
     def exists(self) -> bool:
-        """Raises for a ledger that this version must not touch."""
+        """Tell whether the store holds a ledger. Raises for one that this version must not touch."""
         try:
             with self._explained():
                 content = bytes(self._client.get(FORMAT_FILE).bytes())
@@ -60,7 +60,7 @@ class Store:
                 self._client.put(FORMAT_FILE, FORMAT_CONTENT)
 
     def sizes(self) -> dict[str, int]:
-        """Every segment's size in bytes, by name."""
+        """Return every segment's size in bytes, by name."""
         with self._explained(missing_is_error=True):
             objects = self._client.list(_SEGMENTS).collect()
         sizes = {each["path"].removeprefix(_SEGMENTS): each["size"] for each in objects}
@@ -75,7 +75,7 @@ class Store:
             self._client.put(_SEGMENTS + name, file, max_concurrency=2)
 
     def download(self, name: str, path: Path) -> None:
-        """Raises FileNotFoundError where compaction or pruning was quicker."""
+        """Download a segment. Raises FileNotFoundError if it has just been compacted or pruned."""
         with path.open("wb") as file, self._explained():
             for chunk in self._client.get(_SEGMENTS + name).stream():
                 file.write(chunk)

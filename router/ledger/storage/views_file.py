@@ -1,4 +1,4 @@
-"""`ledger.duckdb`: the views over what is sealed, for any DuckDB client started in the ledger's folder."""
+"""Write `ledger.duckdb`, which gives any DuckDB client in the ledger's folder views of the sealed rows."""
 
 import hashlib
 from pathlib import Path
@@ -13,18 +13,18 @@ from router.ledger.storage.segments import PLACEHOLDER
 from router.ledger.storage.workspace import connect
 
 STORAGE_VERSION = "v1.0.0"
-"""So that older DuckDB clients can open the file."""
+"""An old storage version, so that older DuckDB clients can open the file."""
 
 
 def ensure_views_file(location: Location) -> None:
-    """Write it where it is missing, or was made for other columns. The caller holds the upkeep lock."""
+    """Write the file if it is missing or was made for other columns. The caller holds the upkeep lock."""
     path, stamp = location.folder / "ledger.duckdb", location.folder / "views.sha256"
     statements = create_views_sql({table: _sealed_relation(table) for table in TABLES})
     digest = hashlib.sha256(statements.encode()).hexdigest().encode()
     placeholders = {table: location.segments / table / PLACEHOLDER for table in TABLES}
     if all(each.exists() for each in (path, stamp, *placeholders.values())) and stamp.read_bytes() == digest:
         return
-    # DuckDB reads the files behind a view to create it. Here there are only placeholders, so none is damaged.
+    # DuckDB reads a view's files to create it, so it is shown only placeholders, which cannot be damaged.
     with TemporaryDirectory() as name, connect(Path(name)) as connection:
         model = Path(name)
         for table, placeholder in placeholders.items():
@@ -46,7 +46,7 @@ def _install(location: Location, content: bytes, path: Path) -> None:
 
 
 def _sealed_relation(table: str) -> str:
-    # Relative paths, so that a copied ledger never reads the original.
+    # The paths are relative, so that a copied ledger never reads the original.
     values = ", ".join(
         f'"{column.name}"'
         if column.default_sql == "NULL"

@@ -1,4 +1,4 @@
-"""An in-memory DuckDB and a private folder to work in. Both go when the work ends."""
+"""An in-memory DuckDB and a private working folder, both of which are removed when the work ends."""
 
 import glob
 import os
@@ -21,7 +21,7 @@ from router.ledger.storage.location import Location
 
 MEMORY_LIMIT = "600MB"
 MAX_THREADS = 4
-"""Each thread needs its own buffers out of the memory limit."""
+"""Threads are capped because each needs its own buffers out of the memory limit."""
 _MIN_FREE_BYTES = 64 * 2**20
 _TIME_TO_LOCK_S = 2
 
@@ -31,7 +31,7 @@ class Workspace:
     connection: duckdb.DuckDBPyConnection
     folder: Path
     is_in_ledger: bool
-    """False where the ledger is full, read-only or another user's. Nothing is then written to it."""
+    """False if the ledger is full, read-only or another user's. Nothing is then written to it."""
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def open_workspace(location: Location) -> Iterator[Workspace]:
 
 @contextmanager
 def _stopped_by_ctrl_c(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """DuckDB hears Ctrl-C, but unless it is interrupted too, it waits for its threads to finish the query."""
+    """Interrupt the running query on Ctrl-C. DuckDB would otherwise wait for its threads to finish it."""
 
     def stop(*_: object) -> None:
         connection.interrupt()
@@ -85,12 +85,12 @@ def connect(folder: Path) -> duckdb.DuckDBPyConnection:
 
 
 def path_list(paths: Iterable[Path]) -> str:
-    """Files for a DuckDB reader, which would take `[`, `*` and `?` in a folder's name for a pattern."""
+    """Return files as a SQL list, escaped so that DuckDB does not take `[`, `*` or `?` for a pattern."""
     return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
 
 
 def remove_abandoned_workspaces(location: Location) -> None:
-    """A killed process leaves its folder behind, with links that keep deleted segments on the disk."""
+    """Remove the folders of killed processes, whose links keep deleted segments on the disk."""
     for name in visible_names(location.scratch):
         folder = location.scratch / name
         with suppress(OSError):
@@ -99,7 +99,7 @@ def remove_abandoned_workspaces(location: Location) -> None:
 
 
 def _new_folder(location: Location) -> Path:
-    """Inside the ledger where possible, so that segments can be linked."""
+    """Make a working folder, inside the ledger if possible so that segments can be hard-linked into it."""
     with suppress(OSError):
         if location.is_ours() and shutil.disk_usage(location.folder).free > _MIN_FREE_BYTES:
             return Path(tempfile.mkdtemp(dir=make_private_folder(location.scratch)))

@@ -1,4 +1,4 @@
-"""A writer's child process: seal, upload, prune and compact once, then exit. It dies with its parent.
+"""The child process that seals, uploads, prunes and compacts once for a writer, and then exits.
 
 It prints nothing but the reason for a failure.
 """

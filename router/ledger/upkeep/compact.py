@@ -1,6 +1,6 @@
-"""Merge a day's small segments. The merged one is in place before those that it replaces are deleted.
+"""Merge a day's small segments. The merged segment is in place before those that it replaces are deleted.
 
-A segment is only ever deleted in favour of ones that readers rank above it (more batches, or as many and an
+A segment is only deleted in favour of segments that readers prefer to it (more batches, or as many and an
 earlier name). So two machines that compact one store at once can never delete each other's last copy.
 """
 
@@ -30,6 +30,8 @@ Group = list[LedgerFile]
 
 @dataclass(frozen=True)
 class Compaction:
+    """What one `ledger compact` did."""
+
     journals_sealed: int
     segments_before: int
     segments_after: int
@@ -43,7 +45,7 @@ def compact_ledger(location: Location, progress: Callable[[int, int], None] = la
     with open_upkeep_lock(location) as lock:
         journals = lock.seal()
         before = after = _fresh_snapshot(lock)
-        # A further round mends what another machine's keeper did to the same segments meanwhile.
+        # A further round tidies up after another machine that compacted the same segments meanwhile.
         for _ in range(_ROUNDS):
             groups = [group for day in _days(after) for group in _whole_day_groups(day)]
             if not groups and not after.replaced:
@@ -58,7 +60,7 @@ def compact_ledger(location: Location, progress: Callable[[int, int], None] = la
 
 
 def compact_when_due(lock: UpkeepLock) -> None:
-    """Writers do this after sealing. In a store, each machine merges only its own segments."""
+    """Merge the segments that are due, after sealing. In a store, each machine merges only its own."""
     snapshot = _snapshot(lock)
     if lock.store and (snapshot.replaced or _due_groups(lock, snapshot)):
         forget_deleted(lock.location, lock.store)
@@ -97,11 +99,13 @@ def _due_groups(lock: UpkeepLock, snapshot: Snapshot) -> list[Group]:
 
 
 def _is_settled(files: Group) -> bool:
+    """Tell whether these segments are of a past day that is no longer being written to."""
     is_past = str(files[0].day) < datetime.now(UTC).date().isoformat()
     return is_past and time.time() - max(file.path.stat().st_mtime for file in files) > SETTLED_AFTER_S
 
 
 def _full_ranks(files: Group) -> list[Group]:
+    """Group segments of similar batch counts, wherever there are at least FAN_IN of them."""
     ranks = defaultdict(list)
     for file in files:
         ranks[int(math.log(count(file.batches) + 0.5, FAN_IN))].append(file)
@@ -109,11 +113,12 @@ def _full_ranks(files: Group) -> list[Group]:
 
 
 def _whole_day_groups(files: Group) -> Iterator[Group]:
-    # Part of an overlapped segment is another's, so only the whole day is sure to outrank it.
+    # An overlapped segment shares rows with another, so only a merge of the whole day surely replaces it.
     return iter([files]) if any(file.overlapped for file in files) else _packed(files)
 
 
 def _packed(files: Group) -> Iterator[Group]:
+    """Pack small segments into groups of at most TARGET_BYTES."""
     groups: list[Group] = [[]]
     size_bytes = 0
     for file in sorted(files, key=lambda file: file.batches):
@@ -128,7 +133,7 @@ def _packed(files: Group) -> Iterator[Group]:
 
 
 def _merge(lock: UpkeepLock, files: Group) -> None:
-    # Otherwise damage would be copied into a segment with a good checksum.
+    # Check first, or damage would be copied into a segment with a valid checksum.
     require_intact(lock.location, files)
     table, names = files[0].table, [file.stored_name for file in files]
     write_segment(

@@ -1,7 +1,7 @@
-"""The right to change a ledger's sealed files. One process in a folder has it at a time.
+"""The lock that a process must hold to change a ledger's sealed files.
 
-Writers and readers never wait for it. Machines that share a store do not know of each other's keepers, and
-need not: see batches.py.
+Writers and readers never wait for it. It covers one folder: machines that share a store need no common
+lock, for the reason given in batches.py.
 """
 
 import time
@@ -23,6 +23,8 @@ _STALLED_DOWNLOAD_S = 900
 
 @dataclass(frozen=True)
 class UpkeepLock:
+    """The held lock, with the operations that it permits."""
+
     location: Location
     workspace: Workspace
     store: Store | None
@@ -58,7 +60,7 @@ def open_upkeep_lock(location: Location) -> Iterator[UpkeepLock]:
 
 
 def _remove_abandoned_drafts(location: Location) -> None:
-    # Only a keeper drafts segments, but any reader may be downloading one.
+    # Only the lock's holder drafts segments, but any reader may be downloading one.
     for draft in location.folder.glob(".*.draft"):
         with suppress(FileNotFoundError):
             if (

@@ -1,4 +1,4 @@
-"""The writer's side of upkeep. The child runs only while there is work, so DuckDB's memory is given back."""
+"""Start and watch the upkeep child. It runs only while there is work, so that DuckDB's memory is freed."""
 
 import logging
 import subprocess
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 RETRY_AFTER_S = 10.0
 LAST_RUN_LIMIT_S = 60.0
 IDLE_EVERY_S = 3600.0
-"""Retention applies even where no traffic comes."""
+"""Upkeep also runs this often without traffic, so that the retention period still applies."""
 
 log = logging.getLogger(__name__)
 
 
 class UpkeepOrder(msgspec.Struct):
-    """Sent on the child's stdin, where other users cannot see the store's keys."""
+    """What the child is to do. It is sent on stdin, where other users cannot see the store's keys."""
 
     location: Location
     check_only: bool = False
@@ -44,7 +44,7 @@ class UpkeepProcess:
         self.error: str | None = None
 
     def check_store(self) -> None:
-        """Refuse a store that can never work. One that is only out of reach may come back."""
+        """Refuse a store that can never work. One that is only unreachable may come back."""
         if self._location.url:
             self._start(UpkeepOrder(self._location, check_only=True))
             if self._collect(LAST_RUN_LIMIT_S) == InputError.exit_status:
@@ -56,6 +56,7 @@ class UpkeepProcess:
             self._due_at = time.monotonic()
 
     def poll(self, storage: "Storage") -> None:
+        """Collect a child that has ended, and start one if upkeep is due."""
         if self._child and self._child.poll() is not None:
             previous = self.error
             self._collect(0)
@@ -69,6 +70,7 @@ class UpkeepProcess:
             self._due_at = time.monotonic() + min(RETRY_AFTER_S, storage.seal_after_s)
 
     def run_last(self, storage: "Storage") -> None:
+        """Run upkeep once more and wait for it, as the writer closes."""
         self._collect(0)  # Upkeep can be killed at any point, and the next run finishes its work.
         self._start(self._order(storage))
         try:

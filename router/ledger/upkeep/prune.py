@@ -13,19 +13,20 @@ from router.ledger.storage.location import Location
 from router.ledger.storage.segments import list_segments, table_and_day
 from router.ledger.upkeep.lock import UpkeepLock, open_upkeep_lock
 
-# Tasks go before what belongs to them: stopped half-way, pruning leaves no task that seems ungraded or free.
+# Tasks are deleted first, so that an interrupted prune leaves no task that seems ungraded or free.
 _FIGURE_TABLES = ("tasks", "attempts", "gradings", "feedback", "labels")
 
 
 @dataclass(frozen=True)
 class Retention:
-    """Whole UTC days to keep besides today. 0 keeps nothing, and None everything."""
+    """How many whole UTC days to keep besides today. 0 keeps nothing, and None keeps everything."""
 
     text_days: int | None = None
     figures_days: int | None = None
 
     def last_days_to_delete(self, today: date) -> dict[str, date]:
-        """By table, in the order of deletion. Text never outlives its figures."""
+        """Return each table's last day to delete, in the order of deletion. Text never outlives its
+        figures."""
         text_limits = [days for days in (self.text_days, self.figures_days) if days is not None]
         limits = {"texts": min(text_limits, default=None)} | dict.fromkeys(_FIGURE_TABLES, self.figures_days)
         return {
@@ -37,6 +38,8 @@ class Retention:
 
 @dataclass(frozen=True)
 class Pruning:
+    """What one `ledger prune` deleted."""
+
     segments_deleted: dict[str, int]
     bytes_deleted: int
     journals_left: int
@@ -53,7 +56,7 @@ def prune_ledger(location: Location, retention: Retention, *, dry_run: bool = Fa
 
 
 def prune_when_due(lock: UpkeepLock, retention: Retention) -> None:
-    """Writers do this after sealing: once a day, and when the retention changes."""
+    """Prune after sealing, once a day and whenever the retention changes."""
     last_days = retention.last_days_to_delete(datetime.now(UTC).date())
     stamp, done = lock.location.cache / "pruned", repr(last_days).encode()
     if last_days and not (stamp.exists() and stamp.read_bytes() == done):
@@ -83,7 +86,7 @@ def _prune(lock: UpkeepLock, last_days: dict[str, date], dry_run: bool) -> Pruni
 
 
 def _empty_caches(location: Location) -> None:
-    """They hold copies of figures. Whoever uses a folder of the cache locks it."""
+    """Empty the caches, which hold copies of figures. A process locks a cache folder while it uses it."""
     for folder in location.cache.glob("*/"):
         with locked(folder):
             for file in folder.iterdir():
