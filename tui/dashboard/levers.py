@@ -1,7 +1,6 @@
 """The fields of the what-if tab, and the `--set` assignments that they stand for."""
 
 import json
-import math
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from models.decision.results.decision import Decision
 from models.errors import InputError
 from router.evidence.decide import decide_experiment
 from router.evidence.scenario import scenario_of
+from router.files.numerals import parse_amount
 from router.settings.load import load_settings
 from tui.dashboard.data import DashboardData
 
@@ -92,14 +92,7 @@ def _quoted(name: str) -> str:
 
 
 def _number(lever: WhatIfField, text: str) -> str:
-    bare = text.strip().removeprefix("$").replace("_", "")
-    factor = {"k": 1e3, "m": 1e6, "b": 1e9}.get(bare[-1:].lower())
-    groups = bare.split(".")[0].split(",")[1:]
-    try:
-        value = float((bare[:-1] if factor else bare).replace(",", "")) * (factor or 1)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value) or any(len(group.rstrip("kKmMbB")) != 3 for group in groups):
+    if (value := parse_amount(text)) is None:
         raise InputError(f"{lever.label}: {text!r} is not a number. Write one like 2500, 0.5 or 3M.")
     return f"{value:.12g}"
 
