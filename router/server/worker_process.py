@@ -6,16 +6,17 @@ import multiprocessing
 import os
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from subprocess import DEVNULL
 
 import uvloop
 
 from models.errors import BreakevenError
 from router.ledger.journal import open_journal
+from router.processes.child import start_child
 from router.proxy.monitoring.notices import log_to_stderr
 from router.proxy.worker_config import WorkerConfig
 from router.server.worker import Worker
@@ -34,13 +35,8 @@ class WorkerProcess:
         self._pipe, far_end = multiprocessing.Pipe()
         with far_end:
             descriptors = (far_end.fileno(), listener.fileno())
-            # The child has its own session, so that Ctrl-C reaches only the parent, which passes it on once.
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                start_new_session=True,
+            self.process = start_child(
+                __name__, *descriptors, stdin=DEVNULL, stdout=DEVNULL, pass_fds=descriptors
             )
         self._pipe.send((worker_config, number, peers_folder))
 
