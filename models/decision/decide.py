@@ -1,4 +1,4 @@
-"""Evidence and a scenario in, a Decision out. It reads nothing, so a what-if needs no query."""
+"""Turn evidence and a scenario into a Decision. This reads no files, so a what-if needs no query."""
 
 import datetime
 from collections import Counter
@@ -31,7 +31,10 @@ from models.evidence.scenario import Scenario
 
 
 def decide(evidence: Evidence, scenario: Scenario) -> Decision:
-    """Raises InputError where a deployment cannot run, or a quote names no system of the catalogue."""
+    """Judge every option, and gather the figures that explain the verdict.
+
+    Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
+    """
     workload, rules = Workload(evidence, scenario), scenario.rules
     judges = {
         arm: check_judge(each, rules.quality_margin, workload.alpha)

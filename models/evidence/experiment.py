@@ -12,6 +12,7 @@ from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult
 from models.fabric.readers.gathered import Gathered
 from models.frozen import Frozen
+from models.statistics.quality import Status, proven_quality
 from models.statistics.sums import PairSums
 
 
@@ -28,7 +29,7 @@ class ArmCounts(Frozen):
     """Paired tasks on which it was accepted or rejected."""
     accepted: int = 0
     ungraded: int = 0
-    """Paired tasks that say nothing of its quality, shed ones apart."""
+    """Paired tasks that got no grade, not counting the shed ones."""
     shed: int = 0
     late: int = 0
     """Of `tasks`, those that finished outside the SLO."""
@@ -72,9 +73,9 @@ class PairedSample:
 
     sums: PairSums
     tasks: int
-    """The unweighted count behind column m."""
+    """The number of pairs, unweighted."""
     with_shed: PairSums | None = None
-    """The same, plus the tasks shed by the candidate's breaker or backlog as its rejections. None if none."""
+    """The sums with the tasks that the candidate shed counted as rejections. None if it shed none."""
     baseline_tokens: Tokens = field(default_factory=Tokens)
     """Weighted totals of the final attempts, over the pairs where both arms answered with known usage."""
     candidate_tokens: Tokens = field(default_factory=Tokens)
@@ -82,6 +83,13 @@ class PairedSample:
     """Of `tasks`, those to which a check of content applied, on either arm."""
     judged: int = 0
     """Of `tasks`, those that a model judge graded."""
+
+    def quality(self, margin: float, alpha: float) -> Status:
+        """Apply the quality gate. A pass must also hold with the shed tasks counted as rejections."""
+        status = proven_quality(self.sums, margin, alpha)
+        if status == "pass" and self.with_shed and proven_quality(self.with_shed, margin, alpha) != "pass":
+            return "unsure"
+        return status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,9 +110,9 @@ class Traffic:
     """Demand that could move: live and observed tasks, sampled or not, or else `demand.file`."""
 
     arrivals: Arrivals | None = None
-    """None where there was none, as after a replay alone. The latest five weeks are enough."""
+    """Arrivals of the latest five weeks. None if there was no live traffic, as after a replay alone."""
     tokens: Tokens = field(default_factory=Tokens)
-    """Totals over it, as the baseline counted them. Empty where unknown: the paired sample's then serve."""
+    """Its token totals, as the baseline counts them. If they are empty, the paired sample's are used."""
     lengths: tuple[Length, ...] = ()
     """A repeatable sample of up to 500 of its requests, or of the baseline's paired ones if it has none."""
     tag_shares: Mapping[str, float] = field(default_factory=dict)
@@ -176,7 +184,7 @@ class Evidence:
     traffic: Traffic = field(default_factory=Traffic)
     sharers: tuple[Sharer, ...] = ()
     replayed_tasks: int = 0
-    """Paired tasks that came from a replay, and so are no draw from the traffic."""
+    """Paired tasks that came from a replay, and so were not drawn from the traffic."""
     paired_clusters_per_hour: float | None = None
     """The pace at which live traffic adds to the paired sample."""
     spend: Spend = field(default_factory=Spend)

@@ -4,27 +4,26 @@ import math
 from statistics import NormalDist
 from typing import Literal
 
-from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
+from models.evidence.experiment import CandidateEvidence, LabelCount
 from models.frozen import Frozen
 from models.interval import Interval
 from models.statistics.intervals import (
-    MIN_CLUSTERS,
     acceptance_difference,
     anytime_z,
     linear_interval,
     samples_to_settle,
     share_variance,
 )
-from models.statistics.standing import Status, quality_status
+from models.statistics.quality import Status, quality_status
 
 MIN_LABELS = 30
-# Until there are labels: a judge that is wrong on 7.5% of either arm's answers.
+# Until there are labels, the judge is assumed to be wrong on 7.5% of each arm's answers.
 USUAL_ERROR_VARIANCE = 0.15
 
 
 class JudgeAudit(Frozen):
     state: Literal["unchecked", "inconclusive", "agrees", "contradicts"]
-    """How the corrected interval stands to the judge's own. Unchecked under 30 labelled pairs."""
+    """Whether people's labels bear out the judge. It is `unchecked` under 30 labelled pairs."""
     labelled_pairs: int
     agreement: float | None
     """The share of labelled answers on which the person and the checks agree."""
@@ -39,12 +38,12 @@ class JudgeAudit(Frozen):
 
 
 def check_judge(candidate: CandidateEvidence, margin: float, alpha: float) -> JudgeAudit | None:
-    """None where no judge graded and nobody labelled."""
+    """Audit the judge against people's labels. Return None if no judge graded and nobody labelled."""
     sums, labels = candidate.overall.sums, candidate.labels
     pairs = sum(label.pairs for label in labels)
     if sums.clusters < 2 or not (candidate.overall.judged or pairs):
         return None
-    judged, judged_variance = share_variance(sums, {"s": 1, "a": -1})
+    judged, judged_variance = share_variance(sums, {"candidate_accepted": 1, "baseline_accepted": -1})
     bias, error_variance = _bias(labels) if pairs >= MIN_LABELS else (0.0, USUAL_ERROR_VARIANCE)
     value = max(-1.0, min(1.0, judged - bias))
 
@@ -79,7 +78,7 @@ def _agreed(label: LabelCount) -> int:
 
 
 def _bias(labels: tuple[LabelCount, ...]) -> tuple[float, float]:
-    """The mean and sample variance of the judge's error in one pair's difference."""
+    """Return the mean and sample variance of the judge's error in one pair's difference."""
     errors = [
         (
             (each.checks_candidate - each.checks_baseline) - (each.person_candidate - each.person_baseline),
@@ -97,16 +96,3 @@ def _state(own: Status, corrected: Status, bias: Interval) -> str:
         return "inconclusive" if own == "unsure" else "agrees"
     undermined = (own == "pass" and bias.low > 0) or (own == "fail" and bias.high < 0)
     return "contradicts" if undermined or {own, corrected} == {"pass", "fail"} else "inconclusive"
-
-
-def proven_quality(pairs: PairedSample, margin: float, alpha: float) -> Status:
-    """The quality gate alone: it needs enough clusters, and a pass must survive the shed tasks."""
-    if pairs.sums.clusters < MIN_CLUSTERS:
-        return "unsure"
-    status = quality_status(acceptance_difference(pairs.sums, alpha), margin)
-    if status == "pass" and not pairs.sums["s"]:
-        return "unsure"
-    if status == "pass" and pairs.with_shed:
-        survives = quality_status(acceptance_difference(pairs.with_shed, alpha), margin) == "pass"
-        return "pass" if survives else "unsure"
-    return status

@@ -10,7 +10,7 @@ from models.frozen import Frozen
 
 class Period(Frozen):
     start: datetime.datetime
-    """In UTC, unless it names an offset."""
+    """The first moment that is left out. It is in UTC unless it names an offset."""
     end: datetime.datetime
     """The first moment that counts again."""
     reason: str = ""
@@ -40,4 +40,4 @@ class Rules(Frozen):
     api_excluded: bool = False
     """Private weights or data rules forbid managed APIs. The verdict then shows the premium paid for that."""
     ruled_out_hosts: tuple[str, ...] = ()
-    """Providers that you will not use, or "*" for all. Their list prices then hold up no purchase."""
+    """Providers that you will not use, or "*" for all. Their list prices no longer block a purchase."""

@@ -21,7 +21,7 @@ from models.serving.slo import Slo
 class EndpointTerms:
     model: str
     price: Price | None = None
-    """Resolved, for a managed endpoint."""
+    """The price of a managed endpoint, from the config or the price list."""
     provider: str | None = None
     deployment: str | None = None
 
@@ -34,7 +34,7 @@ class Scenario:
     endpoints: Mapping[str, EndpointTerms]
     today: datetime.date
     deployments: Mapping[str, Deployment] = field(default_factory=dict)
-    """All of the config's. Those with no quality to draw on in this experiment are left out of it."""
+    """All the config's deployments. One with no arm to take its quality from is not costed."""
     catalogue: Catalogue = field(default_factory=load_catalogue)
     costs: Costs = field(default_factory=Costs)
     rules: Rules = field(default_factory=Rules)
@@ -44,7 +44,7 @@ class Scenario:
     listed_hosts: Mapping[str, Mapping[str, Price]] = field(default_factory=dict)
     """`hosted_prices` of each deployment's model, by that model's name."""
     simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
-    """`capacity`, or a cache in front of it."""
+    """The function that simulates capacity, which may be cached."""
     config_hash: str = ""
     overrides: tuple[str, ...] = ()
     """The KEY=VALUE changes of a what-if."""
@@ -54,7 +54,10 @@ class Scenario:
         return self.deployments[terms.deployment].model if terms.deployment else terms.model
 
     def quality_source(self, deployment: str) -> str | None:
-        """The arm that runs the deployment, else the one it names, else one with the same weights."""
+        """Name the arm whose answers stand for a deployment's.
+
+        That is the arm that runs it, or else its `quality_from`, or else an arm with the same weights.
+        """
         arms, wanted = (*self.candidates, self.baseline), self.deployments[deployment]
         for arm in self.candidates:
             if self.endpoints[arm].deployment == deployment:
@@ -65,6 +68,6 @@ class Scenario:
 
     @property
     def compared(self) -> tuple[str, ...]:
-        """The keys of `Evidence.candidates`. The baseline, paired with itself, is one if it lends quality."""
+        """The arms to pair with the baseline. That includes itself if a deployment takes its quality."""
         lends = any(self.quality_source(name) == self.baseline for name in self.deployments)
         return (*self.candidates, self.baseline) if lends else self.candidates

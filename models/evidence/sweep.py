@@ -24,23 +24,23 @@ class SweepResult(Frozen):
     endpoint: str
     deployment_name: str | None
     deployment: Deployment | None
-    """As it was configured then. The sweep stops counting as a measurement of it once that changes."""
+    """The deployment as it was configured then. The sweep stops counting once that changes."""
     slo: Slo | None
     measured_at: float
     """Seconds since the Unix epoch."""
     requests_per_s: NonNegativeFloat
     """The highest rate at which one replica met the SLO. Zero where none did."""
     low_requests_per_s: NonNegativeFloat
-    """The spread over repeats, with an allowance for the bursts that a step is too short to meet."""
+    """The low end over repeats, less an allowance for bursts that a short step does not meet."""
     high_requests_per_s: NonNegativeFloat
     input_tokens: float
-    """The mean per request, as this endpoint counted them."""
+    """The mean input length, as this endpoint counted it."""
     output_tokens: float
     cached_share: float | None = None
     """The share of input tokens that hit the prefix cache."""
     curve: tuple[SweptPoint, ...] = ()
     requests: int = 0
-    """Sent in all."""
+    """How many requests the sweep sent."""
     conclusive: bool = True
     """False for a smoke test, or an interrupted sweep: it is shown, but sizes nothing."""
     lower_bound: bool = False

@@ -45,9 +45,9 @@ def hosted_choice(hosts: tuple[Host, ...], api_usd: float) -> Choice:
 
 
 def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOption) -> Choice:
-    costing, offer, sized = costed.costing, costed.offer, finalist.sized
-    assert costing and costing.fleet and offer and sized.rate and sized.modelled
-    fleet, bills = costing.fleet, [costed.at((0, capacity)).usd for capacity in (-1, 0, 1)]
+    costing, offer, capacity = costed.costing, costed.offer, finalist.capacity
+    assert costing and costing.fleet and offer and capacity.rate and capacity.modelled
+    fleet, bills = costing.fleet, [costed.at((0, end)).usd for end in (-1, 0, 1)]
     usd = Interval(value=costing.usd, low=min(bills), high=max(bills))
     return Choice(
         kind=costed.kind,
@@ -66,14 +66,14 @@ def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOptio
             replicas=fleet.replicas,
             overflow=costed.overflow,
             overflow_share=fleet.overflow_share,
-            replica_requests_per_s=sized.rate,
-            saturation_requests_per_s=sized.modelled.saturation_requests_per_s,
+            replica_requests_per_s=capacity.rate,
+            saturation_requests_per_s=capacity.modelled.saturation_requests_per_s,
             price_usd=offer.price_usd,
             price_source=offer.source,
             price_date=offer.date,
             cash_committed_usd=cash_committed_usd(costing),
             payback_months=payback_month(cash_flows(costing)) if offer.tenure == "owned" else None,
-            vllm_commands=vllm_commands(sized.replica, question.released_dtype),
+            vllm_commands=vllm_commands(capacity.replica, question.released_dtype),
         ),
     )
 

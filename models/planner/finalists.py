@@ -21,7 +21,7 @@ _WORTH_A_TRY = 0.99
 @dataclass(frozen=True, eq=False)
 class Finalist:
     screened: ScreenedLayout
-    sized: DeploymentCapacity
+    capacity: DeploymentCapacity
     cheapest: dict[Way, CostedOption]
     """The cheapest option to own and to rent. It is empty if the simulation missed the SLO."""
 
@@ -88,10 +88,10 @@ def _formula_usd(ways: tuple[Way, ...]) -> Callable[[ScreenedLayout], float]:
 
 def simulate(question: PlanQuestion, screened: ScreenedLayout) -> Finalist:
     workload = question.study_of(screened.replica.deployment)
-    (sized,) = size_deployments(workload)
-    priced = [(each.costing, each) for each in list_costed_options(workload, [sized]) if each.costing]
+    (capacity,) = size_deployments(workload)
+    priced = [(each.costing, each) for each in list_costed_options(workload, [capacity]) if each.costing]
     cheapest: dict[Way, CostedOption] = {}
     for costing, costed in sorted(priced, key=lambda pair: pair[0].usd):
         if isinstance(costing.case, FleetCase) and is_worthwhile_fleet(costing):
             cheapest.setdefault(way_of(costing.case), costed)
-    return Finalist(screened, sized, cheapest)
+    return Finalist(screened, capacity, cheapest)

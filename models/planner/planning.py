@@ -107,7 +107,7 @@ def _screened(screened_layouts: list[ScreenedLayout]) -> tuple[Screened, ...]:
 
 def _missed(finalists: list[Finalist]) -> Iterator[Exclusion]:
     for finalist in finalists:
-        deployment, modelled = finalist.screened.replica.deployment, finalist.sized.modelled
+        deployment, modelled = finalist.screened.replica.deployment, finalist.capacity.modelled
         if modelled and modelled.reason:
             reason = f"Simulated at {deployment.layout}, {modelled.reason}."
             yield Exclusion(system=deployment.system, dtype=deployment.dtype, cause="slo", reason=reason)

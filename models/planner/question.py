@@ -79,7 +79,13 @@ class PlanQuestion:
         """Build the workload to cost, assuming that both models are always right and the API is never
         late."""
         ones, usd = [1.0, 1.0], usd_per_request(self.api_price, self.traffic)
-        sums = PairSums.from_clusters(m=ones, a=ones, s=ones, t=ones, c=[usd, usd])
+        sums = PairSums.from_clusters(
+            tasks=ones,
+            baseline_accepted=ones,
+            candidate_accepted=ones,
+            baseline_in_time=ones,
+            baseline_usd=[usd, usd],
+        )
         equal = CandidateEvidence(overall=PairedSample(sums=sums, tasks=len(ones)))
         scenario = Scenario(
             experiment="plan",

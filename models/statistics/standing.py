@@ -13,26 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.interval import Interval
-from models.statistics.intervals import MIN_CLUSTERS, acceptance_difference
+from models.statistics.intervals import acceptance_difference
+from models.statistics.quality import proven_quality, quality_so_far
 from models.statistics.sums import PairSums
 
 State = Literal["withdrawn", "worse", "unproven", "proven"]
 
 SHORTEST_STRETCH = 32
-"""Pairs. Each longer stretch is twice the last, and is tested each time a quarter of it is new."""
+"""The fewest pairs that are tested. Each longer stretch doubles, and is retested when a quarter is new."""
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """In order of time."""
+    """A candidate's graded pairs, oldest first."""
 
     cluster: NDArray[np.uint64]
     weight: NDArray[np.float64]
     baseline: NDArray[np.bool_]
-    """Accepted."""
+    """Whether the baseline's answer was accepted."""
     candidate: NDArray[np.bool_]
     earlier: int = 0
-    """How many came before these. Stretches then keep their ends as old pairs are dropped."""
+    """How many pairs came before these, so that stretches keep their ends as old pairs are dropped."""
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -40,39 +41,34 @@ class Pairs:
     def sums(self, start: int, end: int) -> PairSums:
         clusters, weight = np.unique(self.cluster[start:end], return_inverse=True)[1], self.weight[start:end]
         return PairSums.from_clusters(
-            m=np.bincount(clusters, weight),
-            a=np.bincount(clusters, weight * self.baseline[start:end]),
-            s=np.bincount(clusters, weight * self.candidate[start:end]),
+            tasks=np.bincount(clusters, weight),
+            baseline_accepted=np.bincount(clusters, weight * self.baseline[start:end]),
+            candidate_accepted=np.bincount(clusters, weight * self.candidate[start:end]),
         )
 
 
 class Standing(NamedTuple):
     state: State
     difference: Interval | None
-    """In acceptance, over the pairs that count."""
+    """The acceptance difference over the pairs that still count."""
     first_pair: int
-    """Those before it are struck out."""
+    """The first pair that still counts."""
 
 
 def standing(pairs: Pairs, margin: float, alpha: float) -> Standing:
     first = 0
     state: State = "unproven"
     for start, end in falls(pairs, margin, alpha):
-        was_proven = state == "withdrawn" or _is_proven(pairs.sums(first, start), margin, alpha)
+        was_proven = state == "withdrawn" or proven_quality(pairs.sums(first, start), margin, alpha) == "pass"
         first, state = end, "withdrawn" if was_proven else "worse"
     sums = pairs.sums(first, len(pairs))
-    if _is_proven(sums, margin, alpha):
+    if proven_quality(sums, margin, alpha) == "pass":
         state = "proven"
     return Standing(state, acceptance_difference(sums, alpha), first)
 
 
-def _is_proven(sums: PairSums, margin: float, alpha: float) -> bool:
-    enough = sums.clusters >= MIN_CLUSTERS and sums["s"] > 0
-    return enough and quality_status(acceptance_difference(sums, alpha), margin) == "pass"
-
-
 def falls(pairs: Pairs, margin: float, alpha: float) -> Iterator[tuple[int, int]]:
-    """Stretches whose whole interval is below the margin. None reaches back into the one before."""
+    """Yield the stretches whose whole interval is below the margin. They do not overlap."""
     lead = np.append(0, np.cumsum(pairs.weight * (margin + pairs.candidate - pairs.baseline))).tolist()
     first, step = 0, SHORTEST_STRETCH // 4
     for end in range(-pairs.earlier % step, len(pairs) + 1, step):
@@ -80,19 +76,7 @@ def falls(pairs: Pairs, margin: float, alpha: float) -> Iterator[tuple[int, int]
         while end - length >= first and (pairs.earlier + end) % (length // 4) == 0:
             start = end - length
             behind = lead[end] < lead[start]
-            if (
-                behind
-                and quality_status(acceptance_difference(pairs.sums(start, end), alpha), margin) == "fail"
-            ):
+            if behind and quality_so_far(pairs.sums(start, end), margin, alpha) == "fail":
                 yield start, end
                 first = end
             length *= 2
-
-
-Status = Literal["pass", "fail", "unsure"]
-
-
-def quality_status(difference: Interval | None, margin: float) -> Status:
-    if difference is None:
-        return "unsure"
-    return "pass" if difference.low > -margin else "fail" if difference.high < -margin else "unsure"

@@ -20,7 +20,7 @@ class Moment:
     requests: int
     failures: int
     ttft_ms: list[float] | None
-    """The median and the 99th percentile. Null where nothing was streamed."""
+    """The median and the 99th percentile. None if nothing was streamed."""
     latency_ms: list[float] | None
 
 
@@ -44,10 +44,10 @@ class EndpointActivity:
 class Activity:
     bin_s: float = 1
     timeline: tuple[Moment, ...] = ()
-    """Empty bins are left out."""
+    """The bins that had any requests."""
     endpoints: tuple[EndpointActivity, ...] = ()
     budget_spent_usd: float = 0
-    """Over the life of the ledger: shadow and judge calls for clients' traffic."""
+    """What shadow and judge calls for clients' traffic have cost over the life of the ledger."""
 
 
 def _percentiles(*columns: str) -> str:
@@ -60,7 +60,7 @@ _FAILED = f"outcome IN {FAILED_OUTCOMES_SQL}"
 
 
 def activity_of(calls: Calls, totals: Totals, name: str, slo: Slo | None, span_s: float) -> Activity:
-    """The `span_s` up to the experiment's last task, or all of it if it is shorter."""
+    """Summarise the `span_s` seconds up to the experiment's last task."""
     groups = [each for each in totals.of_experiment(name) if each.origin not in ("sweep", "drill")]
     if not groups:
         return Activity()

@@ -11,7 +11,7 @@ GRADED_OR_SHED = "(accepted IS NOT NULL OR excuse IN ('breaker', 'backlog'))"
 
 
 def define_answers(calls: Calls, name: str, experiment: Experiment) -> None:
-    """Adds `weight`, `late`, `retries`, and `paid_usd`, which is null unless every try's cost is known."""
+    """Define the view. It adds `weight`, `late`, `retries` and `paid_usd`, the cost of all tries."""
     kept = "".join(
         f" AND NOT (started_s >= {period.start.timestamp()} AND started_s < {period.end.timestamp()})"
         for period in experiment.excluded_periods
@@ -32,7 +32,7 @@ def define_answers(calls: Calls, name: str, experiment: Experiment) -> None:
 
 
 def late_sql(slo: Slo | None) -> str:
-    """Whether a finished call missed the SLO. An unstreamed one has only its latency to show."""
+    """Return SQL for whether a finished call missed the SLO. An unstreamed call is judged on latency."""
     if slo is None:
         return "false"
     limits = {"ttft_ms": slo.ttft_ms, "tpot_ms": slo.tpot_ms, "latency_ms": slo.latency_ms}

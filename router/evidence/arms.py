@@ -73,7 +73,7 @@ class Sample:
 
 
 def count_sample(calls: Calls, baseline: str, self_hosted: Collection[str]) -> Sample:
-    """Afterwards `calls` also has the table `answer_groups`."""
+    """Count each arm's answers. This also leaves the table `answer_groups` in `calls`."""
     groups = summaries_sql(calls, _GROUPS, "answers")
     calls.ledger.connection.execute(f"CREATE OR REPLACE TEMP TABLE answer_groups AS FROM {groups}")
     clusters = summaries_sql(calls, _BY_CLUSTER, "answers")

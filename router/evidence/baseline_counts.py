@@ -32,14 +32,14 @@ class Ratios(NamedTuple):
 
     input: float = 1
     cached: float = 0
-    """For each token of input: the candidate's own cache says nothing of the baseline's."""
+    """The baseline's cached tokens per input token, since the candidate's cache says nothing of them."""
     output: float = 1
 
 
 @dataclass(frozen=True)
 class BaselineCounts:
     ratios: dict[str, Ratios]
-    """Of each other endpoint that served."""
+    """The ratios for each endpoint that served, other than the baseline."""
 
     @classmethod
     def of(cls, calls: Calls, name: str, baseline: str, served: list[Group]) -> Self:
@@ -52,7 +52,7 @@ class BaselineCounts:
         return Totals.tokens(map(self._converted, served))
 
     def converted_sql(self, source: str) -> str:
-        """Calls, or sums of them by endpoint, with their three counts converted."""
+        """Wrap calls, or their sums by endpoint, so that their token counts are converted."""
         if not self.ratios:
             return source
         columns = (

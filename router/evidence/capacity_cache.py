@@ -21,7 +21,7 @@ MOST_KEPT = 200
 
 @dataclass(frozen=True)
 class CapacityCache:
-    """Called as `capacity` is. A folder that cannot be read or written only makes it slower."""
+    """A cached `capacity`. If the folder cannot be read or written, it is only slower."""
 
     folder: Path
 
@@ -54,6 +54,6 @@ class CapacityCache:
 
 @cache
 def _simulator() -> str:
-    """Another release's simulator may answer the same question otherwise."""
+    """Hash the simulator's source, because another release may give a different answer."""
     sources = sorted(Path(models.serving.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -13,7 +13,7 @@ from router.settings.settings import Settings
 def decide_experiment(
     settings: Settings, name: str | None = None, *, overrides: Sequence[str] = (), window: Window = ALL_TIME
 ) -> Decision:
-    """`overrides` are those that `settings` was loaded with. The Decision names them."""
+    """Decide one experiment. `overrides` are already in `settings`, and only label the result."""
     name = settings.pick_experiment(name)
     scenario = scenario_of(settings, name, overrides)
     with open_calls(settings, window) as calls:

@@ -23,7 +23,7 @@ class TaskLine:
     started_s: float
     tags: tuple[str, ...]
     accepted: dict[str, bool | None]
-    """By arm. Null is ungraded."""
+    """Whether each arm's answer was accepted. None means ungraded."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ExampleAnswer:
     endpoint: str
     accepted: bool | None
     text: str | None
-    """With any refusal and tool calls. None where it was not kept, or the call failed."""
+    """The answer, with any refusal and tool calls. None if it was not kept, or the call failed."""
     reasons: tuple[str, ...]
     """Why it was rejected or left ungraded. They may quote it."""
     emulated: bool
@@ -41,13 +41,13 @@ class ExampleAnswer:
 class Example:
     task: TaskLine
     messages: tuple[Message, ...]
-    """Empty where the text was not kept."""
+    """The prompt, which is empty if its text was not kept."""
     expected: str | None
     answers: tuple[ExampleAnswer, ...]
 
 
 def disputed_examples(settings: Settings, name: str, window: Window, most: int) -> list[Example]:
-    """Tasks whose text was kept. Those on which the arms disagree come first, as they teach the most."""
+    """Read tasks whose text was kept, starting with those on which the arms disagree."""
     with open_calls(settings, window) as calls:
         define_answers(calls, name, settings.experiments[name])
         tasks = find_tasks(calls, most, text_kept=True, disputed_first=True)
@@ -64,7 +64,7 @@ def find_tasks(
     text_kept: bool = False,
     disputed_first: bool = False,
 ) -> list[TaskLine]:
-    """The latest first. `endpoint` and `rejected_for` keep the tasks that it was rejected on, for that."""
+    """List tasks, latest first. `endpoint` and `rejected_for` select rejections by arm and reason."""
     rejection = ["accepted = false"] if endpoint or rejected_for else []
     rejection += [f"endpoint = {literal(endpoint)}"] if endpoint else []
     rejection += [f"{REJECTION_REASON} = {literal(rejected_for)}"] if rejected_for else []
@@ -93,7 +93,7 @@ def find_tasks(
 
 
 def read_examples(calls: Calls, tasks: Sequence[TaskLine], baseline: str) -> list[Example]:
-    """The baseline's answer comes first."""
+    """Read each task's prompt and answers, with the baseline's answer first."""
     if not tasks:
         return []
     ids = ", ".join(literal(task.task_id) for task in tasks)

@@ -27,7 +27,7 @@ from router.settings.settings import Settings
 def gather_evidence(
     calls: Calls, settings: Settings, name: str, compared: tuple[str, ...], totals: Totals | None = None
 ) -> Evidence:
-    """`compared` is the Scenario's. Afterwards `calls` also has the view `answers`."""
+    """Gather the evidence for the arms in `compared`. This leaves the view `answers` in `calls`."""
     experiment, totals = settings.experiments[name], totals or Totals.of(calls)
     groups = totals.of_experiment(name)
     tasks = [group for group in groups if group.origin not in ("sweep", "drill")]
@@ -96,6 +96,6 @@ def _warnings(totals: Totals, name: str, unread_measurements: int) -> Iterator[s
 
 
 def _hash(groups: list[Group], *other_facts: object) -> str:
-    """Of what the rows say, so that sealing, compaction and copying leave it alone."""
+    """Hash what the rows say, so that sealing, compacting or copying a ledger does not change it."""
     digest = reduce(xor, (group.digest for group in groups), 0)
     return hashlib.sha256(repr((digest, other_facts)).encode()).hexdigest()[:16]

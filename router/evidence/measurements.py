@@ -12,7 +12,10 @@ Result = TypeVar("Result", bound=BaseModel)
 def read_measurements(
     calls: Calls, kind: str, name: str, shape: type[Result]
 ) -> tuple[tuple[Result, ...], int]:
-    """Oldest first, and how many could not be read. A window's start is ignored: capacity outlasts it."""
+    """Return the results, oldest first, and how many could not be read.
+
+    The window's start is ignored, because a measured capacity stays true after it was taken.
+    """
     until = calls.window.until.timestamp() if calls.window.until else float("inf")
     rows = calls.rows(
         f"SELECT result_json FROM {calls.ledger.relation('measurements')} "

@@ -17,24 +17,24 @@ MOST_TAGS = 50
 
 # The columns of sums.COLUMNS for one task, before its weight.
 _PER_TASK = {
-    "m": "1",
-    "a": "base.accepted::INTEGER",
-    "s": "coalesce(other.accepted, false)::INTEGER",
-    "t": "(base.accepted AND NOT base.late)::INTEGER",
-    "u": "coalesce(other.accepted AND NOT other.late, false)::INTEGER",
-    "c": "coalesce(base.paid_usd, 0)",
-    "p": "(base.paid_usd IS NOT NULL)::INTEGER",
-    "h": "coalesce(other.paid_usd, 0)",
-    "q": "(other.paid_usd IS NOT NULL)::INTEGER",
+    "tasks": "1",
+    "baseline_accepted": "base.accepted::INTEGER",
+    "candidate_accepted": "coalesce(other.accepted, false)::INTEGER",
+    "baseline_in_time": "(base.accepted AND NOT base.late)::INTEGER",
+    "candidate_in_time": "coalesce(other.accepted AND NOT other.late, false)::INTEGER",
+    "baseline_usd": "coalesce(base.paid_usd, 0)",
+    "baseline_priced": "(base.paid_usd IS NOT NULL)::INTEGER",
+    "candidate_usd": "coalesce(other.paid_usd, 0)",
+    "candidate_priced": "(other.paid_usd IS NOT NULL)::INTEGER",
 }
 _TOKEN_COLUMNS = ("input_tokens", "cached_input_tokens", "output_tokens")
 _ARM_TOKENS = {f"{arm}_{each}": f"{arm}.{each}" for arm in ("base", "other") for each in _TOKEN_COLUMNS}
 _TALLIES = {
-    "tasks": "1",
+    "pairs": "1",
     "content_checked": "content_checked::INTEGER",
     "judged": "judged::INTEGER",
-    "requests": "if(metered, m, 0)",
-    **{column: f"if(metered, m * coalesce({column}, 0), 0)" for column in _ARM_TOKENS},
+    "requests": "if(metered, tasks, 0)",
+    **{column: f"if(metered, tasks * coalesce({column}, 0), 0)" for column in _ARM_TOKENS},
 }
 _BY_CLUSTER = f"""
 SELECT graded, tags, cluster, {", ".join(f"sum({column}) AS {column}" for column in COLUMNS)},
@@ -52,19 +52,19 @@ FROM (
         SELECT *, unnest(if(tags = '', [NULL], list_append({split_tags_sql("tags")}, NULL))) AS tag
         FROM {{}} WHERE {{}}
     ) GROUP BY tag, cluster
-) GROUP BY tag ORDER BY tag IS NOT NULL, tasks DESC, tag LIMIT {MOST_TAGS + 1}
+) GROUP BY tag ORDER BY tag IS NOT NULL, pairs DESC, tag LIMIT {MOST_TAGS + 1}
 """
 
 
 def compare(calls: Calls, baseline: str, candidate: str, *, any_shed: bool) -> CandidateEvidence | None:
-    """None until a pair has been graded on both sides."""
+    """Compare a candidate with the baseline. Return None until a pair is graded on both sides."""
     pairs = _pairs_sql(baseline, candidate)
     clusters = summaries_sql(calls, _BY_CLUSTER.format(pairs), "answers")
     comparisons = {row["tag"]: _comparison(row) for row in calls.rows(_BY_TAG.format(clusters, "graded"))}
     if not comparisons:
         return None
     for row in calls.rows(_BY_TAG.format(clusters, "true")) if any_shed else ():
-        if row["tag"] in comparisons and row["tasks"] > comparisons[row["tag"]].tasks:
+        if row["tag"] in comparisons and row["pairs"] > comparisons[row["tag"]].tasks:
             comparisons[row["tag"]] = replace(comparisons[row["tag"]], with_shed=_sums(row))
     overall = comparisons.pop(None)
     return CandidateEvidence(
@@ -98,7 +98,7 @@ def _comparison(row: dict[str, Any]) -> PairedSample:
     )
     return PairedSample(
         sums=_sums(row),
-        tasks=int(row["tasks"]),
+        tasks=int(row["pairs"]),
         baseline_tokens=base,
         candidate_tokens=other,
         content_checked=int(row["content_checked"]),
@@ -116,8 +116,8 @@ def _labels(calls: Calls, baseline: str, candidate: str) -> tuple[LabelCount, ..
                 arg_max(accepted, written_at) FILTER (endpoint = ?) AS person_candidate
             FROM {calls.ledger.relation("labels")} GROUP BY task_id
         )
-        SELECT a > 0 AS checks_baseline, s > 0 AS checks_candidate, person_baseline, person_candidate,
-            count(*) AS pairs
+        SELECT baseline_accepted > 0 AS checks_baseline, candidate_accepted > 0 AS checks_candidate,
+            person_baseline, person_candidate, count(*) AS pairs
         FROM {_pairs_sql(baseline, candidate)} JOIN labelled USING (task)
         WHERE graded AND person_baseline IS NOT NULL AND person_candidate IS NOT NULL
         GROUP BY ALL ORDER BY ALL""",

@@ -67,9 +67,10 @@ def feedback_of(calls: Calls, name: str, groups: list[Group]) -> dict[str, Feedb
 
 
 def _weight_sql(calls: Calls, name: str) -> str:
-    """One over the chance of a task's arm. As a canary is widened, its arm would else be mostly of late days.
+    """Return SQL that weights a task by one over the chance of its arm.
 
-    While one arm had everything, nothing was compared.
+    Otherwise a canary that is being widened would consist mostly of its last days. Times when one arm had
+    all the traffic get no weight.
     """
     runs = calls.rows(
         f"SELECT run_id, epoch(started_at) AS from_s, settings_json FROM {calls.ledger.relation('runs')} "

@@ -14,7 +14,7 @@ from router.settings.settings import Settings
 
 
 def scenario_of(settings: Settings, name: str, overrides: Sequence[str] = ()) -> Scenario:
-    """`overrides` only labels a what-if. They are already in `settings`."""
+    """Build an experiment's Scenario. `overrides` are already in `settings`, and only label it."""
     experiment, today = settings.experiments[name], datetime.now(UTC).date()
     return Scenario(
         experiment=name,

@@ -32,7 +32,7 @@ def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_u
 
 
 def metered_over(calls: Calls, invoice: Invoice | None, endpoint: str) -> float | None:
-    """A replayed log is left out: its calls were billed when they were first made."""
+    """Return what an endpoint cost on an invoice's days, without replayed logs, billed long before."""
     if invoice is None:
         return None
     start, last = (datetime.combine(day, time(), UTC) for day in (invoice.start, invoice.end))

@@ -78,7 +78,7 @@ class Totals:
         return [group for group in self.groups if group.experiment == name]
 
     def demand(self, name: str) -> list[Group]:
-        """One call for each client's request that a candidate could have taken."""
+        """Return the groups that hold one call for each client's request that a candidate could take."""
         return [
             each
             for each in self.of_experiment(name)
@@ -92,7 +92,7 @@ class Totals:
 
     @staticmethod
     def usd(groups: Iterable[Group]) -> float | None:
-        """Calls of unknown cost count as the others did. None where no call's cost is known."""
+        """Add up the cost, with unpriced calls at the others' mean. Return None if no call is priced."""
         made = [group for group in groups if group.outcome != "shed"]
         count, priced = sum(group.calls for group in made), sum(group.priced_calls for group in made)
         if not priced:

@@ -77,7 +77,10 @@ def _arrivals(calls: Calls, source: str, which: str) -> Arrivals:
 
 
 def _settled(arrivals: Arrivals) -> str:
-    """The first tasks, up to a count that rises in steps. Each new sample of lengths costs a simulation."""
+    """Return SQL for the tasks to sample lengths from, which changes only after 25% growth.
+
+    Each new sample of lengths costs a simulation.
+    """
     so_far = np.cumsum(arrivals.requests)
     count = RESAMPLE_AT_GROWTH ** math.floor(math.log(so_far[-1], RESAMPLE_AT_GROWTH))
     whole_bins = int(np.searchsorted(so_far, count * (1 - 1e-9)))
@@ -86,7 +89,7 @@ def _settled(arrivals: Arrivals) -> str:
 
 
 def _totals(tokens: NDArray[Any], counted: NDArray[Any], requests: NDArray[Any]) -> NDArray[Any] | None:
-    """Requests of unknown length count as the others of their bin, or else as all the others."""
+    """Return each bin's tokens. A request of unknown length takes the mean of its bin, or else of all."""
     known, means = counted > 0, tokens / np.maximum(1, counted)
     if not known.any():
         return None
@@ -94,7 +97,7 @@ def _totals(tokens: NDArray[Any], counted: NDArray[Any], requests: NDArray[Any])
 
 
 def _lengths(calls: Calls, source: str, which: str, about: float = 0) -> tuple[Length, ...]:
-    """The tasks with the lowest keys. Knowing about how many there are lets the scan skip most of them."""
+    """Sample the tasks with the lowest keys. Knowing `about` how many there are shortens the scan."""
     share = min(1, 100 * SAMPLED_LENGTHS / (about or 1))
     rows = calls.rows(f"""
         SELECT input_tokens, output_tokens, coalesce(cached_input_tokens, 0) AS cached_tokens FROM {source}

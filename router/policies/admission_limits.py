@@ -36,7 +36,7 @@ def read_admission_limits(
     # Another deployment matters only if its sweep corrects the serving model.
     needed = {settings.endpoints[each].deployment for each in wanted} | {s.deployment_name for s in sweeps}
     scenario = replace(scenario, deployments={k: v for k, v in scenario.deployments.items() if k in needed})
-    sized = {
+    capacity = {
         each.name: each
         for each in size_deployments(Workload(replace(evidence, sweeps=tuple(sweeps)), scenario))
     }
@@ -52,7 +52,9 @@ def read_admission_limits(
                 None, f"the lengths of {FEWEST_LENGTHS} requests are needed first"
             )
         else:
-            capacities[candidate] = _simulated(sized[endpoint.deployment], experiment, before.get(candidate))
+            capacities[candidate] = _simulated(
+                capacity[endpoint.deployment], experiment, before.get(candidate)
+            )
     return capacities
 
 
@@ -63,31 +65,31 @@ def _speaks_for(sweep: SweepResult, settings: Settings) -> bool:
 
 
 def _simulated(
-    sized: DeploymentCapacity, experiment: Experiment, before: AdmissionLimits | None
+    capacity: DeploymentCapacity, experiment: Experiment, before: AdmissionLimits | None
 ) -> AdmissionLimits:
-    modelled, mix = sized.modelled, sized.mix
-    if mix is None or modelled is None or sized.rate is None or not sized.rate.value:
+    modelled, mix = capacity.modelled, capacity.mix
+    if mix is None or modelled is None or capacity.rate is None or not capacity.rate.value:
         return AdmissionLimits(
-            None, (modelled and modelled.reason) or f"it misses the SLO at any load, by {sized.source}"
+            None, (modelled and modelled.reason) or f"it misses the SLO at any load, by {capacity.source}"
         )
-    rate, slo = sized.rate.value, experiment.slo or Slo()
+    rate, slo = capacity.rate.value, experiment.slo or Slo()
     found_for = (rate, *mean_lengths(mix))
     if before and before.found_for and all(map(_near, before.found_for, found_for)):
-        return before._replace(source=sized.source, basis=sized.basis)
-    if not modelled.requests_per_s and sized.sweep:
-        return _swept([sized.sweep], experiment)
+        return before._replace(source=capacity.source, basis=capacity.basis)
+    if not modelled.requests_per_s and capacity.sweep:
+        return _swept([capacity.sweep], experiment)
     slo = slo.model_copy(update={"ttft_ms": min(slo.ttft_ms or math.inf, experiment.first_token_deadline_ms)})
     # What a sweep found above or below the model is taken to hold for the work in flight as well.
     speed = rate / modelled.requests_per_s
-    limits = burst_limits(sized.replica, mix, slo, modelled.requests_per_s)
+    limits = burst_limits(capacity.replica, mix, slo, modelled.requests_per_s)
     limits = replace(limits.times(speed), longest_prompt=limits.longest_prompt * min(1, speed))
     if speed > 1:
         limits = replace(
             limits,
             waiting_tokens=limits.waiting_tokens / speed,
-            tokens=min(limits.tokens, sized.replica.kv_tokens),
+            tokens=min(limits.tokens, capacity.replica.kv_tokens),
         )
-    return AdmissionLimits(limits, sized.source, sized.basis, rate, found_for)
+    return AdmissionLimits(limits, capacity.source, capacity.basis, rate, found_for)
 
 
 def _near(before: float, now: float) -> bool:

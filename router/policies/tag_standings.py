@@ -184,5 +184,5 @@ def _is_slow(columns: Columns, attainment: float, alpha: float) -> bool:
     latest = {key: each[-TIMED_PAIRS:] for key, each in columns.items()}
     in_time = Pairs(latest["cluster"], latest["weight"], ~latest["baseline_late"], ~latest["candidate_late"])
     sums: PairSums = in_time.sums(0, len(in_time))
-    share = share_interval(sums, "s", alpha)
-    return share is not None and share.high < min(attainment, sums["a"] / sums["m"])
+    share = share_interval(sums, "candidate_accepted", alpha)
+    return share is not None and share.high < min(attainment, sums.baseline_accepted / sums.tasks)

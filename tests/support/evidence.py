@@ -142,14 +142,16 @@ def pairs(
     hardness = random.random(clusters)
     own_hardness = np.where(random.random(clusters) < 0.1, random.random(clusters), hardness)
     columns = {
-        "m": np.ones(clusters),
-        "a": hardness < 0.9,
-        "s": own_hardness < accuracy,
-        "t": (hardness < 0.9) & (random.random(clusters) >= api_late),
-        "c": (reads * API_PRICE.input + writes * API_PRICE.output) / 1e6,
+        "tasks": np.ones(clusters),
+        "baseline_accepted": hardness < 0.9,
+        "candidate_accepted": own_hardness < accuracy,
+        "baseline_in_time": (hardness < 0.9) & (random.random(clusters) >= api_late),
+        "baseline_usd": (reads * API_PRICE.input + writes * API_PRICE.output) / 1e6,
     }
     if hosted_price:
-        columns["h"] = (reads * hosted_price.input + writes * wordiness * hosted_price.output) / 1e6
+        columns["candidate_usd"] = (
+            reads * hosted_price.input + writes * wordiness * hosted_price.output
+        ) / 1e6
 
     def comparison(kept):
         count = int(kept.sum())
@@ -167,17 +169,19 @@ def pairs(
 
 
 def counts(candidate, column, *, emulated=False):
-    """One arm of `candidate`: column a is the baseline, and s the candidate."""
+    """One arm of `candidate`: `column` is the one that counts its accepted answers."""
     overall = candidate.overall
     tasks, accepted = overall.tasks, round(overall.sums[column])
-    tokens = overall.baseline_tokens if column == "a" else overall.candidate_tokens
-    ttft_ms = 520 if column == "a" else 140
+    tokens = overall.baseline_tokens if column == "baseline_accepted" else overall.candidate_tokens
+    ttft_ms = 520 if column == "baseline_accepted" else 140
     return ArmCounts(
         tasks=tasks,
         accepted=accepted,
         ungraded=tasks // 200,
-        late=accepted - round(overall.sums["t" if column == "a" else "u"]),
-        metered_usd=overall.sums["c" if column == "a" else "h"] or None,
+        late=accepted
+        - round(overall.sums["baseline_in_time" if column == "baseline_accepted" else "candidate_in_time"]),
+        metered_usd=overall.sums["baseline_usd" if column == "baseline_accepted" else "candidate_usd"]
+        or None,
         accepted_output_tokens=round(tokens.per_request().output * accepted),
         conversations=tasks,
         conversations_accepted=accepted,
@@ -197,11 +201,14 @@ def evidence(*, sweeps=None, emulated=False, **pairing):
     trial = pairs(**pairing)
     tasks = trial.overall.tasks * 20
     return Evidence(
-        arms={"api": counts(trial, "a", emulated=emulated), "trial": counts(trial, "s", emulated=emulated)},
+        arms={
+            "api": counts(trial, "baseline_accepted", emulated=emulated),
+            "trial": counts(trial, "candidate_accepted", emulated=emulated),
+        },
         candidates={"trial": trial},
         traffic=traffic(),
         paired_clusters_per_hour=120,
-        spend=Spend(tasks=tasks, served_usd=trial.overall.sums["c"] * 20, judge_usd=1.8),
+        spend=Spend(tasks=tasks, served_usd=trial.overall.sums.baseline_usd * 20, judge_usd=1.8),
         sweeps=(sweep(),) if sweeps is None else tuple(sweeps),
         first_task_at=NOW - 2 * 86_400,
         last_task_at=NOW,

@@ -55,7 +55,15 @@ def _conversations(random, count, mean_usd, sigma):
     ease = random.uniform(-0.1, 0.1, count)
     api, own = (random.binomial(tasks, share + ease) for share in (API_ACCEPTANCE, OWN_ACCEPTANCE))
     usd = tasks * mean_usd * random.lognormal(-(sigma**2) / 2, sigma, count)
-    columns = {"m": tasks, "a": api, "s": own, "t": api, "u": own, "c": usd, "p": tasks}
+    columns = {
+        "tasks": tasks,
+        "baseline_accepted": api,
+        "candidate_accepted": own,
+        "baseline_in_time": api,
+        "candidate_in_time": own,
+        "baseline_usd": usd,
+        "baseline_priced": tasks,
+    }
     return np.array([columns.get(column, np.zeros(count)) for column in COLUMNS], dtype=float)
 
 
@@ -66,7 +74,7 @@ def _watch(owned, table):
         fresh, seen = table[:, seen:clusters], clusters
         totals, products = totals + fresh.sum(axis=1), products + fresh @ fresh.T
         sums = PairSums(clusters, totals, products)
-        tasks = round(sums["m"])
+        tasks = round(sums.tasks)
         now = replace(owned, pairs=replace(owned.pairs, sums=sums, tasks=tasks, content_checked=tasks))
         difference = acceptance_difference(sums, now.alpha)
         ratio_held &= now.ratio.low <= 1 <= now.ratio.high
@@ -84,7 +92,9 @@ def judged_sample(random, pairs, labels, *, flatters=0.5):
     judged = truth ^ (random.random((2, pairs)) < 0.05)
     judged[1] |= random.random(pairs) < flatters
     kinds, counts = np.unique(np.vstack([judged, truth])[:, :labels], axis=1, return_counts=True)
-    sums = PairSums.from_clusters(m=np.ones(pairs), a=judged[0], s=judged[1])
+    sums = PairSums.from_clusters(
+        tasks=np.ones(pairs), baseline_accepted=judged[0], candidate_accepted=judged[1]
+    )
     return CandidateEvidence(
         overall=PairedSample(sums=sums, tasks=pairs, judged=pairs, content_checked=pairs),
         labels=tuple(

@@ -27,22 +27,22 @@ def fabric_proofs(
     return tuple(
         prove_fabric(
             FabricJob(
-                name=sized.name,
-                deployment=sized.replica.deployment,
+                name=capacity.name,
+                deployment=capacity.replica.deployment,
                 catalogue=scenario.catalogue,
-                mix=sized.mix,
+                mix=capacity.mix,
                 slo=scenario.slo,
                 load=workload.load,
                 costs=scenario.costs,
                 simulate=scenario.simulate,
             ),
-            evidence.fabrics.get(sized.name),
+            evidence.fabrics.get(capacity.name),
             sweeps=evidence.sweeps,
-            drills=drills_of(workload, sized.name),
+            drills=drills_of(workload, capacity.name),
             api_first=api_first,
         )
-        for sized in deployments
-        if sized.mix
+        for capacity in deployments
+        if capacity.mix
     )
 
 

@@ -55,17 +55,21 @@ def fabric_worth(
     workload: Workload, deployments: list[DeploymentCapacity], costed_options: list[CostedOption]
 ) -> Iterator[FabricWorth]:
     """Yield what each deployment's links and network are worth against plainer ones."""
-    for sized in deployments:
-        if not (sized.rate and sized.rate.value and sized.modelled and sized.modelled.requests_per_s):
+    for capacity in deployments:
+        if not (
+            capacity.rate and capacity.rate.value and capacity.modelled and capacity.modelled.requests_per_s
+        ):
             continue
-        sides = _Sides(workload, sized, standalone_option(costed_options, sized.name))
-        if not sides.formula_rate(sized.replica):
+        sides = _Sides(workload, capacity, standalone_option(costed_options, capacity.name))
+        if not sides.formula_rate(capacity.replica):
             continue
         # A deployment across nodes would only repeat what its twin inside one node says of the links.
-        twin = any(each.replica.nodes == 1 and _on_same(each.replica, sized.replica) for each in deployments)
-        if sized.replica.wiring.fabric.kind != "pcie" and not (twin and sized.replica.nodes > 1):
+        twin = any(
+            each.replica.nodes == 1 and _on_same(each.replica, capacity.replica) for each in deployments
+        )
+        if capacity.replica.wiring.fabric.kind != "pcie" and not (twin and capacity.replica.nodes > 1):
             yield _scale_up(sides)
-        if sized.replica.nodes > 1:
+        if capacity.replica.nodes > 1:
             yield from _scale_out(sides)
 
 
@@ -75,12 +79,12 @@ def _on_same(one: Replica, other: Replica) -> bool:
 
 class _Sides(NamedTuple):
     workload: Workload
-    sized: DeploymentCapacity
+    capacity: DeploymentCapacity
     costed_like: CostedOption | None
 
     def formula_rate(self, replica: Replica) -> float:
-        assert self.sized.mix is not None
-        return _estimate(replica, self.sized.mix, self.workload.scenario.slo)
+        assert self.capacity.mix is not None
+        return _estimate(replica, self.capacity.mix, self.workload.scenario.slo)
 
     def node_rate(self, replica: Replica) -> float:
         return replica.per_node(self.formula_rate(replica))
@@ -88,20 +92,20 @@ class _Sides(NamedTuple):
     def side(self, wiring: str, replica: Replica) -> _CostedWiring:
         """Simulate and cost a wiring. If the deployment was swept, the rate is scaled by the sweep's
         correction."""
-        like, scenario, sized = self.costed_like, self.workload.scenario, self.sized
-        assert sized.rate and sized.mix and sized.modelled
+        like, scenario, capacity = self.costed_like, self.workload.scenario, self.capacity
+        assert capacity.rate and capacity.mix and capacity.modelled
         rate = (
-            scenario.simulate(replica, sized.mix, scenario.slo).requests_per_s
+            scenario.simulate(replica, capacity.mix, scenario.slo).requests_per_s
             if self.formula_rate(replica)
             else 0
         )
-        rate *= sized.rate.value / sized.modelled.requests_per_s
+        rate *= capacity.rate.value / capacity.modelled.requests_per_s
         if not rate or like is None or like.costing is None or not isinstance(like.case, FleetCase):
             return _CostedWiring(wiring, replica, rate, None)
         wanted = like.case.offer.tenure, like.case.offer.quote
         offers = offers_for(replica, scenario.catalogue, scenario.costs)[0]
         offer = next((each for each in offers if (each.tenure, each.quote) == wanted), None)
-        supply = replace(self.sized, replica=replica).supply(rate)
+        supply = replace(self.capacity, replica=replica).supply(rate)
         return _CostedWiring(
             wiring,
             replica,
@@ -111,7 +115,7 @@ class _Sides(NamedTuple):
 
 
 def _scale_up(sides: _Sides) -> FabricWorth:
-    replica, catalogue = sides.sized.replica, sides.workload.scenario.catalogue
+    replica, catalogue = sides.capacity.replica, sides.workload.scenario.catalogue
     most_gpus = max(replica.gpus, min(8, replica.system.gpus_per_node))
     others = [] if replica.gpus == 1 else layouts(replica.deployment, catalogue, most_gpus)
     linked = [replica, *(replace(each, wiring=replica.wiring) for each in others)]
@@ -128,11 +132,11 @@ def _scale_up(sides: _Sides) -> FabricWorth:
     if replica.gpus > 1:
         unlinked = sides.side(replica.system.pcie, replica.without_links())
         plainer = max(unlinked, sides.side(replica.system.pcie, plain), key=lambda side: side.node_rate)
-    return _worth(sides.sized, name, better, plainer, own.rate / unlinked.rate if unlinked.rate else None)
+    return _worth(sides.capacity, name, better, plainer, own.rate / unlinked.rate if unlinked.rate else None)
 
 
 def _scale_out(sides: _Sides) -> Iterator[FabricWorth]:
-    replica = sides.sized.replica
+    replica = sides.capacity.replica
     own = replica.system.network
 
     def over(network: str) -> _CostedWiring:
@@ -143,11 +147,13 @@ def _scale_out(sides: _Sides) -> Iterator[FabricWorth]:
     pairs = [(own, plain) for plain in ETHERNETS] if own.startswith("ib-") else [(INFINIBAND, own)]
     for better, plainer in pairs:
         fast, slow = over(better), over(plainer)
-        yield _worth(sides.sized, INFINIBAND_NAME, fast, slow, fast.rate / slow.rate if slow.rate else None)
+        yield _worth(
+            sides.capacity, INFINIBAND_NAME, fast, slow, fast.rate / slow.rate if slow.rate else None
+        )
 
 
 def _worth(
-    sized: DeploymentCapacity,
+    capacity: DeploymentCapacity,
     name: str,
     better: _CostedWiring,
     plainer: _CostedWiring,
@@ -155,7 +161,7 @@ def _worth(
 ) -> FabricWorth:
     slow, fast = spread(better.replica, "throughput").low, spread(plainer.replica, "throughput").high
     worth = FabricWorth(
-        deployment=sized.name,
+        deployment=capacity.name,
         kind="scale_out" if name == INFINIBAND_NAME else "scale_up",
         same_layout_ratio=same_layout,
         better=better.figures(),
@@ -163,13 +169,13 @@ def _worth(
         capacity_ratio=better.node_rate / plainer.node_rate if plainer.node_rate else None,
         monthly_usd=plainer.costing.usd - better.costing.usd if plainer.costing and better.costing else None,
         tie_price_share=_tie_price_share(better.costing, plainer.costing),
-        clear=plainer.node_rate * fast < better.node_rate * slow or sized.replica.gpus == 1,
-        basis=weakest(sized.basis, "modelled"),
-        sentence=f"For {sized.name}, {name} buys nothing: the model fits one GPU.",
+        clear=plainer.node_rate * fast < better.node_rate * slow or capacity.replica.gpus == 1,
+        basis=weakest(capacity.basis, "modelled"),
+        sentence=f"For {capacity.name}, {name} buys nothing: the model fits one GPU.",
     )
-    if sized.replica.gpus == 1:
+    if capacity.replica.gpus == 1:
         return worth
-    return worth.model_copy(update={"sentence": _sentence(name, worth, sized.replica.deployment.layout)})
+    return worth.model_copy(update={"sentence": _sentence(name, worth, capacity.replica.deployment.layout)})
 
 
 def _sentence(name: str, worth: FabricWorth, layout: str) -> str:

@@ -6,7 +6,7 @@ from models.decision.options.costed import CostedOption, standalone_option
 from models.decision.options.workload import Workload
 from models.decision.results.arms import Arm, TagQuality
 from models.evidence.experiment import ArmCounts, PairedSample
-from models.evidence.judge import JudgeAudit, proven_quality
+from models.evidence.judge import JudgeAudit
 from models.interval import Interval
 from models.statistics.intervals import (
     acceptance_difference,
@@ -67,9 +67,11 @@ def _arm(workload: Workload, name: str, costed_options: list[CostedOption], judg
 def _quality(workload: Workload, pairs: PairedSample, alpha: float, *, is_baseline: bool) -> TagQuality:
     return TagQuality(
         tasks=pairs.tasks,
-        acceptance=share_interval(pairs.sums, "a" if is_baseline else "s", alpha),
+        acceptance=share_interval(
+            pairs.sums, "baseline_accepted" if is_baseline else "candidate_accepted", alpha
+        ),
         difference=None if is_baseline else acceptance_difference(pairs.sums, alpha),
-        quality=None if is_baseline else proven_quality(pairs, workload.scenario.rules.quality_margin, alpha),
+        quality=None if is_baseline else pairs.quality(workload.scenario.rules.quality_margin, alpha),
     )
 
 
@@ -84,7 +86,13 @@ def _cost(
         return api_cost_per_accepted(pairs.sums, workload.alpha), None
     deployment = workload.scenario.endpoints[name].deployment
     if deployment is None:
-        return metered_cost_per_accepted(pairs.sums, workload.alpha, cost="h", known="q", accepted="u"), None
+        return metered_cost_per_accepted(
+            pairs.sums,
+            workload.alpha,
+            cost="candidate_usd",
+            known="candidate_priced",
+            accepted="candidate_in_time",
+        ), None
     chosen = standalone_option(costed_options, deployment)
     return (chosen.cost_per_accepted, chosen.id) if chosen else (None, None)
 

@@ -43,8 +43,8 @@ def cautions(
         *_of_demand(workload),
         *(
             each
-            for sized in deployments
-            for each in (*_of_weights(workload, sized), *_of_capacity(workload, sized))
+            for capacity in deployments
+            for each in (*_of_weights(workload, capacity), *_of_capacity(workload, capacity))
         ),
         *_of_prices(workload, deployments),
         *_of_layouts(workload, worths),
@@ -88,7 +88,10 @@ def _of_pairs(workload: Workload, arm: str, judge: JudgeAudit | None) -> Found:
             "few_samples",
             f"{arm} has {counted(clusters, 'independent sample')}, and a verdict needs {MIN_CLUSTERS}.",
         )
-    elif min(map(pairs.sums.effective_clusters, "mch")) < EFFECTIVE_SHARE * clusters:
+    elif (
+        min(map(pairs.sums.effective_clusters, ("tasks", "baseline_usd", "candidate_usd")))
+        < EFFECTIVE_SHARE * clusters
+    ):
         yield (
             "dominant_clusters",
             "A few conversations carry most of the cost or the tasks, so the intervals may be too narrow.",
@@ -129,7 +132,7 @@ def _of_arm(workload: Workload, name: str) -> Found:
 
 def _of_sample(workload: Workload) -> Found:
     sums, baseline = workload.fullest_comparison.sums, workload.scenario.baseline
-    if sums.clusters >= MIN_CLUSTERS and (share := sums["t"] / sums["m"]) < LOW_ACCEPTANCE:
+    if sums.clusters >= MIN_CLUSTERS and (share := sums.baseline_in_time / sums.tasks) < LOW_ACCEPTANCE:
         yield (
             "low_acceptance",
             f"Only {share:.0%} of the answers of {baseline} are accepted in time, which flatters every "
@@ -188,14 +191,14 @@ def _of_demand(workload: Workload) -> Found:
         )
 
 
-def _of_weights(workload: Workload, sized: DeploymentCapacity) -> Found:
-    scenario, deployment = workload.scenario, sized.replica.deployment
-    runs = scenario.endpoints[sized.arm].deployment
+def _of_weights(workload: Workload, capacity: DeploymentCapacity) -> Found:
+    scenario, deployment = workload.scenario, capacity.replica.deployment
+    runs = scenario.endpoints[capacity.arm].deployment
     lender, lent = (
         scenario.deployments[runs] if runs else None,
-        f"{sized.name} borrows its quality from {sized.arm}",
+        f"{capacity.name} borrows its quality from {capacity.arm}",
     )
-    if not same_weights(scenario.weights_of(sized.arm), deployment.model):
+    if not same_weights(scenario.weights_of(capacity.arm), deployment.model):
         yield "borrowed_quality", f"{lent}, which has other weights."
     elif lender is None:
         yield "borrowed_quality", f"{lent}, whose precision is unknown and may not be {deployment.dtype}."
@@ -203,29 +206,29 @@ def _of_weights(workload: Workload, sized: DeploymentCapacity) -> Found:
         yield "borrowed_quality", f"{lent}, which runs at another precision."
 
 
-def _of_capacity(workload: Workload, sized: DeploymentCapacity) -> Found:
-    sweep = sized.sweep
-    if sized.fault:
-        yield "fault", sized.fault
-    if sized.replica.preliminary:
-        yield "preliminary", f"{sized.name} runs on preliminary hardware, whose figures may change."
-    elif sized.basis == "modelled" and sized.modelled and sized.modelled.extrapolated:
+def _of_capacity(workload: Workload, capacity: DeploymentCapacity) -> Found:
+    sweep = capacity.sweep
+    if capacity.fault:
+        yield "fault", capacity.fault
+    if capacity.replica.preliminary:
+        yield "preliminary", f"{capacity.name} runs on preliminary hardware, whose figures may change."
+    elif capacity.basis == "modelled" and capacity.modelled and capacity.modelled.extrapolated:
         yield (
             "extrapolated",
-            f"The capacity of {sized.name} is extrapolated: {'; '.join(sized.modelled.extrapolated)}.",
+            f"The capacity of {capacity.name} is extrapolated: {'; '.join(capacity.modelled.extrapolated)}.",
         )
     if sweep is None:
         return
-    if not sweep_applies(sized):
+    if not sweep_applies(capacity):
         why = "the deployment has changed since" if sweep.conclusive else "it was too short to find the limit"
-        yield "sweep_unused", f"The sweep of {sized.name} is not used: {why}."
-    elif sized.rate and sized.swept_at is None:
+        yield "sweep_unused", f"The sweep of {capacity.name} is not used: {why}."
+    elif capacity.rate and capacity.swept_at is None:
         why = "the model cannot carry it over to this SLO and these lengths"
-        yield "sweep_unused", f"The sweep of {sized.name} is not used: {why}."
+        yield "sweep_unused", f"The sweep of {capacity.name} is not used: {why}."
     elif sweep.lower_bound:
         yield (
             "sweep_lower_bound",
-            f"The sweep of {sized.name} did not reach its limit, so the fleet may be too large.",
+            f"The sweep of {capacity.name} did not reach its limit, so the fleet may be too large.",
         )
 
 
@@ -247,8 +250,8 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
     for what, date in dated.items():
         if date and (scenario.today - date).days > STALE_DAYS:
             yield "stale_price", f"{what} dates from {date}. Check that it still holds."
-    for sized in deployments:
-        offers, unpriced = offers_for(sized.replica, scenario.catalogue, scenario.costs)
+    for capacity in deployments:
+        offers, unpriced = offers_for(capacity.replica, scenario.catalogue, scenario.costs)
         yield from (("no_price", text) for text in unpriced)
         for costs in (offer.costs for offer in offers if offer.tenure == "reserved"):
             if costs.reserved_years > costs.term_years:
@@ -257,7 +260,7 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
                     f"A {costs.reserved_years:g}-year reservation outlasts the {costs.term_years:g}-year "
                     "term. The rent still owed after it is in no monthly figure.",
                 )
-    systems = {sized.replica.deployment.system.lower() for sized in deployments}
+    systems = {capacity.replica.deployment.system.lower() for capacity in deployments}
     for name, quote in scenario.costs.quotes.items():
         if quote.system.lower() not in systems:
             yield (

@@ -92,7 +92,7 @@ def _inputs(case: FleetCase, costing: Costing) -> OwnershipInputs:
 
 
 def _hours_to_repay_rent(costed: CostedOption, case: FleetCase) -> float | None:
-    rent = costed.sized.replica.system.rent_usd_per_gpu_hour if costed.sized else None
+    rent = costed.capacity.replica.system.rent_usd_per_gpu_hour if costed.capacity else None
     if rent is None:
         return None
     year = node_year(case.offer.price_usd, case.offer.power_kw, case.costs)

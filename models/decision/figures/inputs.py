@@ -45,8 +45,8 @@ _PRICES = {
 
 def list_inputs(workload: Workload, deployments: list[DeploymentCapacity]) -> tuple[Input, ...]:
     found = [*_sample(workload), *_api_prices(workload), *_demand(workload)]
-    for sized in deployments:
-        found += _hardware(workload, sized)
+    for capacity in deployments:
+        found += _hardware(workload, capacity)
     return tuple(dict.fromkeys([*found, *(_costs(workload.scenario.costs) if deployments else ())]))
 
 
@@ -60,7 +60,11 @@ def _sample(workload: Workload) -> Iterator[Input]:
     baseline, date = workload.scenario.baseline, _day(workload.evidence.last_task_at)
     for arm in (baseline, *workload.scenario.candidates):
         pairs = workload.fullest_comparison if arm == baseline else workload.comparison(arm)
-        accepted, cost, known = ("a", "c", "p") if arm == baseline else ("s", "h", "q")
+        accepted, cost, known = (
+            ("baseline_accepted", "baseline_usd", "baseline_priced")
+            if arm == baseline
+            else ("candidate_accepted", "candidate_usd", "candidate_priced")
+        )
         source, basis = f"{pairs.tasks:,} paired tasks", workload.answers_basis(arm)
         counts, price = workload.evidence.arms.get(arm), workload.scenario.endpoints[arm].price
         yield Input(
@@ -163,19 +167,19 @@ def _demand(workload: Workload) -> Iterator[Input]:
         yield Input(name="Mean lengths", value=value, unit="tokens", basis=basis, source=source, date=date)
 
 
-def _hardware(workload: Workload, sized: DeploymentCapacity) -> Iterator[Input]:
-    rate, system = sized.rate.value if sized.rate else None, sized.replica.system
-    date = _day(sized.swept_at)
+def _hardware(workload: Workload, capacity: DeploymentCapacity) -> Iterator[Input]:
+    rate, system = capacity.rate.value if capacity.rate else None, capacity.replica.system
+    date = _day(capacity.swept_at)
     unit = "requests a second per replica"
     yield Input(
-        name=f"Capacity of {sized.name}",
+        name=f"Capacity of {capacity.name}",
         value=rate,
         unit=unit,
-        basis=sized.basis,
-        source=sized.source,
+        basis=capacity.basis,
+        source=capacity.source,
         date=date,
     )
-    for offer in offers_for(sized.replica, workload.scenario.catalogue, workload.scenario.costs)[0]:
+    for offer in offers_for(capacity.replica, workload.scenario.catalogue, workload.scenario.costs)[0]:
         (what, unit), quote = _PRICES[offer.tenure], f", {offer.quote}" if offer.quote else ""
         yield Input(
             name=f"{what} of {offer.system}{quote}",
@@ -186,10 +190,10 @@ def _hardware(workload: Workload, sized: DeploymentCapacity) -> Iterator[Input]:
             date=offer.date,
         )
         if offer.network_usd:
-            port = sized.replica.wiring.network.usd_per_port
+            port = capacity.replica.wiring.network.usd_per_port
             listed = port if offer.costs.network_usd_per_node is None else None
             yield Input(
-                name=f"Network of {sized.name}{quote}",
+                name=f"Network of {capacity.name}{quote}",
                 key="costs.network_usd_per_node",
                 value=offer.network_usd,
                 unit="USD a node",
@@ -197,12 +201,12 @@ def _hardware(workload: Workload, sized: DeploymentCapacity) -> Iterator[Input]:
                 source=listed.source if listed else "config",
                 date=listed.date if listed else None,
             )
-    if sized.name in workload.evidence.fabrics:
-        folder = sized.replica.deployment.fabric_evidence or "fabric evidence"
-        yield Input(name=f"Fabric of {sized.name}", value=system.fabric, basis="measured", source=folder)
+    if capacity.name in workload.evidence.fabrics:
+        folder = capacity.replica.deployment.fabric_evidence or "fabric evidence"
+        yield Input(name=f"Fabric of {capacity.name}", value=system.fabric, basis="measured", source=folder)
     if power := system.power_kw:
         yield Input(
-            name=f"Power of {sized.replica.deployment.system}",
+            name=f"Power of {capacity.replica.deployment.system}",
             value=power.value,
             unit="kW a node",
             basis="assumed",

@@ -62,7 +62,7 @@ def _api_option(workload: Workload) -> Option:
         else "As today.",
         basis=workload.answers_basis(scenario.baseline),
     )
-    if pairs.sums.clusters < 2 or not pairs.sums["p"]:
+    if pairs.sums.clusters < 2 or not pairs.sums.baseline_priced:
         return option
     arm = workload.arm_of(pairs)
     costing = cost_case(
@@ -82,7 +82,7 @@ def _api_option(workload: Workload) -> Option:
 
 def _option(option_verdict: OptionVerdict) -> Option:
     costed = option_verdict.costed
-    workload, sized, offer = costed.workload, costed.sized, costed.offer
+    workload, capacity, offer = costed.workload, costed.capacity, costed.offer
     answers = workload.answers_basis(costed.arm, workload.scenario.baseline)
     option = Option(
         id=costed.id,
@@ -90,13 +90,13 @@ def _option(option_verdict: OptionVerdict) -> Option:
         kind=costed.kind,
         overflow=costed.overflow,
         arm=costed.arm,
-        deployment=sized.name if sized else None,
+        deployment=capacity.name if capacity else None,
         quote=offer.quote if offer else None,
         verdict=option_verdict.verdict,
         sentence=option_sentence(option_verdict),
         reasons=option_verdict.reasons,
         next_step=next_step(option_verdict),
-        basis=weakest(answers, sized.basis) if sized else answers,
+        basis=weakest(answers, capacity.basis) if capacity else answers,
         cost_per_accepted_usd=costed.cost_per_accepted,
         ratio=costed.ratio,
         monthly_saving_usd=costed.saving,

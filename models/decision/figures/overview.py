@@ -32,11 +32,11 @@ def demand_figures(workload: Workload) -> DemandFigures:
     )
 
 
-def deployment_figures(sized: DeploymentCapacity) -> DeploymentFigures:
-    replica = sized.replica
-    reads, writes = mean_lengths(sized.mix) if sized.mix else (None, None)
+def deployment_figures(capacity: DeploymentCapacity) -> DeploymentFigures:
+    replica = capacity.replica
+    reads, writes = mean_lengths(capacity.mix) if capacity.mix else (None, None)
     return DeploymentFigures(
-        name=sized.name,
+        name=capacity.name,
         deployment=replica.deployment,
         layout=replica.deployment.layout,
         gpu=replica.system.gpu,
@@ -44,14 +44,14 @@ def deployment_figures(sized: DeploymentCapacity) -> DeploymentFigures:
         network=replica.system.network,
         nodes_per_replica=replica.nodes,
         replicas_per_node=replica.replicas_per_node,
-        quality_from=sized.arm,
+        quality_from=capacity.arm,
         input_tokens=reads,
         output_tokens=writes,
-        requests_per_s=sized.rate,
-        basis=sized.basis,
-        source=sized.source,
-        modelled=sized.modelled,
-        sweep=sized.sweep,
+        requests_per_s=capacity.rate,
+        basis=capacity.basis,
+        source=capacity.source,
+        modelled=capacity.modelled,
+        sweep=capacity.sweep,
     )
 
 

@@ -15,7 +15,7 @@ from models.errors import InputError, suggest
 from models.evidence.experiment import FeedbackSums, Routed
 from models.provenance import weakest
 from models.statistics.intervals import MIN_CLUSTERS, anytime_z, linear_interval
-from models.statistics.standing import quality_status
+from models.statistics.quality import quality_status
 from models.wording import counted
 
 
@@ -90,14 +90,16 @@ def _total(amounts: list[float | None]) -> float | None:
     return None if None in amounts else sum(filter(None, amounts))
 
 
-def _running_fleet(workload: Workload, sized: DeploymentCapacity) -> _RunningFleet:
-    scenario, replica = workload.scenario, sized.replica
-    running = scenario.costs.running.get(sized.name, Running())
+def _running_fleet(workload: Workload, capacity: DeploymentCapacity) -> _RunningFleet:
+    scenario, replica = workload.scenario, capacity.replica
+    running = scenario.costs.running.get(capacity.name, Running())
     replicas = running.replicas
     nodes = math.ceil(replicas / replica.replicas_per_node) * replica.nodes
-    words = f"{counted(replicas, 'replica')} of {sized.name} on {counted(nodes, 'node')}, "
-    words += running.tenure.replace("_", " ") + ("" if sized.name in scenario.costs.running else " (assumed)")
-    rate = sized.rate.value * replicas if sized.rate else None
+    words = f"{counted(replicas, 'replica')} of {capacity.name} on {counted(nodes, 'node')}, "
+    words += running.tenure.replace("_", " ") + (
+        "" if capacity.name in scenario.costs.running else " (assumed)"
+    )
+    rate = capacity.rate.value * replicas if capacity.rate else None
     offers = [
         each
         for each in offers_for(replica, scenario.catalogue, scenario.costs)[0]
@@ -115,7 +117,10 @@ def _on_baseline_usd(workload: Workload, routed: Routed, endpoint: str) -> float
     if endpoint == baseline or not tasks:
         return routed.metered_usd.get(baseline) if tasks else 0
     pairs, served = workload.comparison(endpoint), routed.tokens.get(endpoint)
-    paired_usd, price = pairs.sums.mean("c", per="p"), workload.scenario.endpoints[baseline].price
+    paired_usd, price = (
+        pairs.sums.mean("baseline_usd", per="baseline_priced"),
+        workload.scenario.endpoints[baseline].price,
+    )
     if price is None or served is None or not served.requests:
         return None if paired_usd is None else tasks * paired_usd
     sampled = list_cost_usd(price, _uncached(pairs.candidate_tokens))

@@ -1,4 +1,4 @@
-"""Each deployment's capacity: from its own sweep, else from the model, rescaled by a neighbour's sweep."""
+"""Find each deployment's capacity from its sweep, or else from the serving model."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,15 +19,17 @@ from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.wording import about
 
-# Scales move in steps, so that the ledger's every new row does not rerun the simulation.
+# Lengths are scaled in steps, so that each new row in the ledger does not rerun the simulation.
 SCALE_STEP = 1.02
-# A sweep on lengths further than this from the demand's is carried over by the model, and no longer measured.
+# A sweep counts as measured only if its mean lengths are within this factor of the demand's.
 MEASURED_WITHIN = 1.25
 _NOT_HARDWARE = {"quality_from", "fabric_evidence"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class DeploymentCapacity:
+    """What one replica of a deployment can serve, and how that is known."""
+
     name: str
     arm: str
     replica: Replica
@@ -35,7 +37,7 @@ class DeploymentCapacity:
     modelled: Capacity | None = None
     sweep: SweepResult | None = None
     rate: Interval | None = None
-    """Requests a second of one replica. None until some lengths are known."""
+    """Requests a second that one replica serves. It is None until some lengths are known."""
     basis: Basis = "modelled"
     source: str = "no lengths are known yet"
     swept_at: float | None = None
@@ -48,6 +50,7 @@ class DeploymentCapacity:
 
 
 def size_deployments(workload: Workload) -> list[DeploymentCapacity]:
+    """Find the capacity of each deployment that has an arm to take its quality from."""
     sources = {name: workload.scenario.quality_source(name) for name in workload.scenario.deployments}
     alone = [_with_sweep(workload, _modelled(workload, name, arm)) for name, arm in sources.items() if arm]
     return [_with_neighbour(each, alone) for each in alone]
@@ -87,7 +90,7 @@ def _modelled(workload: Workload, name: str, arm: str) -> DeploymentCapacity:
 def _fitness(
     sweep: SweepResult, replica: Replica, mix: RequestLengths | None, slo: Slo | None
 ) -> tuple[float, ...]:
-    """A sweep of this very job outranks a later one of a what-if."""
+    """Rank a sweep. One that matches this workload outranks a later one that does not."""
     usable = sweep.conclusive and _same(sweep.deployment, replica.deployment)
     near = mix is None or _distance(mix, sweep) <= MEASURED_WITHIN
     return usable, not sweep.emulated, near and _limits(sweep.slo) == _limits(slo), sweep.measured_at
@@ -131,9 +134,10 @@ def _attainment(
     return (*lighter, (1.0, slo.attainment))
 
 
-def sweep_applies(sized: DeploymentCapacity) -> bool:
-    sweep = sized.sweep
-    return bool(sweep and sweep.conclusive and _same(sweep.deployment, sized.replica.deployment))
+def sweep_applies(capacity: DeploymentCapacity) -> bool:
+    """Say whether there is a finished sweep of the deployment as it is configured today."""
+    sweep = capacity.sweep
+    return bool(sweep and sweep.conclusive and _same(sweep.deployment, capacity.replica.deployment))
 
 
 def _same(swept: Deployment | None, deployment: Deployment) -> bool:
@@ -142,31 +146,35 @@ def _same(swept: Deployment | None, deployment: Deployment) -> bool:
     )
 
 
-def _with_sweep(workload: Workload, sized: DeploymentCapacity) -> DeploymentCapacity:
-    sweep, mix, slo = sized.sweep, sized.mix, workload.scenario.slo
-    if sweep is None or mix is None or not sweep_applies(sized):
-        return sized
+def _with_sweep(workload: Workload, capacity: DeploymentCapacity) -> DeploymentCapacity:
+    sweep, mix, slo = capacity.sweep, capacity.mix, workload.scenario.slo
+    if sweep is None or mix is None or not sweep_applies(capacity):
+        return capacity
     swept_mix = _scaled(mix, sweep.input_tokens, sweep.output_tokens)
     distance = _distance(mix, sweep)
     same_slo = _limits(sweep.slo) == _limits(slo)
     direct = same_slo and distance <= MEASURED_WITHIN
-    then, now = estimate_rate(sized.replica, swept_mix, sweep.slo), estimate_rate(sized.replica, mix, slo)
+    then, now = (
+        estimate_rate(capacity.replica, swept_mix, sweep.slo),
+        estimate_rate(capacity.replica, mix, slo),
+    )
     if direct:
-        # The formula is coarse, so it may move a measurement no further than the lengths have moved.
+        # The estimate is coarse, so it may not change a measurement by more than the lengths changed.
         factor = min(distance, max(1 / distance, now / then)) if now and then else 1
     elif then and sweep.requests_per_s:
         factor = now / then
-    elif then and sized.rate:
-        # No load passed where the model expected some to, so its figure for this job may be as wrong.
-        return replace(sized, rate=sized.rate.model_copy(update={"low": 0}))
+    elif then and capacity.rate:
+        # The sweep met the SLO at no load although the model expected it to, so the modelled rate may be just
+        # as wrong for this workload.
+        return replace(capacity, rate=capacity.rate.model_copy(update={"low": 0}))
     else:
-        return sized
+        return capacity
     rates = sweep.requests_per_s, sweep.low_requests_per_s, sweep.high_requests_per_s
     rate = Interval(value=rates[0] * factor, low=min(rates) * factor, high=max(rates) * factor)
-    if sweep.lower_bound and sized.rate:
-        rate = rate.model_copy(update={"high": max(rate.high, sized.rate.high)})
+    if sweep.lower_bound and capacity.rate:
+        rate = rate.model_copy(update={"high": max(rate.high, capacity.rate.high)})
     source = f"{'an emulated' if sweep.emulated else 'a'} sweep of {sweep.endpoint}"
-    if not sweep.emulated and (kept := _kept_in_a_full_node(sized.replica, mix, slo)) < 1:
+    if not sweep.emulated and (kept := _kept_in_a_full_node(capacity.replica, mix, slo)) < 1:
         rate = Interval(value=rate.value * kept, low=rate.low * kept, high=rate.high)
         source += f", times {about(kept)} for the replicas that will share its node's links"
     if not direct:
@@ -174,8 +182,8 @@ def _with_sweep(workload: Workload, sized: DeploymentCapacity) -> DeploymentCapa
     basis: Basis = "emulated" if sweep.emulated else "measured" if direct else "modelled"
     curve = [(point.requests_per_s, point.attainment) for point in sweep.curve if same_slo]
     return replace(
-        sized,
-        rate=rate if basis == "measured" else _widened(rate, sized.replica),
+        capacity,
+        rate=rate if basis == "measured" else _widened(rate, capacity.replica),
         basis=basis,
         source=source,
         swept_at=sweep.measured_at,
@@ -184,7 +192,10 @@ def _with_sweep(workload: Workload, sized: DeploymentCapacity) -> DeploymentCapa
 
 
 def _kept_in_a_full_node(replica: Replica, mix: RequestLengths, slo: Slo | None) -> float:
-    """A sweep loads one replica. In service its neighbours are busy too, on the same PCIe paths and NICs."""
+    """Return the share of its swept rate that a replica keeps when its whole node is busy.
+
+    A sweep loads one replica, but in service its neighbours use the same PCIe paths and NICs.
+    """
     full, alone = (estimate_rate(each, mix, slo) for each in (replica, replace(replica, replicas_per_node=1)))
     return full / alone if 0 < full < alone else 1
 
@@ -200,21 +211,24 @@ def _widened(rate: Interval, replica: Replica) -> Interval:
     )
 
 
-def _with_neighbour(sized: DeploymentCapacity, others: list[DeploymentCapacity]) -> DeploymentCapacity:
-    """The model's error on one fabric is largely its error on the same weights and engine on another."""
-    if sized.rate is None or sweep_applies(sized):
-        return sized
+def _with_neighbour(capacity: DeploymentCapacity, others: list[DeploymentCapacity]) -> DeploymentCapacity:
+    """Rescale a modelled capacity by the sweep of a deployment with the same weights and engine.
+
+    The model's error is much the same on both, even where their fabrics differ.
+    """
+    if capacity.rate is None or sweep_applies(capacity):
+        return capacity
     for other in others:
-        if other.basis != "measured" or _software(other) != _software(sized):
+        if other.basis != "measured" or _software(other) != _software(capacity):
             continue
         if other.rate and other.rate.value and other.modelled and other.modelled.requests_per_s:
             factor = other.rate.value / other.modelled.requests_per_s
-            rate = Interval(**{end: value * factor for end, value in sized.rate})
-            source = f"{sized.source}, times {about(factor)} from the sweep of {other.name}"
-            return replace(sized, rate=rate, source=source)
-    return sized
+            rate = Interval(**{end: value * factor for end, value in capacity.rate})
+            source = f"{capacity.source}, times {about(factor)} from the sweep of {other.name}"
+            return replace(capacity, rate=rate, source=source)
+    return capacity
 
 
-def _software(sized: DeploymentCapacity) -> tuple[str, ...]:
-    deployment = sized.replica.deployment
+def _software(capacity: DeploymentCapacity) -> tuple[str, ...]:
+    deployment = capacity.replica.deployment
     return deployment.model.lower(), deployment.dtype, deployment.engine

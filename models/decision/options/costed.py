@@ -17,9 +17,9 @@ from models.statistics.intervals import anytime_z, blend, log_interval, relative
 from models.statistics.sums import Residual
 
 Corner = tuple[int, int]
-"""Demand and capacity: each -1 at its lowest, 0 at its centre and 1 at its highest."""
+"""A point in the ranges of demand and capacity. Each is -1 at its low end, 0 at its centre, 1 at its top."""
 CORNERS: tuple[Corner, ...] = ((0, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
-# A range that reaches zero has no finite cost at its end. The SLO condition reports that instead.
+# A capacity of zero has no finite cost, so it is floored here and the SLO condition reports it.
 LEAST_CAPACITY_SHARE = 0.1
 
 _TENURES = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
@@ -27,19 +27,21 @@ _TENURES = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CostedOption:
+    """One way to serve a workload: a managed host, or a deployment on an offer."""
+
     workload: Workload
     arm: str
     pairs: PairedSample
     alpha: float
-    sized: DeploymentCapacity | None = None
+    capacity: DeploymentCapacity | None = None
     offer: Offer | None = None
     overflow: bool = False
     traffic_share: float = 1
-    """For one tag: its share of the requests,"""
+    """The share of the requests that carry the tag, if this option is for one tag."""
     work_ratio: float = 1
-    """the work of its requests over the mean,"""
+    """The work of the tag's requests, relative to the mean request."""
     moved_work_share: float = 1
-    """and the share of all work that the fleet is sized for."""
+    """The share of all work that the fleet is sized for."""
 
     @property
     def kind(self) -> Kind:
@@ -48,42 +50,42 @@ class CostedOption:
     @property
     def id(self) -> str:
         quote = f"@{self.offer.quote}" if self.offer and self.offer.quote else ""
-        name = self.sized.name if self.sized else self.arm
+        name = self.capacity.name if self.capacity else self.arm
         return f"{name}/{self.kind}{'+overflow' if self.overflow else ''}{quote}"
 
     @property
     def label(self) -> str:
-        if self.offer is None or self.sized is None:
+        if self.offer is None or self.capacity is None:
             return f"use {self.arm} (managed)"
         quote = f" from {self.offer.quote}" if self.offer.quote else ""
-        return f"{_TENURES[self.kind]} {self.sized.name}{quote}{' + overflow' if self.overflow else ''}"
+        return f"{_TENURES[self.kind]} {self.capacity.name}{quote}{' + overflow' if self.overflow else ''}"
 
     @property
     def api_priced(self) -> bool:
-        return self.pairs.sums["p"] > 0
+        return self.pairs.sums.baseline_priced > 0
 
     @cached_property
     def case(self) -> Case | None:
-        """None without pairs, capacity or, where it needs one, a price."""
+        """The inputs of the costing. It is None without pairs, a capacity or a price that it needs."""
         workload, sums = self.workload, self.pairs.sums
         if sums.clusters < 2 or (self.overflow and not self.api_priced):
             return None
         demand = self._workload()
-        if self.sized is None or self.offer is None:
-            if (usd := sums.mean("h", per="q")) is None:
+        if self.capacity is None or self.offer is None:
+            if (usd := sums.mean("candidate_usd", per="candidate_priced")) is None:
                 return None
-            in_time = replace(demand, own_accepted=sums["u"] / sums["m"])
+            in_time = replace(demand, own_accepted=sums.candidate_in_time / sums.tasks)
             usd *= workload.length_factor(self.arm, self.arm)
             return HostedCase(workload=in_time, usd_per_task=usd, costs=workload.scenario.costs)
-        if not self.sized.rate or not self.sized.rate.value:
+        if not self.capacity.rate or not self.capacity.rate.value:
             return None
-        supply = self.sized.supply(self.sized.rate.value / self.work_ratio)
+        supply = self.capacity.supply(self.capacity.rate.value / self.work_ratio)
         return FleetCase(workload=demand, supply=supply, offer=self.offer, overflow=self.overflow)
 
     @cached_property
     def costing(self) -> Costing | None:
-        """At the centre. None also where a fleet has no demand to be sized for."""
-        if self.case is None or (self.sized and self.workload.requests_per_s is None):
+        """The cost at the central estimates. It is None without a case, or a demand to size for."""
+        if self.case is None or (self.capacity and self.workload.requests_per_s is None):
             return None
         return cost_case(self.case)
 
@@ -94,38 +96,49 @@ class CostedOption:
         return {corner: self.at(corner) for corner in CORNERS}
 
     def at(self, corner: Corner) -> Costing:
-        case, known = self.case, self.sized.rate if self.sized else None
+        """Cost the option at one corner of the ranges of demand and capacity."""
+        case, known = self.case, self.capacity.rate if self.capacity else None
         assert case is not None and self.costing is not None
         demand = 1 + corner[0] * self.workload.load.spread
-        capacity = (known.low, known.value, known.high)[corner[1] + 1] / known.value if known else 1
-        if demand == capacity == 1:
+        speed = (known.low, known.value, known.high)[corner[1] + 1] / known.value if known else 1
+        if demand == speed == 1:
             return self.costing
         case = replace(
             case, workload=replace(case.workload, requests_per_s=case.workload.requests_per_s * demand)
         )
         if isinstance(case, FleetCase):
-            rate = case.supply.requests_per_s * max(LEAST_CAPACITY_SHARE, capacity)
+            rate = case.supply.requests_per_s * max(LEAST_CAPACITY_SHARE, speed)
             case = replace(case, supply=replace(case.supply, requests_per_s=rate))
         return cost_case(case)
 
     @cached_property
     def cost_residual(self) -> Residual:
-        """Of the logarithm of its cost per accepted output."""
+        """Each cluster's effect on the logarithm of the cost per accepted output."""
         sums, costing = self.pairs.sums, self.costing
         if costing is None or not costing.usd or not costing.accepted:
             return {}
         own = costing.own_accepted / costing.accepted
         return blend(
-            (costing.bill.get("overflow", 0) / costing.usd, relative(sums, "c", "p")),
-            (costing.bill.get("hosted_api", 0) / costing.usd, relative(sums, "h", "q")),
-            (-own, relative(sums, "s" if self.sized else "u", "m")),
-            (own - 1, relative(sums, "t", "m")),
+            (
+                costing.bill.get("overflow", 0) / costing.usd,
+                relative(sums, "baseline_usd", "baseline_priced"),
+            ),
+            (
+                costing.bill.get("hosted_api", 0) / costing.usd,
+                relative(sums, "candidate_usd", "candidate_priced"),
+            ),
+            (-own, relative(sums, "candidate_accepted" if self.capacity else "candidate_in_time", "tasks")),
+            (own - 1, relative(sums, "baseline_in_time", "tasks")),
         )
 
     @property
     def ratio_residual(self) -> Residual:
         sums = self.pairs.sums
-        return blend((1, self.cost_residual), (-1, relative(sums, "c", "p")), (1, relative(sums, "t", "m")))
+        return blend(
+            (1, self.cost_residual),
+            (-1, relative(sums, "baseline_usd", "baseline_priced")),
+            (1, relative(sums, "baseline_in_time", "tasks")),
+        )
 
     @cached_property
     def cost_per_accepted(self) -> Interval | None:
@@ -135,20 +148,25 @@ class CostedOption:
 
     @cached_property
     def ratio(self) -> Interval | None:
-        if not self.pairs.sums["t"]:
+        """The cost per accepted output, over the API's."""
+        if not self.pairs.sums.baseline_in_time:
             return None
         return self._over_corners([each.ratio for each in self.corners.values()], self.ratio_residual)
 
     @cached_property
     def saving(self) -> Interval | None:
+        """The API's monthly bill less this option's, in dollars."""
         sums, centre = self.pairs.sums, self.costing
         if centre is None or not self.api_priced or self.workload.requests_per_s is None:
             return None
         lows, highs = [], []
         for each in self.corners.values():
             residual = blend(
-                (each.api_usd - each.bill.get("overflow", 0), relative(sums, "c", "p")),
-                (-each.bill.get("hosted_api", 0), relative(sums, "h", "q")),
+                (
+                    each.api_usd - each.bill.get("overflow", 0),
+                    relative(sums, "baseline_usd", "baseline_priced"),
+                ),
+                (-each.bill.get("hosted_api", 0), relative(sums, "candidate_usd", "candidate_priced")),
             )
             half_width = anytime_z(sums.clusters, self.alpha) * sums.standard_error(residual)
             lows.append(each.saving_usd - half_width)
@@ -157,7 +175,7 @@ class CostedOption:
 
     @property
     def expense(self) -> float:
-        """What options are ranked by: relative to the API where it can be, as arms have their own pairs."""
+        """The figure that ranks options: the ratio if it is known, since arms have different pairs."""
         known = self.ratio or self.cost_per_accepted
         return known.value if known else math.inf
 
@@ -194,31 +212,40 @@ def list_costed_options(workload: Workload, deployments: list[DeploymentCapacity
             yield CostedOption(
                 workload=workload, arm=arm, pairs=workload.comparison(arm), alpha=workload.alpha
             )
-    for sized in deployments:
+    for capacity in deployments:
         blank = CostedOption(
-            workload=workload, arm=sized.arm, pairs=workload.comparison(sized.arm), alpha=workload.alpha
+            workload=workload, arm=capacity.arm, pairs=workload.comparison(capacity.arm), alpha=workload.alpha
         )
-        for offer in offers_for(sized.replica, scenario.catalogue, scenario.costs)[0]:
+        for offer in offers_for(capacity.replica, scenario.catalogue, scenario.costs)[0]:
             for overflow in (False, True) if apis_allowed else (False,):
-                yield replace(blank, sized=sized, offer=offer, overflow=overflow)
+                yield replace(blank, capacity=capacity, offer=offer, overflow=overflow)
 
 
 def standalone_option(costed_options: list[CostedOption], deployment: str) -> CostedOption | None:
-    """The deployment's cheapest with no overflow: an owned one, where there is any."""
+    """Pick the deployment's cheapest option without overflow, preferring one that is owned."""
     alone = (
-        each for each in costed_options if each.sized and each.sized.name == deployment and not each.overflow
+        each
+        for each in costed_options
+        if each.capacity and each.capacity.name == deployment and not each.overflow
     )
     return min(alone, key=lambda each: (each.kind != "owned", each.expense), default=None)
 
 
 def comparable_case(costed: CostedOption) -> FleetCase | None:
-    """Its case, if both it and the API have a finite cost per accepted output that is above zero."""
+    """Return the option's case if it and the API both have a finite, positive unit cost."""
     case, sums = costed.case, costed.pairs.sums
-    return case if isinstance(case, FleetCase) and sums["c"] and sums["s"] and sums["t"] else None
+    return (
+        case
+        if isinstance(case, FleetCase)
+        and sums.baseline_usd
+        and sums.candidate_accepted
+        and sums.baseline_in_time
+        else None
+    )
 
 
 def growing_case(costed: CostedOption) -> FleetCase | None:
-    """The case to scale up until it pays. The counting noise of thin traffic would not grow with it."""
+    """Return the case to scale up until it pays, without the counting noise of thin traffic."""
     case, shape = comparable_case(costed), costed.workload.load.grown_shape
     if case is None or shape is None:
         return case

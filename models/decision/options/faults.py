@@ -7,6 +7,7 @@ from models.serving.engine.measured_replica import sold_for
 
 
 def fault_of(workload: Workload, deployment: str, nodes: int) -> str | None:
+    """Describe a failed fabric check or drill of the deployment, if there was one."""
     if gathered := workload.evidence.fabrics.get(deployment):
         sold = sold_for(workload.scenario.deployments[deployment], workload.scenario.catalogue)
         lines = verify_fabric(gathered, sold, across_nodes=nodes > 1).lines

@@ -1,4 +1,4 @@
-"""The evidence and the scenario, joined into the demand and the workloads that are costed."""
+"""Join the evidence and the scenario into the demand that each option is costed for."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,17 +14,21 @@ from models.provenance import Basis
 from models.statistics.sums import PairSums
 
 DAYS_PER_MONTH = 365 / 12
-NO_PAIRS = PairedSample(sums=PairSums.from_clusters(m=[], a=[], s=[]), tasks=0)
+NO_PAIRS = PairedSample(
+    sums=PairSums.from_clusters(tasks=[], baseline_accepted=[], candidate_accepted=[]), tasks=0
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Workload:
+    """One experiment's evidence and settings, with the figures that follow from both."""
+
     evidence: Evidence
     scenario: Scenario
 
     @property
     def alpha(self) -> float:
-        """Shared out between the candidates."""
+        """The error rate allowed for each candidate, so that all their intervals hold together."""
         return self.scenario.rules.alpha / max(1, len(self.scenario.candidates))
 
     @cached_property
@@ -44,7 +48,7 @@ class Workload:
 
     @property
     def fullest_comparison(self) -> PairedSample:
-        """The one that knows most of the baseline."""
+        """The paired sample with the most tasks, which says the most about the baseline."""
         return max(
             map(self.comparison, self.scenario.compared), key=lambda each: each.tasks, default=NO_PAIRS
         )
@@ -67,13 +71,16 @@ class Workload:
 
     @cached_property
     def requests_per_s(self) -> float | None:
-        """Of what can move. Observed arrivals hold nothing else; declared ones and a file's hold it all."""
+        """The rate of the requests that can move.
+
+        Metered arrivals hold only those. A declared volume or a file also holds the ones that cannot.
+        """
         whole = self.demand.requests_per_day or self.evidence.traffic.file
         return (self.own_load.requests_per_s or 0) * (1 - self.unmirrorable_share if whole else 1) or None
 
     @cached_property
     def load(self) -> Load:
-        """With the shape of the whole shared fleet's traffic."""
+        """The load to size for. On a shared fleet it has the shape of all the fleet's traffic."""
         if not self._sharers:
             return self.own_load
         streams = [(self.evidence.traffic, self.own_load, 1.0), *self._sharers]
@@ -108,7 +115,7 @@ class Workload:
         return next((each.per_request() for each in known if each.requests and each.input), None)
 
     def token_ratios(self, arm: str) -> tuple[float | None, float | None]:
-        """Input and output, of the arm over the baseline."""
+        """Return the arm's input and output tokens over the baseline's, on the same tasks."""
         pairs = self.comparison(arm)
         own, baseline = pairs.candidate_tokens, pairs.baseline_tokens
         return (
@@ -124,7 +131,7 @@ class Workload:
         return Tokens(1, self.tokens.input * reads, self.tokens.cached * reads, self.tokens.output * writes)
 
     def length_factor(self, arm: str, priced: str) -> float:
-        """What a task of the demand costs on a managed endpoint, over one of a sample from elsewhere."""
+        """Return the list cost of the demand's mean request over that of a replayed sample's."""
         pairs, price = self.comparison(arm), self.scenario.endpoints[priced].price
         drawn = not (self.evidence.replayed_tasks or self.evidence.traffic.file)
         if drawn or price is None or not self.evidence.traffic.tokens.requests:
@@ -135,8 +142,13 @@ class Workload:
         return list_cost_usd(price, wanted) / sampled if sampled and wanted else 1
 
     def costed_demand(self, arm: str, sums: PairSums) -> CostedDemand:
-        """Needs a task in `sums`. With no demand its rate is a placeholder; an unknown API cost is 0."""
-        api_usd = (sums.mean("c", per="p") or 0) * self.length_factor(arm, self.scenario.baseline)
+        """Build the demand to cost from a sample that has at least one task.
+
+        If no demand is known the rate is a placeholder, and an unknown API cost is 0.
+        """
+        api_usd = (sums.mean("baseline_usd", per="baseline_priced") or 0) * self.length_factor(
+            arm, self.scenario.baseline
+        )
         tokens, spend = self.tokens_of(arm), self.evidence.spend
         commitment, movable = self.scenario.costs.api_commitment, spend.tasks - spend.unmirrorable_tasks
         days_left = (commitment.until - self.scenario.today).days if commitment else 0
@@ -146,8 +158,8 @@ class Workload:
             api_usd_per_task=api_usd,
             growth_per_year=self.demand.growth_per_year,
             output_tokens=tokens.output if tokens else 0,
-            api_accepted=sums["t"] / sums["m"],
-            own_accepted=sums["s"] / sums["m"],
+            api_accepted=sums.baseline_in_time / sums.tasks,
+            own_accepted=sums.candidate_accepted / sums.tasks,
             fleet_share=self.fleet_share,
             unmovable_usd_per_task=(spend.unmirrorable_usd or 0) / movable if movable else 0,
             commitment_months=max(0, days_left / DAYS_PER_MONTH),
@@ -155,7 +167,7 @@ class Workload:
 
     @cached_property
     def _sharers(self) -> list[tuple[Traffic, Load, float]]:
-        """Each with the work of one of its requests, in this experiment's requests."""
+        """The fleet's other experiments, each with the work of its request relative to this one's."""
         own_work = self.tokens.work_per_request if self.tokens else 0
         loads = (
             (sharer.traffic, _load_of(sharer.traffic, sharer.demand)) for sharer in self.evidence.sharers
@@ -168,7 +180,7 @@ class Workload:
 
 
 def list_cost_usd(price: Price, tokens: Tokens) -> float:
-    """Of the mean request."""
+    """Return the list price of the mean request."""
     mean = tokens.per_request()
     return price.cost_usd(mean.input, mean.output, mean.cached)
 

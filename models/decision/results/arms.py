@@ -7,14 +7,14 @@ from models.evidence.judge import JudgeAudit
 from models.frozen import Frozen
 from models.interval import Interval
 from models.provenance import Basis
-from models.statistics.standing import Status
+from models.statistics.quality import Status
 
 
 class TagQuality(Frozen):
     tasks: int
     acceptance: Interval | None
     difference: Interval | None
-    """Against the baseline, so null for it."""
+    """Its acceptance less the baseline's. Null for the baseline itself."""
     quality: Status | None
 
 
@@ -23,20 +23,20 @@ class Arm(ArmCounts):
     model: str
     deployment: str | None
     basis: Basis
-    """Of its answers: measured or emulated."""
+    """Whether its answers were measured or emulated."""
     clusters: int
     acceptance: Interval | None
-    """Weighted by each task's chance of being paired. It ignores latency."""
+    """The share of its answers that were accepted, late or not, weighted by the sampling rate."""
     difference: Interval | None
     """Its acceptance less the baseline's."""
     quality: Status | None
     """Whether that difference is within the margin."""
     judge: JudgeAudit | None
     cost_per_accepted_usd: float | None
-    """Metered for a managed endpoint. For a self-hosted one, that of the fleet which the demand needs."""
+    """The metered cost for a managed endpoint, or that of a fleet sized for the demand."""
     cost_per_accepted_range_usd: Interval | None
     cost_per_million_accepted_tokens_usd: float | None
-    """Output tokens, as this endpoint's tokenizer counts them. Tokenizers differ."""
+    """Output tokens are counted by this endpoint's own tokenizer, and tokenizers differ."""
     costed_as: str | None
     """The id of the option that gives a self-hosted arm's cost."""
     input_token_ratio: float | None
@@ -53,7 +53,7 @@ class CanaryArm(Frozen):
     with_feedback: int
     acceptance: Interval | None
     difference: Interval | None
-    """Against the baseline's arm."""
+    """Its acceptance less that of the baseline's arm."""
     status: Status | None
 
 
@@ -69,13 +69,13 @@ class Realised(Frozen):
     api_usd: float | None
     """What managed endpoints did charge."""
     fixed_usd: float | None
-    """The running fleet, people included."""
+    """What the running fleet cost, people included."""
     cost_usd: float | None
     saving_usd: float | None
     predicted_self_hosted_share: float | None
-    """Null under `canary` and `cheapest`, which choose the share themselves."""
+    """The share that should fit the fleet. Null under `canary` and `cheapest`, which choose it themselves."""
     predicted_cost_usd: float | None
-    """For the same fleet, with that share, or else the one that moved, at the API's mean cost per task."""
+    """What this fleet and the API should have cost, at the predicted share or else the actual one."""
     predicted_saving_usd: float | None
     fleet: str
     """The running fleet, in words."""

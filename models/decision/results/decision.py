@@ -1,4 +1,4 @@
-"""The one value that the command line, the dashboard and the reports draw."""
+"""The Decision, which the command line, the dashboard and the reports all draw."""
 
 import datetime
 from typing import Literal
@@ -20,7 +20,7 @@ class Decision(Frozen):
     schema_version: Literal[1] = 1
     experiment: str
     verdict: Verdict
-    """The answer to "own it?"."""
+    """Whether buying hardware is justified."""
     sentence: str
     next_step: str
     reasons: tuple[Reason, ...]
@@ -36,7 +36,7 @@ class Decision(Frozen):
     best_option: str
     """The id of the cheapest option that is not refused. It may be undecided."""
     proven_option: str | None
-    """The id of the cheapest that is justified, or else the API's, unless that is excluded."""
+    """The id of the cheapest justified option. If there is none it is the API's, unless that is excluded."""
     progress: Progress
 
     baseline: str
@@ -55,11 +55,11 @@ class Decision(Frozen):
     deployments: tuple[DeploymentFigures, ...]
     fabric_worth: tuple[FabricWorth, ...]
     fabrics: tuple[FabricProof, ...]
-    """Drawing, verification, placement, drills and checklist of each deployment."""
+    """Each deployment's fabric: its drawing, verification, placement, drills and checklist."""
     drills: tuple[DrillResult, ...]
 
     spend: Spend
-    """With what the experiment itself cost, which is in no arm's cost."""
+    """Metered dollars. What the experiment itself cost is given here, and is in no arm's cost."""
     reconciliation: Reconciliation | None
     realised: Realised | None
     canary: tuple[CanaryArm, ...]

@@ -21,7 +21,7 @@ class DeploymentFigures(Frozen):
     replicas_per_node: int
     quality_from: str
     input_tokens: float | None
-    """The mean per request that it is sized for."""
+    """The mean input length that the deployment is sized for."""
     output_tokens: float | None
     requests_per_s: Interval | None
     """The capacity of one replica that the costs use. Null until some lengths are known."""
@@ -40,7 +40,7 @@ class FabricSide(Frozen):
     """Zero where no layout meets the SLO."""
     nodes: int | None
     monthly_usd: float | None
-    """The fleet alone, with no overflow."""
+    """The cost of the fleet alone, with no overflow to the API."""
 
 
 class FabricWorth(Frozen):
@@ -51,10 +51,10 @@ class FabricWorth(Frozen):
     same_layout_ratio: float | None
     """Capacity with the better wiring over that without, at the deployment's own layout."""
     better: FabricSide
-    """Inside a node, each side takes the layout that serves most on its wiring."""
+    """The better wiring. Inside a node, each side uses the layout that serves the most on it."""
     plainer: FabricSide
     capacity_ratio: float | None
-    """Of those two. A ratio is null where the plainer wiring misses the SLO at any load."""
+    """The capacity of `better` over that of `plainer`. Null if the latter misses the SLO at any load."""
     monthly_usd: float | None
     """What the better wiring saves."""
     tie_price_share: float | None

@@ -31,7 +31,7 @@ class OwnershipInputs(Frozen):
 
 
 class ServiceYear(Frozen):
-    """Amounts are per month."""
+    """One year of the term. Amounts are per month."""
 
     year: int
     months: int
@@ -60,17 +60,17 @@ class BreakEven(Frozen):
 
     option: str
     requests_per_day: float | None
-    """The lowest volume of movable requests at which it is the cheaper. Null if it never is."""
+    """The lowest volume of movable requests at which the option is cheaper. Null if it never is."""
     always_above_requests_per_day: float | None
-    """From here on it stays the cheaper, however nodes are added."""
+    """The volume above which it stays cheaper, even just after a node is added."""
     today_requests_per_day: float | None
     crossings: tuple[Crossing, ...]
     curve: tuple[CurvePoint, ...]
-    """By rising volume, around today's and the first crossings. Draw it on log axes."""
+    """Costs by rising volume, around today's volume and the first crossings. Draw it on log axes."""
     gpu_hour_usd: float | None
-    """The most that a GPU-hour of this fleet could cost, people apart. Below zero, free GPUs would not do."""
+    """The price of a GPU-hour, without people, that breaks even. If negative, even free GPUs lose."""
     paid_gpu_hour_usd: float | None
-    """What it does cost."""
+    """What a GPU-hour of this fleet does cost."""
     utilisation: float | None
     """The share of this fleet's capacity that must be used. Above 1, even a full fleet does not pay."""
 

@@ -23,7 +23,7 @@ class Caution(Frozen):
 
 class DemandFigures(Frozen):
     requests_per_day: float | None
-    """Of the requests that can move."""
+    """The daily volume of the requests that can move."""
     spread: float
     peak_to_mean: float
     """What the fleet is sized for: the busiest minute, or the pace that meets a batch deadline."""
@@ -32,11 +32,11 @@ class DemandFigures(Frozen):
     growth_per_year: float
     deadline_hours: float | None
     input_tokens: float | None
-    """The mean per request, as the baseline counts."""
+    """The mean input length, in the baseline's tokens."""
     output_tokens: float | None
     days_seen: float
     unmirrorable_share: float
-    """Requests that must stay on the API. They are in no saving."""
+    """The share of requests that must stay on the API. No saving includes them."""
     unmirrorable_spend_share: float | None
     fleet_share: float
     """This experiment's part of a shared fleet."""
@@ -49,7 +49,7 @@ class Reconciliation(Frozen):
     invoice_usd: float
     metered_usd: float | None
     unexplained_usd: float | None
-    """Billed, and not metered."""
+    """The part of the invoice that the router did not meter."""
     agrees: bool
-    """Within 5%."""
+    """Whether the invoice and the meter are within 5% of each other."""
     sentence: str

@@ -6,7 +6,7 @@ from models.economics.bill import Line
 from models.frozen import Frozen
 from models.interval import Interval
 from models.provenance import Basis
-from models.statistics.standing import Status
+from models.statistics.quality import Status
 
 Verdict = Literal["justified", "not_justified", "undecided"]
 Kind = Literal["api", "hosted", "on_demand", "reserved", "owned"]
@@ -29,10 +29,10 @@ class Reason(Frozen):
 
 
 class FleetSize(Frozen):
-    """In the first year. A shared fleet is given whole."""
+    """The fleet in its first year. For a shared fleet, this is all of it."""
 
     nodes: int
-    """Spares included. On demand, in the busiest hour."""
+    """Nodes, spares included. For on-demand rental, this is the count in the busiest hour."""
     spare_nodes: int
     gpus: int
     replicas: int
@@ -45,7 +45,7 @@ class FleetSize(Frozen):
 
 
 class Option(Frozen):
-    """Monthly amounts are averaged over the term, with its discounting."""
+    """One way to serve the traffic. Monthly amounts are discounted averages over the term."""
 
     id: str
     """Such as `api`, `nvswitch/owned`, `nvswitch/reserved+overflow` or `nvswitch/owned@quote`."""
@@ -57,12 +57,12 @@ class Option(Frozen):
     deployment: str | None = None
     quote: str | None = None
     verdict: Verdict | None = None
-    """Against the API, so null for the API itself."""
+    """The verdict against the API. Null for the API itself."""
     sentence: str
     reasons: tuple[Reason, ...] = ()
     next_step: str | None = None
     basis: Basis
-    """That of its capacity, or of its metered cost. Hardware prices are always assumed."""
+    """How its capacity or metered cost is known. Hardware prices are always assumed."""
     cost_per_accepted_usd: Interval | None = None
     ratio: Interval | None = None
     """Its cost per accepted output over the API's."""
@@ -73,11 +73,11 @@ class Option(Frozen):
     """The lines of `monthly_usd`."""
     fleet: FleetSize | None = None
     price_usd: float | None = None
-    """Of one node to own; of one GPU-hour to rent."""
+    """The price of one node if it is owned, or of one GPU-hour if it is rented."""
     cash_committed_usd: float | None = None
     npv_usd: float | None = None
     payback_months: int | None = None
-    """From the order. Null where nothing is bought, and where a purchase never pays back within the term."""
+    """Months from the order until it has paid back. Null if nothing is bought, or not within the term."""
 
 
 class TagVerdict(Frozen):
@@ -101,10 +101,10 @@ class Progress(Frozen):
     clusters: int
     """Paired conversations so far."""
     clusters_needed: int | None
-    """About how many in all. Null where more of them would not settle what is open."""
+    """About how many are needed in all. Null if more would not settle what is open."""
     share: float | None
-    """The one over the other, at most 1."""
+    """`clusters` over `clusters_needed`, at most 1."""
     more_hours: float | None
-    """At the pace of live traffic."""
+    """How long the rest will take, at the pace of live traffic."""
     conditions_met: int
     conditions: int

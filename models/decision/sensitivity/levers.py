@@ -51,7 +51,7 @@ def levers(own: CostedOption, case: FleetCase) -> Iterator[Lever]:
     yield _around(
         "API price", None, "USD per 1,000 tasks", api_usd, (0.7, 1.3), _workload("api_usd_per_task", api_usd)
     )
-    if own.sized and (rate := own.sized.rate):
+    if own.capacity and (rate := own.capacity.rate):
         shares = (max(0.1, rate.low / rate.value), rate.high / rate.value)
         yield _around(
             "Capacity", None, "requests a second per replica", rate.value, shares, _capacity(rate.value)

@@ -36,7 +36,7 @@ def reversals_of(
     loses = costed.ratio and costed.ratio.value > 1 and not costed.workload.scenario.rules.api_excluded
     room = difference.value + margin if difference else 0
     if (
-        0 < room < (costed.pairs.sums.mean("s") or 0)
+        0 < room < (costed.pairs.sums.mean("candidate_accepted") or 0)
         and option_verdict.verdict != "not_justified"
         and not loses
     ):

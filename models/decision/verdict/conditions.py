@@ -13,7 +13,7 @@ from models.statistics.intervals import (
     share_interval,
     share_variance,
 )
-from models.statistics.standing import Status, quality_status
+from models.statistics.quality import Status, quality_so_far
 from models.wording import about, counted, points, span, times
 
 SWEEP_STEP = "Confirm with a 4-hour rented trial and `breakeven sweep` before committing."
@@ -22,6 +22,7 @@ DEMAND_STEP = "Let the router see a week of traffic, or declare `demand.requests
 
 
 def more_samples(costed: CostedOption, topic: Topic, text: str, needed: int | None) -> Reason:
+    """Say that a topic is open, and how many more samples would settle it if `needed` do in all."""
     if needed is None:
         step = "Decide on other grounds, or change the margin: no likely sample would settle it."
         return Reason(topic=topic, status="unsure", text=text, next_step=step)
@@ -34,6 +35,7 @@ def more_samples(costed: CostedOption, topic: Topic, text: str, needed: int | No
 
 
 def samples(costed: CostedOption) -> Reason | None:
+    """Hold the verdict until the sample is large enough."""
     clusters = costed.pairs.sums.clusters
     if clusters >= MIN_CLUSTERS:
         return None
@@ -42,14 +44,15 @@ def samples(costed: CostedOption) -> Reason | None:
 
 
 def quality(costed: CostedOption) -> Reason | None:
+    """Test whether the candidate's acceptance is within the margin of the API's."""
     sums, margin = costed.pairs.sums, costed.workload.scenario.rules.quality_margin
     difference = acceptance_difference(sums, costed.alpha)
     if difference is None:
         return None
     found = f"acceptance of {costed.arm} against the API is {points(difference)}"
     allowed = f"the margin of {margin * 100:g} points"
-    status = quality_status(difference, margin)
-    if status == "pass" and not sums["s"]:
+    status = quality_so_far(sums, margin, costed.alpha)
+    if status == "unsure" and difference.low > -margin:
         text = f"No answer of {costed.arm} was accepted, so nothing shows that its quality holds."
         return Reason(topic="quality", status="unsure", text=text, next_step=CHECKS_STEP)
     if status == "pass":
@@ -58,7 +61,9 @@ def quality(costed: CostedOption) -> Reason | None:
         step = "Try a stronger model or precision, or move only the workloads whose quality holds."
         text = f"Quality is lower: {found}, beyond {allowed}."
         return Reason(topic="quality", status=status, text=text, next_step=step)
-    spread = (share_variance(sums, {"s": 1, "a": -1})[1] - 2 / sums.clusters**2) * sums.clusters
+    spread = (
+        share_variance(sums, {"candidate_accepted": 1, "baseline_accepted": -1})[1] - 2 / sums.clusters**2
+    ) * sums.clusters
     needed = samples_to_settle(
         lambda n: anytime_z(n, costed.alpha) * math.sqrt(max(0, spread) / n + 2 / n**2),
         sums.clusters,
@@ -68,8 +73,9 @@ def quality(costed: CostedOption) -> Reason | None:
 
 
 def cost(costed: CostedOption) -> Reason | None:
+    """Test whether an accepted output costs less than on the API, by the required saving."""
     workload, sums, ratio = costed.workload, costed.pairs.sums, costed.ratio
-    if sums.clusters < 2 or (costed.sized and costed.sized.rate and not costed.sized.rate.value):
+    if sums.clusters < 2 or (costed.capacity and costed.capacity.rate and not costed.capacity.rate.value):
         return None
     if workload.scenario.rules.api_excluded and costed.cost_per_accepted:
         return None
@@ -87,29 +93,31 @@ def cost(costed: CostedOption) -> Reason | None:
 
 
 def slo(costed: CostedOption) -> Reason | None:
-    wanted, sized = costed.workload.scenario.slo, costed.sized
-    if sized and sized.rate and not sized.rate.value:
-        why = sized.modelled.reason if sized.modelled and sized.basis == "modelled" else None
-        text = f"No size of {sized.name} meets the SLO: {why or f'no load did, by {sized.source}'}."
+    """Test whether the option answers within the latency limits."""
+    wanted, capacity = costed.workload.scenario.slo, costed.capacity
+    if capacity and capacity.rate and not capacity.rate.value:
+        why = capacity.modelled.reason if capacity.modelled and capacity.basis == "modelled" else None
+        text = f"No size of {capacity.name} meets the SLO: {why or f'no load did, by {capacity.source}'}."
         step = "Try a faster fabric, a wider TP or a looser SLO: see `breakeven fabric compare`."
         return Reason(topic="slo", status="fail", text=text, next_step=step)
     if wanted is None or not wanted.has_limits:
         return None
-    if sized is None:
+    if capacity is None:
         return _hosted_slo(costed, wanted.attainment)
-    if sized.rate is None:
+    if capacity.rate is None:
         return None
-    if not sized.rate.low:
-        text = f"The SLO may be out of reach: the range of {sized.name}'s capacity includes zero."
+    if not capacity.rate.low:
+        text = f"The SLO may be out of reach: the range of {capacity.name}'s capacity includes zero."
         return Reason(topic="slo", status="unsure", text=text, next_step=SWEEP_STEP)
-    text = f"The SLO holds up to {about(sized.rate.value)} requests a second on each replica ({sized.basis})."
+    rate = about(capacity.rate.value)
+    text = f"The SLO holds up to {rate} requests a second on each replica ({capacity.basis})."
     if costed.overflow and (api := _api_in_time(costed)) < wanted.attainment:
         text += f" What overflows is in time only as often as the API is: {api:.1%}."
     return Reason(topic="slo", status="pass", text=text)
 
 
 def shed(costed: CostedOption) -> Reason | None:
-    """Tasks that a candidate was too sick or too slow to be sent are not missing at random."""
+    """Test whether a pass still holds if shed tasks count as rejections, since they are not random."""
     if costed.pairs.with_shed is None:
         return None
     harsher = replace(costed, pairs=replace(costed.pairs, sums=costed.pairs.with_shed))
@@ -132,30 +140,31 @@ def _no_ratio(costed: CostedOption) -> Reason:
         text = f"The cost of {baseline} is unknown."
         step = f"Give `endpoints.{baseline}` a `price` or a `provider`, and check that it reports usage."
     elif costed.case is None:
-        text = f"The {'lengths' if costed.sized else 'costs'} of {costed.arm}'s answers are unknown."
+        text = f"The {'lengths' if costed.capacity else 'costs'} of {costed.arm}'s answers are unknown."
         step = f"Check that {costed.arm} answers and reports usage: run `breakeven check`."
     elif costed.costing is None:
         text, step = "No demand is known, so no fleet can be sized.", DEMAND_STEP
-    elif not sums["t"]:
-        text = (
-            f"No answer of {baseline} was accepted{' in time' if sums['a'] else ''}, so it has no unit cost."
-        )
+    elif not sums.baseline_in_time:
+        in_time = " in time" if sums.baseline_accepted else ""
+        text = f"No answer of {baseline} was accepted{in_time}, so it has no unit cost."
         step = CHECKS_STEP
     else:
-        text = "The API costs nothing." if not sums["c"] else "None of its answers was accepted in time."
+        text = (
+            "The API costs nothing." if not sums.baseline_usd else "None of its answers was accepted in time."
+        )
         status, step = "fail", "Stay on the API."
     return Reason.model_validate({"topic": "cost", "status": status, "text": text, "next_step": step})
 
 
 def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
-    """Names the range that must narrow, or else the samples that would do."""
+    """Say which range must narrow to settle the cost, or how many samples would settle it."""
     sums, ratios = costed.pairs.sums, [each.ratio for each in costed.corners.values()]
     if min(ratios) < limit < max(ratios):
         by_demand, by_capacity = (
             abs(math.log(costed.at(high).ratio / costed.at(low).ratio))
             for low, high in (((-1, 0), (1, 0)), ((0, -1), (0, 1)))
         )
-        if costed.sized and costed.sized.basis != "measured" and by_capacity >= by_demand / 2:
+        if costed.capacity and costed.capacity.basis != "measured" and by_capacity >= by_demand / 2:
             step = SWEEP_STEP
         elif costed.workload.load.spread_basis != "measured" and by_demand >= by_capacity:
             step = "Pin the volume down: let the router see a week of traffic, or narrow `demand.spread`."
@@ -169,12 +178,12 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
 
 
 def _api_in_time(costed: CostedOption) -> float:
-    share = costed.pairs.sums.mean("t", per="a")
+    share = costed.pairs.sums.mean("baseline_in_time", per="baseline_accepted")
     return 1 if share is None else share
 
 
 def _hosted_slo(costed: CostedOption, attainment: float) -> Reason | None:
-    in_time = share_interval(costed.pairs.sums, "u", costed.alpha, per="s")
+    in_time = share_interval(costed.pairs.sums, "candidate_in_time", costed.alpha, per="candidate_accepted")
     if in_time is None:
         return None
     status: Status = (

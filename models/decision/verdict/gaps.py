@@ -1,4 +1,4 @@
-"""Weak evidence can refuse a commitment but not support one. Each gap holds an option at undecided."""
+"""Gaps in the evidence. A gap holds an option at undecided, and never refuses it."""
 
 from collections.abc import Iterator
 
@@ -9,19 +9,19 @@ from models.decision.verdict.conditions import DEMAND_STEP, SWEEP_STEP
 from models.economics.price_list import same_weights
 from models.evidence.judge import JudgeAudit
 from models.statistics.intervals import MIN_CLUSTERS
-from models.statistics.standing import quality_status
+from models.statistics.quality import quality_status
 from models.wording import dollars, span
 
-# A week of traffic that began and ended within the same hour of the day is a week.
+# Traffic that is less than an hour short of seven days counts as a week.
 WEEK_DAYS = 7 - 1 / 24
 MIN_CHECKED_SHARE = 0.5
 MIN_PRICED_SHARE = 0.8
-# A host whose list price is this near to one that was tried would tell nothing new.
+# Trying a host would tell nothing new if its list price is this close to that of one already tried.
 SAME_PRICE_SHARE = 0.95
 
 
 def gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Reason]:
-    """Those that undermine the sample hold up every option; the others, a purchase or a reservation."""
+    """List an option's gaps. Those in the sample hold up any option, and the rest only a commitment."""
     commits = costed.kind in ("owned", "reserved")
     found = (
         _emulated(costed),
@@ -54,18 +54,18 @@ def _emulated(costed: CostedOption) -> Reason | None:
 
 
 def _fault(costed: CostedOption) -> Reason | None:
-    fault = costed.sized.fault if costed.sized else None
+    fault = costed.capacity.fault if costed.capacity else None
     return (
         _gap("fault", fault, "Have the vendor mend it, and test it again before signing.") if fault else None
     )
 
 
 def _capacity(costed: CostedOption) -> Reason | None:
-    sized = costed.sized
-    if sized is None or sized.basis == "measured":
+    capacity = costed.capacity
+    if capacity is None or capacity.basis == "measured":
         return None
-    text = f"Capacity is only {sized.basis}: it comes from {sized.source}."
-    return _gap("capacity", text if sized.rate else f"Capacity is unknown: {sized.source}.", SWEEP_STEP)
+    text = f"Capacity is only {capacity.basis}: it comes from {capacity.source}."
+    return _gap("capacity", text if capacity.rate else f"Capacity is unknown: {capacity.source}.", SWEEP_STEP)
 
 
 def _content(costed: CostedOption, judge: JudgeAudit | None) -> Reason | None:
@@ -93,9 +93,9 @@ def _untried_host(costed: CostedOption) -> Reason | None:
     workload, costing = costed.workload, costed.costing
     scenario, tokens = workload.scenario, workload.tokens_of(costed.arm)
     ruled_out = {name.lower() for name in scenario.rules.ruled_out_hosts}
-    if not (costed.sized and costing and tokens) or scenario.rules.api_excluded or "*" in ruled_out:
+    if not (costed.capacity and costing and tokens) or scenario.rules.api_excluded or "*" in ruled_out:
         return None
-    weights, own_usd = costed.sized.replica.deployment.model, costing.usd / costing.tasks
+    weights, own_usd = costed.capacity.replica.deployment.model, costing.usd / costing.tasks
     tried = [
         terms
         for arm, terms in scenario.endpoints.items()
@@ -122,17 +122,19 @@ def _untried_host(costed: CostedOption) -> Reason | None:
 
 
 def _other_weights(costed: CostedOption) -> Reason | None:
-    sized, lender = costed.sized, costed.workload.scenario.weights_of(costed.arm)
-    if sized is None or same_weights(lender, sized.replica.deployment.model):
+    capacity, lender = costed.capacity, costed.workload.scenario.weights_of(costed.arm)
+    if capacity is None or same_weights(lender, capacity.replica.deployment.model):
         return None
-    text = f"Quality is borrowed from {lender}, which is not {sized.replica.deployment.model}."
+    text = f"Quality is borrowed from {lender}, which is not {capacity.replica.deployment.model}."
     return _gap("weights", text, "Run these very weights as a candidate, rented or on a managed API.")
 
 
 def _unknown_usage(costed: CostedOption) -> Reason | None:
     sums = costed.pairs.sums
-    known = min(sums["p"], sums["q"]) if costed.kind == "hosted" else sums["p"]
-    if not known or known >= MIN_PRICED_SHARE * sums["m"]:
+    known = (
+        min(sums.baseline_priced, sums.candidate_priced) if costed.kind == "hosted" else sums.baseline_priced
+    )
+    if not known or known >= MIN_PRICED_SHARE * sums.tasks:
         return None
-    text = f"The metered cost is known for only {known / sums['m']:.0%} of the paired tasks."
+    text = f"The metered cost is known for only {known / sums.tasks:.0%} of the paired tasks."
     return _gap("usage", text, "Have each managed endpoint report usage: run `breakeven check`.")

@@ -1,4 +1,4 @@
-"""The headline, also where there is nothing to own."""
+"""The verdict on owning, with its sentence and next step, even if there is nothing to own."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ from models.decision.results.money import BreakEven
 from models.decision.results.options import Reason, TagVerdict, Verdict
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import figures, headline_sentence, next_step
-from models.evidence.judge import proven_quality
 from models.wording import clause
 
 
@@ -26,6 +25,7 @@ def owning_answer(
     *,
     judged: bool,
 ) -> Headline:
+    """Word the verdict on the best option to own."""
     sentence = headline_sentence(option_verdict, best, break_even, judged=judged)
     step, movable = (
         next_step(option_verdict, break_even),
@@ -39,6 +39,7 @@ def owning_answer(
 
 
 def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: bool) -> Headline:
+    """Word the verdict when no option to own can be costed, and say what the config lacks."""
     scenario = workload.scenario
     if not scenario.candidates and not deployed:
         text, step = "The experiment has no candidate.", "Add an endpoint to its `candidates`."
@@ -62,7 +63,4 @@ def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: 
 
 
 def _too_poor(workload: Workload, arm: str) -> bool:
-    return (
-        proven_quality(workload.comparison(arm), workload.scenario.rules.quality_margin, workload.alpha)
-        == "fail"
-    )
+    return workload.comparison(arm).quality(workload.scenario.rules.quality_margin, workload.alpha) == "fail"

@@ -8,7 +8,7 @@ from models.decision.results.options import Reason, Topic, Verdict
 from models.decision.verdict import conditions
 from models.decision.verdict.gaps import gaps
 from models.evidence.judge import JudgeAudit
-from models.statistics.standing import Status
+from models.statistics.quality import Status
 from models.wording import points
 
 _URGENCY: dict[Status, int] = {"fail": 0, "unsure": 1, "pass": 2}
@@ -19,7 +19,7 @@ _STANDING: dict[Verdict, int] = {"justified": 0, "undecided": 1, "not_justified"
 class OptionVerdict:
     costed: CostedOption
     reasons: tuple[Reason, ...]
-    """Failures first, then what is open in the order in which to settle it."""
+    """Failures come first, then what is still open, in the order in which to settle it."""
 
     @property
     def verdict(self) -> Verdict:
@@ -28,7 +28,7 @@ class OptionVerdict:
 
     @property
     def standing(self) -> tuple[int, float]:
-        """Sorts the justified first, and the cheaper first within a verdict."""
+        """A sort key that puts justified options first, and cheaper ones first within a verdict."""
         return _STANDING[self.verdict], self.costed.expense
 
     def status(self, topic: Topic) -> Status | None:
@@ -39,6 +39,7 @@ class OptionVerdict:
 
 
 def rule_on(costed: CostedOption, judge: JudgeAudit | None) -> OptionVerdict:
+    """Test an option on every condition, and add the gaps in its evidence."""
     too_few, disputed = conditions.samples(costed), _disputed(judge)
     quality, cost = conditions.quality(costed), conditions.cost(costed)
     slo = conditions.slo(costed)
@@ -47,7 +48,7 @@ def rule_on(costed: CostedOption, judge: JudgeAudit | None) -> OptionVerdict:
     if too_few:
         slo = _withheld(slo) if slo and slo.status == "fail" else slo
     found = [too_few, disputed, quality, cost, slo, conditions.shed(costed), *gaps(costed, judge)]
-    # Nothing is gained by more samples, or by any other step, of what is only emulated.
+    # Emulation is named early, because no other step can make emulated answers count.
     ordered = sorted(filter(None, found), key=lambda each: each.topic not in ("samples", "emulated"))
     return OptionVerdict(costed, _by_urgency(ordered))
 
@@ -64,7 +65,7 @@ def _disputed(judge: JudgeAudit | None) -> Reason | None:
 
 
 def _withheld(reason: Reason | None) -> Reason | None:
-    """A finding that stands on a sample too small, or on a judge in doubt, decides nothing."""
+    """Mark a finding as provisional, because the sample is too small or the judge is in doubt."""
     if reason is None or reason.status == "unsure":
         return reason
     return reason.model_copy(update={"status": "unsure", "text": f"{reason.text[:-1]}, so far."})

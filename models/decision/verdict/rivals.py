@@ -1,4 +1,4 @@
-"""Own it? Owning must beat the API, and every rented or managed option whose quality passes."""
+"""Compare owning with its rivals: the rented and managed options whose quality passes."""
 
 import math
 
@@ -13,7 +13,7 @@ from models.wording import times
 
 
 def rivals_of(option_verdicts: list[OptionVerdict]) -> list[CostedOption]:
-    """Cheapest first."""
+    """List the options that owning must beat, cheapest first."""
     passing = [
         option_verdict.costed
         for option_verdict in option_verdicts
@@ -25,7 +25,7 @@ def rivals_of(option_verdicts: list[OptionVerdict]) -> list[CostedOption]:
 
 
 def best_owned(option_verdicts: list[OptionVerdict]) -> OptionVerdict | None:
-    """The cheapest of those with the best verdict. Where none pays today, the one that would pay soonest."""
+    """Pick the cheapest owned option with the best verdict or, if none pays, the one closest to it."""
     rivals = rivals_of(option_verdicts)
     owned = [
         each.with_reasons(_against(each, rivals)) for each in option_verdicts if each.costed.kind == "owned"
@@ -77,12 +77,14 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
     if gap.high < 1:
         text = f"It beats the next best option, to {rival.label}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text)]
-    unmeasured = [each.sized for each in (own, rival) if each.sized and each.sized.basis != "measured"]
+    unmeasured = [
+        each.capacity for each in (own, rival) if each.capacity and each.capacity.basis != "measured"
+    ]
     step = "Get firm quotes for both: at these prices they are too close to call."
     if unmeasured:
         step = (
             SWEEP_STEP
-            if unmeasured[0] is own.sized
+            if unmeasured[0] is own.capacity
             else f"Rent {unmeasured[0].name} for a trial, and sweep it."
         )
     text = f"It may be cheaper to {rival.label}: owning costs {found}."
@@ -90,7 +92,10 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
 
 
 def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:
-    """Both meet the same demand. Their capacities err together only if they are one deployment."""
+    """Return the cost of owning over the rival's, with its range.
+
+    Both meet the same demand. Their capacities err together only if they are the same deployment.
+    """
     priced = bool(own.ratio and rival.ratio)
     ratios = [
         (
@@ -100,7 +105,7 @@ def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:
         )
         for (demand, capacity), mine in own.corners.items()
         for (their_demand, their_capacity), theirs in rival.corners.items()
-        if demand == their_demand and (capacity == their_capacity or own.sized is not rival.sized)
+        if demand == their_demand and (capacity == their_capacity or own.capacity is not rival.capacity)
     ]
     if own.arm == rival.arm:
         residual = blend((1, own.cost_residual), (-1, rival.cost_residual))

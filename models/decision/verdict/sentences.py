@@ -13,7 +13,7 @@ _IF_JUDGE = ", if the judge is right"
 
 
 def figures(costed: CostedOption) -> str:
-    """Such as "owning 2 hgx-h100 nodes (big) would save about $31,000 a month"."""
+    """Say what an option costs or saves, as in "owning 2 nodes would save about $31,000 a month"."""
     costing, saving, ratio = costed.costing, costed.saving, costed.ratio
     subject = _subject(costed)
     if costing is None or costed.workload.requests_per_s is None:
@@ -34,7 +34,7 @@ def figures(costed: CostedOption) -> str:
         return f"{subject} would cost about {dollars(costing.usd)} {month}, {than} the excluded API"
     if saving.value >= 0:
         but = ", but cost more per accepted output" if ratio and ratio.value > 1 else ""
-        but = but if costed.pairs.sums["s"] else ", but give no accepted answer"
+        but = but if costed.pairs.sums.candidate_accepted else ", but give no accepted answer"
         return f"{subject} would save about {amount} {month}{but}"
     but = ", but less per accepted output" if ratio and ratio.value < 1 else ""
     return f"{subject} would cost about {amount} {month} more than the API{but}"
@@ -89,8 +89,8 @@ def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None
 
 
 def _subject(costed: CostedOption) -> str:
-    sized, offer = costed.sized, costed.offer
-    if sized is None or offer is None:
+    capacity, offer = costed.capacity, costed.offer
+    if capacity is None or offer is None:
         return f"using {costed.arm}"
     unit = f"{offer.system} {'rack' if offer.is_rack else 'node'}"
     fleet = costed.costing.fleet if costed.costing else None
@@ -100,7 +100,7 @@ def _subject(costed: CostedOption) -> str:
     overflow = " with overflow to the API" if costed.overflow else ""
     last = costed.costing.years[-1].fleet if costed.costing else None
     growing = f", growing to {last.nodes:,}" if fleet and last and last.nodes > fleet.nodes else ""
-    return f"{DOING[offer.tenure]} {size} ({sized.name}{quote}{growing}){overflow}"
+    return f"{DOING[offer.tenure]} {size} ({capacity.name}{quote}{growing}){overflow}"
 
 
 def _refusal(option_verdict: OptionVerdict) -> str:

@@ -9,7 +9,7 @@ from models.decision.options.workload import Workload
 from models.decision.results.options import Reason, TagVerdict
 from models.decision.verdict.option_verdict import OptionVerdict, rule_on
 from models.decision.verdict.sentences import next_step
-from models.evidence.judge import JudgeAudit, proven_quality
+from models.evidence.judge import JudgeAudit
 from models.statistics.intervals import acceptance_difference
 from models.wording import clause, dollars
 
@@ -25,7 +25,11 @@ _NEEDS_COMPANY = Reason(
 def tag_verdicts(
     workload: Workload, whole: list[OptionVerdict], judges: Mapping[str, JudgeAudit | None]
 ) -> tuple[TagVerdict, ...]:
-    """A tag is refused only if it loses in all the company it may get, and moved only in what it will get."""
+    """Judge each tag, on a fleet that it shares with other tags.
+
+    A tag is refused only if it loses even on the largest fleet it could share. It is moved only if it pays
+    on the fleet for the tags that do move.
+    """
     dearest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
     cheapest = list({(each.arm, each.kind): each for each in dearest_first}.values())
     failing = {arm: _failing_tags(workload, arm) for arm in workload.evidence.candidates}
@@ -45,7 +49,7 @@ def tag_verdicts(
 def _confirmed(
     hoped: dict[str, list[OptionVerdict]], proven_arms: set[str], judges: Mapping[str, JudgeAudit | None]
 ) -> dict[str, OptionVerdict]:
-    """Each move is judged again on the fleet of what does move. One that drops out may take others along."""
+    """Judge each move again on the fleet for the tags that move, until no more of them drop out."""
     while True:
         best = {
             tag: min(option_verdicts, key=lambda each: each.standing)
@@ -64,7 +68,11 @@ def _confirmed(
 
 
 def _moving_work(best: dict[str, OptionVerdict], arm: str, *, whole_is_proven: bool) -> float:
-    """The share of all work that goes to an arm. Where the whole is proven, that is all but what is not."""
+    """Return the share of all work that moves to an arm.
+
+    If the whole experiment is justified, that is all the work except the tags that are refused or go
+    elsewhere.
+    """
     coming = gone = 0.0
     for option_verdict in best.values():
         view = option_verdict.costed
@@ -89,24 +97,22 @@ def _sharing(view: CostedOption, moving: float) -> CostedOption:
 
 
 def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
-    """The tag's share of requests, and the work of its requests over the mean."""
+    """Return the tag's share of the requests, and the work of its requests relative to the mean."""
     whole, part = workload.comparison(arm), workload.evidence.candidates[arm].by_tag[tag]
-    share = workload.evidence.traffic.tag_shares.get(tag) or part.sums["m"] / whole.sums["m"]
+    share = workload.evidence.traffic.tag_shares.get(tag) or part.sums.tasks / whole.sums.tasks
     works = part.candidate_tokens.work_per_request, whole.candidate_tokens.work_per_request
     return share, works[0] / works[1] if all(works) else 1
 
 
 def _failing_tags(workload: Workload, arm: str) -> set[str]:
     margin, by_tag = workload.scenario.rules.quality_margin, workload.evidence.candidates[arm].by_tag
-    return {
-        tag for tag, pairs in by_tag.items() if proven_quality(pairs, margin, workload.tag_alpha) == "fail"
-    }
+    return {tag for tag, pairs in by_tag.items() if pairs.quality(margin, workload.tag_alpha) == "fail"}
 
 
 def _for_tag(costed: CostedOption, tag: str, failing: set[str]) -> CostedOption | None:
     workload, arm = costed.workload, costed.arm
     pairs = workload.evidence.candidates[arm].by_tag.get(tag) if arm in workload.evidence.candidates else None
-    if pairs is None or not pairs.sums["m"]:
+    if pairs is None or not pairs.sums.tasks:
         return None
     share, work = _shares(workload, arm, tag)
     view = replace(costed, pairs=pairs, alpha=workload.tag_alpha, traffic_share=share, work_ratio=work)

@@ -26,7 +26,9 @@ def decided(found=None, **changes):
 
 
 def compared(**columns):
-    sums = PairSums.from_clusters(m=np.ones(len(TASKS)), c=np.full(len(TASKS), 0.0025), **columns)
+    sums = PairSums.from_clusters(
+        tasks=np.ones(len(TASKS)), baseline_usd=np.full(len(TASKS), 0.0025), **columns
+    )
     return CandidateEvidence(overall=replace(build.pairs(len(TASKS)).overall, sums=sums))
 
 
@@ -39,8 +41,8 @@ def codes(decision):
     [{"slo": Slo(tpot_ms=20)}, {"output_tokens": 50}, {"deployment": NVSWITCH.model_copy(update={"tp": 8})}],
 )
 def test_a_later_sweep_of_another_job_does_not_displace_the_sweep_of_this_one(what_if):
-    (sized,) = decided(evidence(sweeps=[sweep(), sweep(3, measured_at=NOW, **what_if)])).deployments
-    assert (sized.basis, sized.requests_per_s.value) == ("measured", pytest.approx(10))
+    (capacity,) = decided(evidence(sweeps=[sweep(), sweep(3, measured_at=NOW, **what_if)])).deployments
+    assert (capacity.basis, capacity.requests_per_s.value) == ("measured", pytest.approx(10))
 
 
 def test_a_sweep_that_no_load_passed_is_not_forgotten_under_a_tighter_slo():
@@ -66,7 +68,12 @@ def test_thin_traffic_breaks_even_where_declaring_that_volume_would():
 
 
 def test_two_arms_that_fail_everything_prove_no_quality():
-    none = decided(replace(evidence(), candidates={"trial": compared(a=TASKS < 0, s=TASKS < 0)}))
+    none = decided(
+        replace(
+            evidence(),
+            candidates={"trial": compared(baseline_accepted=TASKS < 0, candidate_accepted=TASKS < 0)},
+        )
+    )
     assert (none.verdict, none.arms["trial"].quality, none.reversals) == ("undecided", "unsure", ())
     assert "pass" not in {reason.status for reason in none.reasons if reason.topic == "quality"}
     assert "but give no accepted answer" in none.sentence
@@ -75,8 +82,12 @@ def test_two_arms_that_fail_everything_prove_no_quality():
 
 @pytest.mark.parametrize(("api_in_time", "verdict"), [(90, "not_justified"), (100, "justified")])
 def test_a_cheaper_host_that_is_late_is_a_rival_unless_the_api_does_better(api_in_time, verdict):
-    right = {"a": TASKS >= 0, "s": TASKS >= 0, "t": api_in_time > TASKS % 100}
-    host = compared(**right, u=TASKS % 100 < 95, h=np.full(len(TASKS), 1e-4))
+    right = {
+        "baseline_accepted": TASKS >= 0,
+        "candidate_accepted": TASKS >= 0,
+        "baseline_in_time": api_in_time > TASKS % 100,
+    }
+    host = compared(**right, candidate_in_time=TASKS % 100 < 95, candidate_usd=np.full(len(TASKS), 1e-4))
     terms = EndpointTerms(model=LLAMA, price=Price(input=0.05, output=0.2))
     decision = decided(
         replace(evidence(), candidates={"trial": compared(**right), "host": host}),

@@ -127,7 +127,10 @@ def test_an_invoice_is_reconciled(metered, words):
 def test_weak_evidence_is_warned_of():
     found, ones = evidence(), np.ones(1000)
     heavy = PairSums.from_clusters(
-        m=ones, a=ones, s=ones, c=np.random.default_rng(0).lognormal(-8, 2.5, 1000)
+        tasks=ones,
+        baseline_accepted=ones,
+        candidate_accepted=ones,
+        baseline_usd=np.random.default_rng(0).lognormal(-8, 2.5, 1000),
     )
     weak = replace(
         found,
@@ -193,7 +196,13 @@ def test_any_evidence_and_any_allowed_setting_give_a_finite_decision(
 ):
     rank = np.arange(clusters) / clusters
     api, own = rank < accepted[0], rank < accepted[1]
-    sums = PairSums.from_clusters(m=rank >= 0, a=api, s=own, t=api * accepted[2], c=usd * (1 + rank))
+    sums = PairSums.from_clusters(
+        tasks=rank >= 0,
+        baseline_accepted=api,
+        candidate_accepted=own,
+        baseline_in_time=api * accepted[2],
+        baseline_usd=usd * (1 + rank),
+    )
     pairs = PairedSample(sums=sums, tasks=clusters, content_checked=clusters)
     found = replace(evidence(), candidates={"trial": CandidateEvidence(overall=pairs, by_tag={"all": pairs})})
     result = decide(found, scenario(demand=demand, costs=costs, rules=Rules(api_excluded=excluded), **ALONE))

@@ -84,7 +84,10 @@ def test_justified_must_survive_counting_shed_tasks_as_rejections():
         accepted = np.arange(len(ones)) < 6000
         return decided(
             with_overall(
-                evidence(), with_shed=PairSums.from_clusters(m=ones, a=ones, s=accepted, c=ones / 400)
+                evidence(),
+                with_shed=PairSums.from_clusters(
+                    tasks=ones, baseline_accepted=ones, candidate_accepted=accepted, baseline_usd=ones / 400
+                ),
             )
         )
 
@@ -200,7 +203,12 @@ def test_where_the_api_is_excluded_the_premium_is_shown():
 
 def test_an_unpriced_api_is_unknown_and_not_free():
     ones = np.ones(500)
-    decision = decided(with_overall(evidence(), sums=PairSums.from_clusters(m=ones, a=ones, s=ones)))
+    decision = decided(
+        with_overall(
+            evidence(),
+            sums=PairSums.from_clusters(tasks=ones, baseline_accepted=ones, candidate_accepted=ones),
+        )
+    )
     assert (decision.verdict, decision.arms["api"].cost_per_accepted_usd) == ("undecided", None)
     assert decision.headline.monthly_usd > 0
     assert (decision.headline.monthly_saving_usd, decision.headline.npv_usd) == (None, None)

@@ -16,7 +16,12 @@ from models.statistics.sums import COLUMNS, PRODUCTS, PairSums
 from tests.support.evidence import NVSWITCH, evidence, scenario, sweep
 from tests.support.fleets import BARE
 
-KNOWN = {"m": [1, 2, 1, 4], "a": [1, 2, 0, 3], "s": [1, 1, 1, 2], "c": [0.002, 0.006, 0.001, 0.011]}
+KNOWN = {
+    "tasks": [1, 2, 1, 4],
+    "baseline_accepted": [1, 2, 0, 3],
+    "candidate_accepted": [1, 1, 1, 2],
+    "baseline_usd": [0.002, 0.006, 0.001, 0.011],
+}
 SUMS = PairSums.from_clusters(**{column: values * 100 for column, values in KNOWN.items()})
 
 
@@ -51,16 +56,18 @@ def test_the_known_answer_through_a_costed_fleet():
 
 
 def test_one_sql_aggregate_holds_the_same_sums():
-    rows = {
-        column: np.array(KNOWN[source] * 100) for column, source in zip("mastucp", "masascm", strict=True)
-    }
-    rows |= {"h": np.zeros(400), "q": np.zeros(400)}
+    rows = {column: np.array(values * 100) for column, values in KNOWN.items()}
+    rows |= {f"{arm}_in_time": rows[f"{arm}_accepted"] for arm in ("baseline", "candidate")}
+    rows |= {"baseline_priced": rows["tasks"]}
+    rows |= {"candidate_usd": np.zeros(400), "candidate_priced": np.zeros(400)}
     totals, products = [rows[name].sum() for name in COLUMNS], [rows[x] @ rows[y] for x, y in PRODUCTS]
     assert np.allclose(PairSums.from_aggregate(400, totals, products).products, SUMS.products)
 
 
 def test_arms_that_always_agree_are_not_certain_to():
-    same = PairSums.from_clusters(m=np.ones(200), a=np.ones(200), s=np.ones(200))
+    same = PairSums.from_clusters(
+        tasks=np.ones(200), baseline_accepted=np.ones(200), candidate_accepted=np.ones(200)
+    )
     assert acceptance_difference(same, 0.05).low == pytest.approx(-3.364 * 2**0.5 / 200, rel=1e-3)
 
 
@@ -75,10 +82,22 @@ def test_repeats_within_a_cluster_do_not_narrow_the_interval():
 
 def test_an_unknown_cost_is_not_zero():
     half_known = PairSums.from_clusters(
-        m=[1, 1] * 50, a=[1, 1] * 50, s=[1, 1] * 50, c=[0.01, 0] * 50, p=[1, 0] * 50
+        tasks=[1, 1] * 50,
+        baseline_accepted=[1, 1] * 50,
+        candidate_accepted=[1, 1] * 50,
+        baseline_usd=[0.01, 0] * 50,
+        baseline_priced=[1, 0] * 50,
     )
     assert api_cost_per_accepted(half_known, 0.05).value == pytest.approx(0.01)
 
 
 def test_with_nothing_accepted_the_cost_is_undefined():
-    assert api_cost_per_accepted(PairSums.from_clusters(m=[1, 1], a=[0, 0], s=[1, 1], c=[1, 1]), 0.05) is None
+    assert (
+        api_cost_per_accepted(
+            PairSums.from_clusters(
+                tasks=[1, 1], baseline_accepted=[0, 0], candidate_accepted=[1, 1], baseline_usd=[1, 1]
+            ),
+            0.05,
+        )
+        is None
+    )

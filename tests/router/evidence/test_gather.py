@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.economics.price import Price
-from models.statistics.sums import PairSums
+from models.statistics.sums import COLUMNS, PairSums
 from router.evidence.gather import gather_evidence
 from router.ledger.schema.rows import FeedbackRow, LabelRow, RunRow
 from router.ledger.storage.workspace import connect
@@ -39,7 +39,9 @@ def test_the_sums_are_those_of_the_methods_worked_example(tmp_path):
         for step in range(m[i % 4])
     ]
     sums = gathered(tmp_path, tasks).candidates["trial"].overall.sums
-    expected = PairSums.from_clusters(m=m * 100, a=a * 100, s=s * 100, c=c * 100)
+    expected = PairSums.from_clusters(
+        tasks=m * 100, baseline_accepted=a * 100, candidate_accepted=s * 100, baseline_usd=c * 100
+    )
     assert sums.clusters == 400
     np.testing.assert_allclose(sums.totals, expected.totals)
     np.testing.assert_allclose(sums.products, expected.products)
@@ -62,14 +64,14 @@ def test_an_error_is_a_rejection_but_an_excuse_or_a_missing_grade_is_not(tmp_pat
     assert (arm.tasks, arm.accepted, arm.errors, arm.ungraded, arm.shed) == (3, 1, 1, 2, 2)
     assert arm.rejections == {"final_number": 1, "timeout": 1}
     assert arm.metered_usd is None
-    assert [overall.sums[column] for column in "mas"] == [3, 3, 1]
-    assert [overall.with_shed[column] for column in "mas"] == [4, 4, 1]
+    assert [overall.sums[column] for column in COLUMNS[:3]] == [3, 3, 1]
+    assert [overall.with_shed[column] for column in COLUMNS[:3]] == [4, 4, 1]
 
 
 def test_a_task_weighs_one_over_its_chance_of_being_paired(tmp_path):
     tasks = [paired("rare", (True, False), pair_probability=0.01), paired("common", pair_probability=0.5)]
     overall = gathered(tmp_path, tasks).candidates["trial"].overall
-    assert (overall.tasks, overall.sums["m"], overall.sums["s"]) == (2, 102, 2)
+    assert (overall.tasks, overall.sums.tasks, overall.sums.candidate_accepted) == (2, 102, 2)
     assert overall.candidate_tokens.output / overall.baseline_tokens.output == 2
 
 
@@ -90,7 +92,7 @@ def test_retries_add_cost_and_no_task_and_unknown_usage_is_no_cost_of_zero(tmp_p
     ]
     evidence = gathered(tmp_path, tasks)
     sums = evidence.candidates["trial"].overall.sums
-    assert (sums["m"], sums["p"], sums["c"]) == (2, 1, pytest.approx(0.0025))
+    assert (sums.tasks, sums.baseline_priced, sums.baseline_usd) == (2, 1, pytest.approx(0.0025))
     assert (evidence.arms["api"].retries, evidence.arms["api"].unpriced, evidence.spend.tasks) == (1, 1, 2)
 
 
@@ -123,7 +125,7 @@ def test_lateness_is_counted_apart_from_acceptance(tmp_path):
     tasks = [paired(str(number), api=timing) for number, timing in enumerate(timings)]
     evidence = gathered(tmp_path, tasks, config(slo={"ttft_ms": 100, "tpot_ms": 10}))
     sums = evidence.candidates["trial"].overall.sums
-    assert (sums["a"], sums["t"], evidence.arms["api"].late) == (4, 2, 2)
+    assert (sums.baseline_accepted, sums.baseline_in_time, evidence.arms["api"].late) == (4, 2, 2)
     assert evidence.arms["api"].latency.p50_ms == 2550
     assert evidence.arms["trial"].ttft is None
 

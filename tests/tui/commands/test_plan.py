@@ -138,7 +138,13 @@ def test_a_daily_usage_table_gives_the_volume_but_not_the_peaks(tmp_path):
 def equal_evidence(traffic, usd_per_request):
     """Paired tasks on which both arms are always accepted."""
     trial, ones = pairs(300), [1.0] * 300
-    sums = PairSums.from_clusters(m=ones, a=ones, s=ones, t=ones, c=[usd_per_request] * 300)
+    sums = PairSums.from_clusters(
+        tasks=ones,
+        baseline_accepted=ones,
+        candidate_accepted=ones,
+        baseline_in_time=ones,
+        baseline_usd=[usd_per_request] * 300,
+    )
     tokens = traffic.tokens.per_request()
     overall = replace(trial.overall, sums=sums, baseline_tokens=tokens, candidate_tokens=tokens)
     trial = replace(trial, overall=overall, by_tag={})

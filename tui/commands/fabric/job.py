@@ -50,8 +50,8 @@ class Work:
 
 def work_of(subject: ChosenDeployment, given: dict[str, Any]) -> Work:
     workload = _workload(subject, given["experiment"])
-    sized = size_deployments(workload) if workload else []
-    seen = next((each.mix for each in sized if each.name == subject.name), None)
+    capacity = size_deployments(workload) if workload else []
+    seen = next((each.mix for each in capacity if each.name == subject.name), None)
     tokens = given["input_tokens"], given["output_tokens"]
     read, wrote = mean_lengths(seen) if seen else _EXAMPLE_TOKENS
     mix = seen if seen and not any(tokens) else RequestLengths.of([(tokens[0] or read, tokens[1] or wrote)])
