@@ -36,7 +36,7 @@ def read_admission_limits(
     # Another deployment matters only if its sweep corrects the serving model.
     needed = {settings.endpoints[each].deployment for each in wanted} | {s.deployment_name for s in sweeps}
     scenario = replace(scenario, deployments={k: v for k, v in scenario.deployments.items() if k in needed})
-    capacity = {
+    by_deployment = {
         each.name: each
         for each in size_deployments(Workload(replace(evidence, sweeps=tuple(sweeps)), scenario))
     }
