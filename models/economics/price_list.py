@@ -5,20 +5,14 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from models.economics.price import Price, Tier
+from models.economics.listed_rates import price_of
+from models.economics.model_names import model_key, undated
+from models.economics.price import Price
 from models.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice, Provider
+    from genai_prices.types import ModelInfo, Provider
 
-_KEYS = {
-    "input": "input_mtok",
-    "output": "output_mtok",
-    "cached_input": "cache_read_mtok",
-    "cache_write": "cache_write_mtok",
-    "reasoning": "output_reasoning_mtok",
-}
-_BUILD_DATE = re.compile(r"[-@](\d{4}-?\d{2}-?\d{2}|latest)$")
 _HOSTING_WORDS = {"meta", "turbo", "versatile", "fast", "fp8"}
 _OWN_PRICE = "Or give the price yourself: price = { input = ..., output = ... }, in USD per million tokens."
 
@@ -32,16 +26,35 @@ def listed_price(
     if found is None:
         remedy = suggest(model, (each.id for each in listing.models))
         raise InputError(f"{listing.id} lists no price for the model {model!r}. {remedy} {_OWN_PRICE}")
-    price = _price(listing, found, today, batch=batch)
+    price = _price(listing, found, today)
     if price is None:
         raise InputError(f"{listing.id} lists no price per token for {model!r}. {_OWN_PRICE}")
-    if (
-        batch
-        and (standard := _price(listing, found, today, batch=False))
-        and standard.bands() == price.bands()
-    ):
-        raise InputError(f"{listing.id} lists no batch price for {model!r}. Drop `batch`. {_OWN_PRICE}")
+    if batch:
+        batched = price.in_tier("batch", today)
+        if batched is None or batched.card_fields() == price.card_fields():
+            raise InputError(f"{listing.id} lists no batch price for {model!r}. Drop `batch`. {_OWN_PRICE}")
+        price = batched.model_copy(update={"source": f"{price.source}, batch"})
     return price.model_copy(update={"discount": discount})
+
+
+def prices_by_model(provider: str, today: datetime.date, discount: float = 0) -> dict[str, Price]:
+    """Return every price that the provider lists, by each name of the model. `find_price` looks one up."""
+    listing = _provider(provider)
+    sellers = [listing, *map(_provider, listing.fallback_model_providers or ())]
+    names = {name for seller in sellers for model in seller.models for name in _names(model)}
+    models = {name: model for name in names if (model := _model(listing, name))}
+    distinct = {id(model): model for model in models.values()}
+    prices = {
+        key: price.model_copy(update={"discount": discount})
+        for key, model in distinct.items()
+        if (price := _price(listing, model, today))
+    }
+    return {name: prices[id(model)] for name, model in models.items() if id(model) in prices}
+
+
+def find_price(prices: dict[str, Price], model: str) -> Price | None:
+    """A dated build has its model's price, unless it is listed with one of its own."""
+    return prices.get(model.lower()) or prices.get(undated(model))
 
 
 def providers_of(model: str) -> list[str]:
@@ -59,7 +72,7 @@ def hosted_prices(weights: str, today: datetime.date) -> dict[str, Price]:
     """Each provider's price for the open model with this Hugging Face name. Free tiers are left out."""
     wanted = _weights_key(weights)
     listed = (
-        (provider.id, _price(provider, model, today, batch=False))
+        (provider.id, _price(provider, model, today))
         for provider in _providers()
         for model in provider.models
         if not model.deprecated and _weights_key(model.id) == wanted
@@ -98,43 +111,31 @@ def _model(provider: "Provider", name: str) -> "ModelInfo | None":
     found = provider.find_model(name.lower(), all_providers=_providers())
     if found is None:
         return None
-    known = {_spelling(each) for each in (found.id, *_aliases(found.match))}
-    return found if _spelling(name) in known else None
+    return found if model_key(name) in map(model_key, _names(found)) else None
 
 
-def _spelling(name: str) -> str:
-    return _BUILD_DATE.sub("", name.lower())
+def _names(model: "ModelInfo") -> list[str]:
+    return [name.lower() for name in (model.id, *_aliases(model.match))]
 
 
 def _aliases(clause: Any) -> list[str]:
-    own = [getattr(clause, key) for key in ("equals", "starts_with", "contains") if hasattr(clause, key)]
-    return own + [alias for each in getattr(clause, "or_", ()) for alias in _aliases(each)]
+    kinds = ("equals", "starts_with", "ends_with", "contains")
+    own = [getattr(clause, kind) for kind in kinds if hasattr(clause, kind)]
+    nested = (*getattr(clause, "or_", ()), *getattr(clause, "and_", ()))
+    return own + [alias for each in nested for alias in _aliases(each)]
 
 
-def _price(provider: "Provider", model: "ModelInfo", today: datetime.date, *, batch: bool) -> Price | None:
+def _price(provider: "Provider", model: "ModelInfo", today: datetime.date) -> Price | None:
+    price = price_of(provider, model, today)
+    source = f"genai-prices {_library_version()}, {provider.id}/{model.id}"
+    return price and price.model_copy(update={"date": _data_date(today), "source": source})
+
+
+@cache
+def _library_version() -> str:
     from importlib.metadata import version
 
-    noon = datetime.datetime.combine(today, datetime.time(12), datetime.UTC)
-    listed = model.get_prices(noon, {"processing": "batch"} if batch else None)
-    rates = _rates(listed, 0)
-    if "input" not in rates or "output" not in rates:
-        return None
-    starts = {tier.start for key in _KEYS.values() for tier in getattr(vars(listed).get(key), "tiers", ())}
-    tiers = [Tier(above_input_tokens=start, **_rates(listed, start + 1)) for start in sorted(starts - {0})]
-    source = f"genai-prices {version('genai-prices')}, {provider.id}/{model.id}{', batch' if batch else ''}"
-    return Price.model_validate({**rates, "tiers": tiers, "date": _data_date(today), "source": source})
-
-
-def _rates(listed: "ModelPrice", input_tokens: int) -> dict[str, float]:
-    given = {name: vars(listed).get(key) for name, key in _KEYS.items()}
-    return {name: _rate(rate, input_tokens) for name, rate in given.items() if rate is not None}
-
-
-def _rate(rate: Any, input_tokens: int) -> float:
-    if not hasattr(rate, "tiers"):
-        return float(rate)
-    reached = [tier.price for tier in rate.tiers if input_tokens > tier.start]
-    return float(reached[-1] if reached else rate.base)
+    return version("genai-prices")
 
 
 @cache

@@ -1,8 +1,9 @@
 """One call to an endpoint: its row in the ledger, and what came back."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from models.economics.billed_usage import COUNTS, STANDARD, tier_named
 from models.economics.price import Price
 from router.attempts.task import Task, new_id
 from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
@@ -56,8 +57,8 @@ class Attempt:
 
     @property
     def spent_usd(self) -> float:
-        """What is known to have been paid for this try and those before it."""
-        return self.earlier_cost_usd + (self.row.cost_usd or 0.0)
+        """What this try and those before it cost. A cost that is only bounded counts as its upper bound."""
+        return self.earlier_cost_usd + (self.row.cost_usd or self.row.cost_high_usd or 0.0)
 
     def fail(self, outcome: Outcome, error: str) -> None:
         self.row.outcome, self.row.error = outcome, error
@@ -74,22 +75,21 @@ class Attempt:
         if tokens_per_choice > 1:
             self.row.tpot_ms = first_to_last_ms / (tokens_per_choice - 1)
 
-    def meter(self, usage: Usage, price: Price | None) -> None:
-        """Record the token counts and what they cost."""
+    def meter(self, usage: Usage, price: Price | None, at_s: float) -> None:
+        """Record what the call used, and what that cost at this Unix time."""
         row = self.row
-        row.input_tokens, row.output_tokens = usage.input_tokens, usage.output_tokens
-        row.cached_input_tokens, row.cache_write_tokens = usage.cached_input_tokens, usage.cache_write_tokens
-        row.reasoning_tokens, row.usage_adjusted = usage.reasoning_tokens, usage.adjusted
+        if usage.billing_tier == STANDARD and row.service_tier:
+            usage = replace(usage, billing_tier=tier_named(row.service_tier))
+        for name in COUNTS:
+            setattr(row, name, getattr(usage, name))
+        row.billing_tier, row.region, row.usage_adjusted = usage.billing_tier, usage.region, usage.adjusted
         row.usage_source = "estimated" if usage.estimated else "reported"
         row.usage_json = None if usage.raw is None else write_json(usage.raw)
         if price is not None:
-            row.cost_usd = price.cost_usd(
-                usage.input_tokens,
-                usage.output_tokens,
-                usage.cached_input_tokens or 0,
-                usage.cache_write_tokens or 0,
-                usage.reasoning_tokens or 0,
-            )
+            cost = price.charge(usage, at_s)
+            row.cost_usd = cost.usd
+            if cost.missing:
+                row.cost_low_usd, row.cost_high_usd = cost.low_usd, cost.high_usd
 
     def settle(self, task: Task, reply: Reply, price: Price | None, *, estimate: bool = True) -> None:
         """Take in a reply that the endpoint worked on, whole or not, estimating usage if it gave none."""
@@ -98,7 +98,8 @@ class Attempt:
         if reply.error is not None and self.row.outcome in ("ok", "truncated", "cancelled"):
             self.fail("error", reply.error)
         if reply.usage is not None:
-            self.meter(reply.usage, price)
+            self.meter(reply.usage, price, task.started_at)
         elif estimate and not task.request.body.get("background"):
             output_tokens = reply.estimated_output_tokens or estimate_tokens(reply.answer)
-            self.meter(Usage(task.request.estimated_input_tokens, output_tokens, estimated=True), price)
+            estimated = Usage(task.request.estimated_input_tokens, output_tokens, estimated=True)
+            self.meter(estimated, price, task.started_at)

@@ -1,10 +1,13 @@
 """Read token counts from each server's format into one."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from router.protocols.documents import Document, as_count, as_dict
+from models.economics.billed_usage import COUNTS, UNPINNED_REGIONS, BilledUsage, tier_named
+from router.protocols.documents import Document, as_count, as_dict, as_text, objects_in
 
+MAX_LABEL_CHARACTERS = 40
 ASCII_CHARACTERS_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
 """What a chat template adds around each message."""
@@ -21,53 +24,194 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(ascii_bytes / ASCII_CHARACTERS_PER_TOKEN + other_bytes / 3)
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
-    input_tokens: int
-    """All input tokens, including those read from and written to the cache."""
-    output_tokens: int
-    """All output tokens, including reasoning."""
-    cached_input_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
+@dataclass(slots=True)
+class Usage(BilledUsage[int]):
+    """The usage of one call."""
+
     estimated: bool = False
     adjusted: bool = False
-    """The server's counts contradicted each other and were reconciled."""
+    """Whether the server's counts contradicted each other and were reconciled."""
     raw: Document | None = None
 
 
+def _paths(text: str) -> list[tuple[str, ...]]:
+    return [tuple(path.split(".")) for path in text.split()]
+
+
+# Where each count is found, in order of preference. In a list, a step picks the entries with that label.
+_NAMES = {
+    "input": "prompt_tokens input_tokens inputTokens promptTokenCount inputTokenCount prompt_token_count "
+    "total_input_tokens billed_units.input_tokens tokens.input_tokens",
+    "output": "completion_tokens output_tokens outputTokens candidatesTokenCount outputTokenCount "
+    "candidates_token_count total_output_tokens billed_units.output_tokens tokens.output_tokens",
+    "total": "total_tokens totalTokens totalTokenCount total_token_count",
+    "read_inside": "prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens "
+    "input_token_details.cached_tokens input_tokens_details.cache_read_input_tokens prompt_cache_hit_tokens "
+    "cached_tokens num_cached_tokens cached_prompt_text_tokens cachedContentTokenCount "
+    "cached_content_token_count",
+    "written_inside": "prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens "
+    "prompt_tokens_details.created_cache_tokens prompt_tokens_details.cache_creation_tokens "
+    "prompt_tokens_details.cache_creation_input_tokens input_tokens_details.cache_creation_input_tokens",
+    "read_beside": "cache_read_input_tokens cacheReadInputTokens cacheReadInputTokenCount",
+    "written_beside": "cache_creation_input_tokens cacheWriteInputTokens cacheWriteInputTokenCount",
+    "written_5m": "cache_creation.ephemeral_5m_input_tokens cacheDetails.5m",
+    "written_1h": "cache_creation.ephemeral_1h_input_tokens cacheDetails.1h "
+    "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+    "tool_input": "toolUsePromptTokenCount tool_use_prompt_token_count",
+    "reasoning": "completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens "
+    "output_tokens_details.thinking_tokens reasoning_tokens",
+    "thoughts": "thoughtsTokenCount thoughts_token_count",
+    "audio_input": "prompt_tokens_details.audio_tokens input_tokens_details.audio_tokens "
+    "input_token_details.audio_tokens promptTokensDetails.AUDIO",
+    "cached_audio": "prompt_tokens_details.cached_tokens_details.audio_tokens "
+    "input_token_details.cached_tokens_details.audio_tokens cacheTokensDetails.AUDIO",
+    "audio_output": "completion_tokens_details.audio_tokens output_tokens_details.audio_tokens "
+    "output_token_details.audio_tokens candidatesTokensDetails.AUDIO",
+    "image_output": "completion_tokens_details.image_tokens output_tokens_details.image_tokens "
+    "candidatesTokensDetails.IMAGE",
+    "citation": "citation_tokens",
+    "web_searches": "server_tool_use.web_search_requests num_search_queries "
+    "prompt_tokens_details.web_search_requests tool_calls_details.search_web.invocation",
+}
+_PLACES = _paths(
+    "usage usageMetadata usage_metadata response.usage message.usage x_groq.usage metadata.usage "
+    "result.usage amazon-bedrock-invocationMetrics"
+)
+_TOOL_COUNTS = {
+    "web_search_call": "web_searches",
+    "file_search_call": "file_searches",
+    "code_interpreter_call": "hosted_tool_calls",
+    "image_generation_call": "hosted_tool_calls",
+}
+
+
+def _by_first_key() -> dict[str, list[tuple[str, int, tuple[str, ...]]]]:
+    index: dict[str, list[tuple[str, int, tuple[str, ...]]]] = {}
+    for count, names in _NAMES.items():
+        for rank, path in enumerate(_paths(names)):
+            index.setdefault(path[0], []).append((count, rank, path[1:]))
+    return index
+
+
+_BY_FIRST_KEY = _by_first_key()
+
+
+def find_usage(document: Document) -> Document | None:
+    """Return the usage object of a whole reply or of a stream's event, wherever the provider put it."""
+    for first, *steps in _PLACES:
+        if first in document and (found := as_dict(_follow(document[first], steps))):
+            return found
+    return next(filter(None, (as_dict(c.get("usage")) for c in objects_in(document.get("choices")))), None)
+
+
+def read_usage(reply: Document) -> Usage | None:
+    """Read the usage of a whole reply, with the billable tool calls that Responses lists in `output`."""
+    usage = normalise_usage(find_usage(reply))
+    if usage is not None:
+        used = [_TOOL_COUNTS.get(as_text(item.get("type"))) for item in objects_in(reply.get("output"))]
+        for count in set(filter(None, used)):
+            setattr(usage, count, getattr(usage, count) or used.count(count))
+    return usage
+
+
 def normalise_usage(reported: object) -> Usage | None:
-    """Read a reported usage object. It is None if the input or output count is absent; 0 is a count."""
+    """Read a usage object. The result is None if it lacks the input or the output count; 0 is a count."""
     raw = as_dict(reported)
-    prompt = _first(raw.get("prompt_tokens"), raw.get("input_tokens"))
-    completion = _first(raw.get("completion_tokens"), raw.get("output_tokens"))
-    total = as_count(raw.get("total_tokens"))
-    if prompt is None or (completion is None and total is None):
+    counts = _counts_in(raw)
+    if "input" not in counts or not counts.keys() & {"output", "total", "thoughts"}:
         return None
-    inputs = as_dict(raw.get("prompt_tokens_details") or raw.get("input_tokens_details"))
-    outputs = as_dict(raw.get("completion_tokens_details") or raw.get("output_tokens_details"))
-    read, written = raw.get("cache_read_input_tokens"), raw.get("cache_creation_input_tokens")
-    if "prompt_tokens" not in raw and not inputs:
-        # Anthropic's own format, which leaves cache tokens out of `input_tokens`.
-        prompt += (as_count(read) or 0) + (as_count(written) or 0)
-    cached = _first(inputs.get("cached_tokens"), raw.get("prompt_cache_hit_tokens"), read)
-    written = _first(inputs.get("cache_write_tokens"), inputs.get("created_cache_tokens"), written)
-    # Gemini counts reasoning in the total only.
-    output = max(completion or 0, (total or 0) - prompt)
-    whole_input = max(prompt, (cached or 0) + (written or 0))
-    return Usage(
-        input_tokens=whole_input,
-        output_tokens=output,
-        cached_input_tokens=cached,
+    usage = _reconciled(raw, counts)
+    # Anthropic leaves the calls that compact a conversation out of its totals.
+    for step in objects_in(raw.get("iterations")):
+        if step.get("type") == "compaction" and (extra := normalise_usage(step | {"iterations": None})):
+            for name in COUNTS:
+                if added := getattr(extra, name):
+                    setattr(usage, name, (getattr(usage, name) or 0) + added)
+    tier = "fast" if raw.get("speed") == "fast" else as_text(raw.get("service_tier"))
+    region = as_text(raw.get("inference_geo")).lower()[:MAX_LABEL_CHARACTERS]
+    usage.billing_tier = tier_named(tier[:MAX_LABEL_CHARACTERS])
+    usage.region = None if region in UNPINNED_REGIONS else region
+    return usage
+
+
+def _reconciled(raw: Document, counts: dict[str, int]) -> Usage:
+    get = counts.get
+    read = get("read_inside") or get("read_beside", get("read_inside"))
+    by_lifetime = get("written_5m", 0) + get("written_1h", 0)
+    written = get("written_inside") or get("written_beside") or by_lifetime or None
+    if written is None and counts.keys() & {"written_inside", "written_beside"}:
+        written = 0
+    stated_input = counts["input"] + get("tool_input", 0)
+    stated_output = get("output", 0) + get("thoughts", 0)
+    if "citation" in counts:
+        # Perplexity, the only provider with citation tokens, counts them and reasoning beside the rest.
+        stated_output += counts["citation"] + get("reasoning", 0)
+    in_cache = (read or 0) + (written or 0)
+    openai_shape = "prompt_tokens" in raw or "input_tokens_details" in raw
+    beside = in_cache if _cache_is_beside(counts, in_cache, stated_output, openai_shape) else 0
+    whole_input = max(stated_input + beside, in_cache)
+    # Gemini and xAI count reasoning in the total, but not in the output.
+    output = max(stated_output, get("total", 0) - stated_input - beside)
+    reasoning = get("reasoning", get("thoughts"))
+    audio = get("audio_input")
+    usage = Usage(
+        whole_input,
+        output,
+        cached_input_tokens=read,
         cache_write_tokens=written,
-        reasoning_tokens=_first(outputs.get("reasoning_tokens"), raw.get("reasoning_tokens")),
-        adjusted=whole_input != prompt or completion not in (None, output),
+        reasoning_tokens=_at_most(reasoning, output),
+        cache_write_1h_tokens=_at_most(get("written_1h"), written or 0),
+        audio_input_tokens=audio and _at_most(max(0, audio - get("cached_audio", 0)), whole_input - in_cache),
+        cached_audio_tokens=_at_most(get("cached_audio"), read or 0),
+        audio_output_tokens=_at_most(get("audio_output"), output),
+        image_output_tokens=_at_most(get("image_output"), output),
+        citation_tokens=get("citation"),
+        web_searches=get("web_searches"),
         raw=raw,
     )
+    usage.adjusted = (
+        whole_input != stated_input + (0 if openai_shape else beside)
+        or ("output" in counts and output != stated_output)
+        or usage.reasoning_tokens != reasoning
+    )
+    return usage
 
 
-def _first(*values: object) -> int | None:
-    for value in values:
-        if value is not None and (count := as_count(value)) is not None:
-            return count
-    return None
+def _cache_is_beside(counts: dict[str, int], in_cache: int, output: int, openai_shape: bool) -> bool:
+    """Say whether the input count leaves out cache reads and writes, as Anthropic's and Bedrock's do.
+
+    Gateways copy those counts into OpenAI's shape either way, so there the figures have to decide.
+    """
+    if "output" in counts and counts.get("total") == counts["input"] + in_cache + output:
+        return True
+    if counts.get("read_inside") or counts.get("written_inside"):
+        return False
+    return not openai_shape or in_cache > counts["input"]
+
+
+def _at_most(part: int | None, whole: int) -> int | None:
+    return part and min(part, whole)
+
+
+def _counts_in(raw: Document) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    ranks: dict[str, int] = {}
+    for key, value in raw.items():
+        for name, rank, steps in _BY_FIRST_KEY.get(key, ()) if value is not None else ():
+            found = _follow(value, steps) if steps else value
+            if found is not None and rank < ranks.get(name, rank + 1):
+                count = as_count(found)
+                if count is not None:
+                    counts[name], ranks[name] = count, rank
+    return counts
+
+
+def _follow(value: object, steps: Iterable[str]) -> object:
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        else:
+            # Gemini and Bedrock give a breakdown as a list of labelled counts.
+            entry = next((e for e in objects_in(value) if step in (e.get("modality"), e.get("ttl"))), {})
+            value = entry.get("tokenCount", entry.get("inputTokens"))
+    return value

@@ -6,8 +6,8 @@ from router.ledger.storage.location import EmptyLedgerError
 from router.settings.settings import Settings
 
 _SPENT = """
-    SELECT experiment, sum(cost_usd) FROM {attempts}
-    WHERE role <> 'served' AND cost_usd > 0
+    SELECT experiment, sum(coalesce(cost_usd, cost_high_usd)) FROM {attempts}
+    WHERE role <> 'served' AND coalesce(cost_usd, cost_high_usd) > 0
         AND task_id IN (SELECT task_id FROM {tasks} WHERE paired AND origin IN ('live', 'observed'))
     GROUP BY experiment
 """

@@ -66,10 +66,11 @@ class Shadows:
                 config.runner.shed(task, endpoint, excuse)
 
     def charge(self, config: ActiveConfig, row: AttemptRow) -> None:
-        if row.role == "served" or not row.cost_usd or row.experiment is None:
+        cost_usd = row.cost_usd or row.cost_high_usd
+        if row.role == "served" or not cost_usd or row.experiment is None:
             return
         if config.settings.experiments[row.experiment].budget_usd is not None:
-            self.budgets[row.experiment].charge(row.cost_usd, time.time())
+            self.budgets[row.experiment].charge(cost_usd, time.time())
 
     def _why_not(self, config: ActiveConfig, experiment: str, size: int) -> Excuse | None:
         budget_usd = config.settings.experiments[experiment].budget_usd

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from router.files.disk import locked, make_private_folder
 from router.ledger.reader import Ledger, open_ledger
+from router.rollup.earlier_usage import register_usage_reader
 from router.rollup.manifest import read_manifest
 from router.rollup.parts import Rollup, catch_up, open_rollup
-from router.rollup.pricing import cost_sql
+from router.rollup.pricing import Pricing
 from router.settings.settings import Settings
 
 
@@ -34,17 +35,17 @@ way."""
 
 @dataclass(frozen=True)
 class Calls:
-    """A snapshot of the ledger to query. Its view `calls` has the columns of fold.py, and `cost_usd`."""
+    """A snapshot of the ledger to query. Its view `calls` has the columns of fold.py, and of pricing.py."""
 
     ledger: Ledger
     window: Window
     rollup: Rollup
-    cost_sql: str
+    pricing: Pricing
     views: dict[str, str] = field(default_factory=dict)
     """The SQL of the views defined so far, by name."""
 
     def priced(self, source: str) -> str:
-        return f"(SELECT *, {self.cost_sql} AS cost_usd FROM ({source}))"
+        return self.pricing.priced(source)
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[dict[str, Any]]:
         result = self.ledger.connection.execute(sql, parameters)
@@ -74,8 +75,10 @@ def _steady(column: str, value: object) -> object:
 def open_calls(settings: Settings, window: Window = ALL_TIME, *, refresh_s: float = 0) -> Iterator[Calls]:
     """Bring the rollup up to date and open it. Raises EmptyLedgerError if nothing has been written."""
     prices = {name: price for name, each in settings.endpoints.items() if (price := each.resolved_price())}
+    pricing = Pricing.of(prices, datetime.now(UTC).date())
     for last_try in (False, True):
         with open_ledger(settings, refresh_s=refresh_s, views=False) as ledger:
+            register_usage_reader(ledger.connection)
             folder = make_private_folder(ledger.cache_dir / "rollup")
             with locked(folder):
                 manifest = read_manifest(folder)
@@ -83,7 +86,8 @@ def open_calls(settings: Settings, window: Window = ALL_TIME, *, refresh_s: floa
                 if manifest.lost_days(ledger) and not last_try:
                     continue
                 rollup = open_rollup(ledger, folder, catch_up(ledger, folder, manifest))
-            calls = Calls(ledger, window, rollup, cost_sql(prices))
+            calls = Calls(ledger, window, rollup, pricing)
+            ledger.connection.execute(pricing.create_sql)
             calls.define("calls", f"FROM {calls.priced(rollup.sql)} WHERE {window.sql()}")
             yield calls
             return

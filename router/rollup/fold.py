@@ -6,6 +6,7 @@ A call holds tokens and timings rather than dollars and lateness, so no change o
 from collections.abc import Mapping
 
 from router.ledger.schema.views import accepted_sql
+from router.rollup.earlier_usage import billed_columns_sql, reread_sql
 
 _SEPARATOR = 31
 """A call's tags are joined into one string with this character, which groups faster than a list."""
@@ -52,9 +53,11 @@ SELECT
     attempt.endpoint, attempt.role, attempt.final, attempt.in_pair, attempt.outcome, attempt.excuse,
     attempt.role = 'served' AND attempt.final
         AND attempt.endpoint = coalesce(task.served_by, attempt.endpoint) AS replied,
-    attempt.input_tokens, attempt.cached_input_tokens, attempt.cache_write_tokens, attempt.output_tokens,
-    attempt.reasoning_tokens, attempt.usage_source = 'estimated' AS estimated, attempt.service_tier,
-    attempt.cost_usd AS stored_usd, attempt.emulated, attempt.recorded,
+    {billed}, attempt.other_model,
+    attempt.usage_source = 'estimated' AS estimated, attempt.service_tier, attempt.emulated, attempt.recorded,
+    attempt.cost_usd AS stored_usd, attempt.cost_low_usd AS stored_low_usd,
+    attempt.cost_high_usd AS stored_high_usd,
+    if(task.experiment IS NULL, task.requested_model, NULL) AS unmatched_model,
     attempt.ttft_ms::FLOAT AS ttft_ms, attempt.tpot_ms::FLOAT AS tpot_ms,
     attempt.latency_ms::FLOAT AS latency_ms,
     {accepted} AS accepted, grading.failed_check, grading.checks_hash,
@@ -64,6 +67,7 @@ SELECT
     hash(attempt.attempt_id, attempt.output_tokens, grading.graded_at, opinion.written_at) AS digest
 FROM {tasks} AS task
 JOIN {attempts} AS attempt USING (task_id)
+LEFT JOIN ({reread}) AS reread USING (attempt_id)
 LEFT JOIN grading USING (attempt_id)
 LEFT JOIN opinion USING (task_id)
 """
@@ -73,5 +77,9 @@ def fold_sql(relations: Mapping[str, str], which_tasks: str) -> str:
     """The calls of the tasks that meet a condition on `task_id`."""
     chosen = {table: f"(SELECT * FROM {relations[table]} WHERE {which_tasks})" for table in FOLDED_TABLES}
     return _FOLD.format(
-        tags=joined_tags_sql("task.tags"), accepted=accepted_sql("attempt", "grading.graded"), **chosen
+        tags=joined_tags_sql("task.tags"),
+        accepted=accepted_sql("attempt", "grading.graded"),
+        billed=billed_columns_sql("attempt", "reread.usage"),
+        reread=reread_sql(chosen["attempts"]),
+        **chosen,
     )

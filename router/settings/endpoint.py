@@ -102,11 +102,10 @@ class Endpoint(Frozen):
     def resolved_price(self) -> Price | None:
         """Return the configured price, or else the provider's list price. The look-up is slow, so keep the
         result."""
+        today = datetime.now(UTC).date()
         if self.price is not None or self.provider is None:
-            return self.price
-        return listed_price(
-            self.provider, self.model, datetime.now(UTC).date(), discount=self.discount, batch=self.batch
-        )
+            return self.price and self.price.as_of(today)
+        return listed_price(self.provider, self.model, today, discount=self.discount, batch=self.batch)
 
     @field_validator("base_url")
     @classmethod

@@ -100,12 +100,13 @@ def _sample(workload: Workload) -> Iterator[Input]:
 def _api_prices(workload: Workload) -> Iterator[Input]:
     for arm in (workload.scenario.baseline, *workload.scenario.candidates):
         if price := workload.scenario.endpoints[arm].price:
-            band = price.bands()[-1]
-            rates = {"in": band.input_usd, "cached": band.cached_input_usd, "out": band.output_usd}
+            rates = {"in": price.input, "cached": price.cached_input, "out": price.output}
             yield Input(
                 name=f"Price of {arm}",
                 key=f"endpoints.{arm}.price",
-                value=", ".join(f"{usd * 1e6:.4g} {name}" for name, usd in rates.items()),
+                value=", ".join(
+                    f"{usd * price.paid_share:.4g} {name}" for name, usd in rates.items() if usd is not None
+                ),
                 unit="USD per million tokens, after discounts",
                 basis="assumed",
                 source=price.source,

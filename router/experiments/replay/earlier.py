@@ -20,7 +20,8 @@ _ROWS_PER_FETCH = 1000
 _ATTEMPTS = """
     CREATE TEMP TABLE replayed AS
     SELECT attempt_id, task_id, endpoint, role, outcome, finish_reason, accepted, emulated, started_at,
-        recorded, in_pair AND final AND excuse IS NULL AS answered, if(recorded, 0, cost_usd) AS spent_usd,
+        recorded, in_pair AND final AND excuse IS NULL AS answered,
+        if(recorded, 0, coalesce(cost_usd, cost_high_usd)) AS spent_usd,
         attempt_id IN (SELECT attempt_id FROM gradings) AS graded
     FROM attempts
     WHERE experiment = $experiment AND task_id NOT IN (SELECT task_id FROM tasks WHERE origin != 'replay')"""

@@ -2,6 +2,9 @@
 
 Times are seconds since the Unix epoch here, and TIMESTAMP in UTC in the views. None means unknown, never
 zero.
+
+To add a column, append a field with a default to its row. Rows written without it then read as that default,
+so the format's number stays. CheckResult's fields cannot change, since segments list only whole columns.
 """
 
 from typing import Literal
@@ -122,6 +125,28 @@ class AttemptRow(Row, kw_only=True, tag="attempts"):
     """Whether Breakeven's emulator answered, and not a real model."""
     recorded: bool = False
     """Whether it was taken from a log or an observation, with its original timing. Breakeven made no call."""
+    cache_write_1h_tokens: int | None = None
+    """The part of cache_write_tokens that is kept for an hour."""
+    audio_input_tokens: int | None = None
+    """Audio input that was not read from the cache."""
+    cached_audio_tokens: int | None = None
+    audio_output_tokens: int | None = None
+    image_output_tokens: int | None = None
+    citation_tokens: int | None = None
+    web_searches: int | None = None
+    file_searches: int | None = None
+    hosted_tool_calls: int | None = None
+    """Calls of a code interpreter or an image generator that the provider ran."""
+    billing_tier: str | None = None
+    """The tier whose rates apply, such as standard, flex, priority, batch or fast."""
+    region: str | None = None
+    """The region that the reply says its inference was pinned to."""
+    other_model: str | None = None
+    """The model that was asked for, if it is not the one in the endpoint's config."""
+    cost_low_usd: float | None = None
+    """The least that the call can have cost, if cost_usd is null because the price lacks a rate."""
+    cost_high_usd: float | None = None
+    """The most that such a call can have cost."""
 
 
 class CheckResult(Struct, kw_only=True, omit_defaults=True, gc=False):

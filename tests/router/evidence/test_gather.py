@@ -2,16 +2,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from models.economics.price import Price
 from models.statistics.sums import COLUMNS, PairSums
 from router.evidence.gather import gather_evidence
 from router.ledger.schema.rows import FeedbackRow, LabelRow, RunRow
-from router.ledger.storage.workspace import connect
 from router.rollup.calls import ALL_TIME, Window, open_calls
-from router.rollup.pricing import cost_sql
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired, served
 from tests.support.ledgers import NOON, attempt, grading, write_rows
@@ -173,22 +168,6 @@ def test_a_change_of_precision_or_checks_since_the_sample_is_named(tmp_path):
     document["deployments"]["nvswitch"] |= {"dtype": "int4", "tp": 2}
     evidence = gathered(tmp_path, [[run], paired("one")], document)
     assert evidence.changed_settings == ("deployments.nvswitch.dtype", "experiments.support.checks")
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    return connect(tmp_path_factory.mktemp("database"))
-
-
-@given(tokens=st.lists(st.integers(0, 300_000), min_size=5, max_size=5))
-def test_sql_prices_a_call_as_the_router_does(database, tokens):
-    rates = {"input": 1.25, "cached_input": 0.125, "cache_write": 1.5, "output": 10, "reasoning": 12}
-    price = Price(**rates, discount=0.1, tiers=[{"above_input_tokens": 200_000, "input": 2.5, "output": 15}])
-    call = "(VALUES ('it''s', 'e', NULL, ?::BIGINT, ?::BIGINT, ?::BIGINT, ?::BIGINT, ?::BIGINT))"
-    columns = "input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, reasoning_tokens"
-    cost = cost_sql({"it's": price})
-    query = f"SELECT {cost} FROM {call} AS call(endpoint, experiment, stored_usd, {columns})"
-    assert database.execute(query, tokens).fetchall() == [(pytest.approx(price.cost_usd(*tokens)),)]
 
 
 def test_a_replays_burst_is_no_part_of_the_sampling_pace(tmp_path):

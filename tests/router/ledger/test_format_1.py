@@ -2,11 +2,13 @@
 
 import shutil
 
+import duckdb
 import pytest
 
+from router.ledger.schema.rows import CheckResult
 from router.ledger.schema.views import VIEWS
 from tests.support.cli import run_json
-from tests.support.ledgers import plain_client_query, segment_files
+from tests.support.ledgers import attempt, plain_client_query, segment_files, task, write_rows
 from tests.support.outside import REPOSITORY
 
 ROWS = {
@@ -50,3 +52,24 @@ def test_a_damaged_segment_is_named_in_the_decision(ledger):
     verdict = run_json("verdict")
     assert verdict["arms"]["api"]["tasks"] == 300 - 216
     assert any(first_day.name in warning["text"] for warning in verdict["warnings"])
+
+
+def test_columns_added_since_are_null_in_its_rows_wherever_they_are_read(ledger, tmp_path):
+    counts = (
+        "SELECT count(*) AS calls, count(billing_tier) AS tiers, sum(web_searches) AS searches FROM attempts"
+    )
+    assert run_json("sql", counts) == [{"calls": 600, "tiers": 0, "searches": None}]
+    before = run_json("verdict")["arms"]
+    write_rows(ledger, [task("new"), attempt("new", billing_tier="flex", web_searches=2)], sealed=True)
+    assert run_json("sql", counts) == [{"calls": 601, "tiers": 1, "searches": 2}]
+    run_json("ledger", "compact")
+    assert len(segment_files(ledger, "attempts")) == 2
+    assert plain_client_query(ledger, counts) == [(601, 1, 2)]
+    run_json("ledger", "export", "-o", str(tmp_path / "out.duckdb"))
+    with duckdb.connect(tmp_path / "out.duckdb") as exported:
+        assert exported.execute(counts).fetchall() == [(601, 1, 2)]
+    assert run_json("verdict")["arms"] == before
+
+
+def test_a_checks_result_has_the_fields_that_its_segments_hold():
+    assert CheckResult.__struct_fields__ == ("check", "kind", "passed", "reason", "content")

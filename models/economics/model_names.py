@@ -1,0 +1,17 @@
+"""Tell when two names mean the same managed model."""
+
+import re
+
+_BUILD = re.compile(r"[-@](\d{4}-?\d{2}-?\d{2}|latest)$")
+_BEDROCK_VERSION = re.compile(r"-v\d+(:\d+)?$|-\d+:\d+$")
+_BEDROCK_ROUTE = re.compile(r"^(arn:aws.*/)?((us|us-gov|eu|apac|au|jp|ca|global|regional)\.)?")
+
+
+def undated(name: str) -> str:
+    """Return the model that a dated build belongs to: `gpt-4.1` for `gpt-4.1-2025-04-14`."""
+    return _BUILD.sub("", name.lower())
+
+
+def model_key(name: str) -> str:
+    """Return the name without its build, or the region and version that Bedrock's ids add."""
+    return undated(_BEDROCK_VERSION.sub("", _BEDROCK_ROUTE.sub("", name.lower())))
