@@ -105,7 +105,10 @@ def _too_long(replica: Replica, share: float) -> Capacity:
         high_requests_per_s=0,
         output_tokens_per_s=0,
         saturation_requests_per_s=0,
-        reason=f"{share:.1%} of requests overrun its KV cache of {replica.max_request_tokens:,} tokens",
+        reason=f"{share:.1%} of requests overrun its KV cache of {replica.max_request_tokens:,} tokens"
+        + (
+            f"; the model's own context limit is {limit:,}" if (limit := replica.model.context_tokens) else ""
+        ),
         extrapolated=extrapolations(replica),
         preliminary=replica.preliminary,
     )

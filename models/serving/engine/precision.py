@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from models.catalogue.architecture import Architecture
+from models.catalogue.architecture import Architecture, WeightBytes
 from models.catalogue.hardware import Gpu
 from models.serving.deployment import Dtype
 
@@ -33,3 +33,17 @@ def precision_on(gpu: Gpu, dtype: Dtype) -> Precision:
 def dense_dtype(model: Architecture, dtype: Dtype) -> Dtype:
     """The dtype outside the experts. Weight-only 4-bit checkpoints quantise the experts alone."""
     return "bf16" if model.experts and dtype in ("mxfp4", "int4") else dtype
+
+
+def weight_bytes(model: Architecture, dtype: Dtype) -> WeightBytes:
+    """The bytes that a weight takes in each part of the model, erring toward more where that is unknown."""
+    usual, released = BYTES[dtype], model.released_bytes
+    if released and dtype == model.released_dtype:
+        return released
+    if released and usual < 1 and BYTES.get(model.released_dtype, 2) < 1:
+        # Another 4-bit format is taken to leave the same parts unquantised.
+        return WeightBytes(**{part: max(size, usual) for part, size in released})
+    if model.experts and usual < 1:
+        # Most 4-bit checkpoints of a mixture of experts keep attention in 16 bits.
+        return WeightBytes(attention=BYTES["bf16"], mlp=BYTES[dense_dtype(model, dtype)], experts=usual)
+    return WeightBytes(attention=usual, mlp=usual, experts=usual)

@@ -84,13 +84,13 @@ class Replica:
     @cached_property
     def kv_tokens(self) -> int:
         """Tokens that the KV cache holds, over all requests."""
-        return math.floor(self.memory.kv_tokens(fitted_constants()["memory.usable_share"]))
+        return math.floor(self.memory.planned_kv_tokens)
 
     @cached_property
     def max_request_tokens(self) -> int:
         """The longest prompt plus answer that the cache can hold. The model's own limit may be lower."""
         shard = self.step_model.shard
-        room = self.kv_tokens / shard.attention_ranks
+        room = max(0, self.kv_tokens / shard.attention_ranks - shard.state_tokens)
         if room > shard.sliding_window > 0:
             # Past the window only the full-attention layers grow.
             room = shard.sliding_window + (room - shard.sliding_window) / max(1 - shard.sliding_share, 1e-3)
@@ -163,6 +163,15 @@ def lay_out(
     return Replica(
         deployment, model, gpu, system, wiring, nodes, system.gpus_per_node * nodes // deployment.gpus
     )
+
+
+def too_long(replica: Replica, tokens: float, cache_tokens: float) -> str:
+    """Say that a request overruns the KV cache, and the model's own context limit if it does that too."""
+    limit = replica.model.context_tokens
+    overruns = f"One request of {tokens:,.0f} tokens overruns a KV cache of {cache_tokens:,.0f} tokens"
+    if limit and tokens > limit:
+        return f"{overruns}, and the model's context limit of {limit:,}. Shorten it, or use another model."
+    return f"{overruns}. Raise tp or pp."
 
 
 def does_not_fit(replica: Replica) -> str:

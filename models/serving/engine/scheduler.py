@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from models.errors import InputError
 from models.serving.engine.replica import Replica
-from models.serving.engine.step import Batch, StepTime, attended, reserved, step_time
+from models.serving.engine.step import Batch, StepTime, held, reserved, step_time
 
 
 @dataclass(eq=False, slots=True)
@@ -140,7 +140,7 @@ class Scheduler:
         """The cache that a request reserves. The fewer requests fit, the less they even out, so the more
         each takes."""
         model = self.replica.step_model
-        whole = attended(model.shard, request.input_tokens + request.output_tokens)
+        whole = held(model.shard, request.input_tokens + request.output_tokens)
         usual = reserved(model, request.input_tokens, request.output_tokens)
         return math.floor(usual + (whole - usual) * whole / self.replica.kv_tokens)
 

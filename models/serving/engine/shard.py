@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from models.catalogue.architecture import Architecture
 from models.catalogue.hardware import Gpu
 from models.serving.deployment import Deployment
-from models.serving.engine.precision import BYTES, dense_dtype, precision_on
+from models.serving.engine.cache import cache_size
+from models.serving.engine.precision import dense_dtype, precision_on
 
 ACTIVATION_BYTES = 2
 
@@ -37,6 +38,10 @@ class Shard:
     """For each pair of a query and a key."""
     sliding_share: float
     sliding_window: float
+    sparse_share: float
+    sparse_tokens: float
+    state_tokens: float
+    """A request's recurrent state, as the tokens of cache that are as large."""
     residual_token_s: float
     """Reading one token's residual stream once in every layer."""
     token_bytes: float
@@ -46,24 +51,16 @@ def attention_ways(deployment: Deployment) -> int:
     return 1 if deployment.attention_dp else deployment.tp
 
 
-def dense_params_per_gpu(model: Architecture, deployment: Deployment) -> float:
-    return (model.attention_params + model.mlp_params) / attention_ways(deployment)
-
-
-def kv_bytes_per_token(model: Architecture, deployment: Deployment) -> float:
-    """On one GPU of a stage. GPUs beyond the KV heads hold copies, and MLA has one head."""
-    ways = 1 if model.kv_lora_rank else min(attention_ways(deployment), model.kv_heads)
-    return model.kv_elements_per_token * BYTES[deployment.kv_dtype] / ways
-
-
 def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
     ways, bytes_s, bf16_flops = attention_ways(deployment), gpu.memory_gbyte_s * 1e9, gpu.bf16_tflops * 1e12
     dense = precision_on(gpu, dense_dtype(model, deployment.dtype))
     expert = precision_on(gpu, deployment.dtype)
-    dense_params, head_params = dense_params_per_gpu(model, deployment), model.vocab * model.hidden / ways
+    dense_params = (model.attention_params + model.mlp_params) / ways
+    head_params, cache = model.vocab * model.hidden / ways, cache_size(model, deployment.kv_dtype, ways)
     expert_params = model.expert_params / deployment.tp
     routed_share = model.top_k / model.experts if model.experts else 0
-    head_passes = model.layers * model.heads / ways
+    caching_layers = sum(group.layers / group.tokens_per_entry for group in model.groups if group.cache_width)
+    head_passes = caching_layers * model.heads / ways
     prefill_width = model.head_dim + (model.v_head_dim or model.head_dim)
     # MLA decodes against the cached latent itself, which is wider than a head.
     decode_width = 2 * model.kv_lora_rank + model.qk_rope_dim if model.kv_lora_rank else prefill_width
@@ -82,11 +79,14 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
         expert_token_s=2 * expert_params * routed_share / expert.peak_flops,
         expert_width=max(1, model.moe_intermediate * deployment.ep / deployment.tp),
         routed_share=routed_share,
-        kv_read_s=kv_bytes_per_token(model, deployment) / bytes_s,
+        kv_read_s=cache.token_bytes / bytes_s,
         decode_pair_s=2 * head_passes * decode_width / bf16_flops,
         prefill_pair_s=2 * head_passes * prefill_width / bf16_flops,
-        sliding_share=model.sliding_layers / model.layers,
-        sliding_window=model.sliding_window,
+        sliding_share=cache.sliding_share,
+        sliding_window=cache.sliding_window,
+        sparse_share=cache.sparse_share,
+        sparse_tokens=cache.sparse_tokens,
+        state_tokens=cache.state_bytes / cache.token_bytes,
         residual_token_s=model.layers * model.hidden * ACTIVATION_BYTES / bytes_s,
         token_bytes=model.hidden * ACTIVATION_BYTES,
     )

@@ -81,7 +81,9 @@ def step_time(model: StepModel, batch: Batch) -> StepTime:
     prefill_pairs = own_prefill * attended(shard, prefill_context)
     attention = decode_pairs * shard.decode_pair_s + prefill_pairs * shard.prefill_pair_s
     compute = compute + expert_compute + attention / tuning.attention_efficiency
-    memory = memory + expert_memory + decode_pairs * shard.kv_read_s / tuning.kv_read_efficiency
+    # A recurrent state is read and written back in every step.
+    cache_tokens = decode_pairs + 2 * own_decodes * shard.state_tokens
+    memory = memory + expert_memory + cache_tokens * shard.kv_read_s / tuning.kv_read_efficiency
     memory = memory + own_tokens * shard.residual_token_s * tuning.residual_passes / tuning.memory_efficiency
 
     communication = _communication_s(model, tokens)
@@ -98,8 +100,14 @@ def step_time(model: StepModel, batch: Batch) -> StepTime:
 
 
 def attended(shard: Shard, context: float) -> float:
-    """The tokens of the context that the average layer keeps and looks at."""
-    return context - shard.sliding_share * larger(context - shard.sliding_window, 0)
+    """The tokens of the context that the average layer looks at."""
+    forgotten = shard.sliding_share * larger(context - shard.sliding_window, 0)
+    return context - forgotten - shard.sparse_share * larger(context - shard.sparse_tokens, 0)
+
+
+def held(shard: Shard, context: float) -> float:
+    """The room in the KV cache, in tokens, that a request with this context takes."""
+    return context - shard.sliding_share * larger(context - shard.sliding_window, 0) + shard.state_tokens
 
 
 def _roofline(compute_s: float, memory_s: float, norm: float) -> tuple[float, float]:
@@ -122,7 +130,7 @@ def _experts_s(shard: Shard, tuning: Tuning, tokens: float) -> tuple[float, floa
 
 def reserved(model: StepModel, input_tokens: float, output_tokens: float) -> float:
     """The room in the KV cache, in tokens, that admitting a request takes."""
-    return attended(model.shard, input_tokens + model.tuning.output_reserve * output_tokens)
+    return held(model.shard, input_tokens + model.tuning.output_reserve * output_tokens)
 
 
 def intake_s(model: StepModel, input_tokens: float) -> float:

@@ -6,8 +6,8 @@ from models.catalogue.catalogue import Catalogue
 from models.errors import InputError
 from models.frozen import Frozen
 from models.serving.capacity.uncertainty import Metric, extrapolations, spread
-from models.serving.engine.replica import Replica, does_not_fit
-from models.serving.engine.step import attended
+from models.serving.engine.replica import Replica, does_not_fit, too_long
+from models.serving.engine.step import held
 from models.serving.studies.benchmark import closed_loop, static_batch
 from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of
 
@@ -63,10 +63,8 @@ def _check_room(setting: BenchmarkSetting, replica: Replica) -> None:
     if room <= 0:
         raise InputError(does_not_fit(replica))
     tokens = setting.input_tokens + setting.output_tokens
-    if attended(replica.step_model.shard, tokens) > room:
-        raise InputError(
-            f"One request of {tokens:,.0f} tokens overruns a KV cache of {room:,.0f}. Raise tp or pp."
-        )
+    if held(replica.step_model.shard, tokens) > room:
+        raise InputError(too_long(replica, tokens, room))
 
 
 def _range(value: float, replica: Replica, metric: Metric) -> Range:

@@ -66,12 +66,24 @@ def test_a_missing_price_is_a_named_ratio_or_unknown():
     assert CATALOGUE.systems["vera-rubin-nvl72"].purchase_usd is None
 
 
-def test_parameter_counts_match_the_published_table():
-    with shared_data("serving/architectures.csv").open() as file:
+@pytest.mark.parametrize("table", ["architectures.csv", "architectures_2026.csv"])
+def test_parameter_counts_match_the_published_table(table):
+    with shared_data(f"serving/{table}").open() as file:
         for row in csv.DictReader(file):
             model = CATALOGUE.models[row["model"]]
             assert model.total_params == pytest.approx(int(row["total_params"]), rel=1e-4), row["model"]
-            assert model.kv_elements_per_token == int(row["kv_elems_per_token"])
+            growing = [group for group in model.groups if not (group.window and model.index_top_k)]
+            elements = sum(group.layers * group.cache_width / group.tokens_per_entry for group in growing)
+            assert elements == int(row["kv_elems_per_token"]), row["model"]
+
+
+def test_every_model_states_its_context_limit_and_what_it_takes():
+    unstated = [
+        name
+        for name, model in CATALOGUE.models.items()
+        if None in (model.context_tokens, model.takes_tools, model.takes_images)
+    ]
+    assert unstated == []
 
 
 def test_every_published_gpu_is_listed():
