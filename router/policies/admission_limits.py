@@ -53,7 +53,7 @@ def read_admission_limits(
             )
         else:
             capacities[candidate] = _simulated(
-                capacity[endpoint.deployment], experiment, before.get(candidate)
+                by_deployment[endpoint.deployment], experiment, before.get(candidate)
             )
     return capacities
 

@@ -90,7 +90,7 @@ def quantisation_fields(
             [cost(layer, ("self_attn", "attn"), *each) for each in projections], list(projections.values())
         )
 
-    dense = [(mlp(at, ""), model.intermediate) for at, kind in enumerate(mlps) if kind == "dense"]
+    dense = [(mlp(at, ""), float(model.intermediate)) for at, kind in enumerate(mlps) if kind == "dense"]
     routed = [at for at, kind in enumerate(mlps) if kind == "moe"]
     if shared_width := model.shared_experts * model.moe_intermediate:
         dense += [(mlp(at, "shared_experts", "shared_expert"), shared_width) for at in routed]

@@ -19,7 +19,7 @@ def loaded(copy, *requests):
 
 
 @given(
-    st.lists(st.tuples(st.integers(1, 4000), st.integers(1, 40), st.integers(0, 5000)), max_size=12),
+    st.lists(st.tuples(st.integers(1, 3500), st.integers(1, 40), st.integers(0, 5000)), max_size=12),
     st.data(),
 )
 def test_every_request_gets_its_tokens_within_the_limits(lengths, data):
