@@ -54,4 +54,18 @@ def _completed(name: str, entry: dict[str, Any], known: Entries) -> dict[str, An
         return own
     # Measurements of one GPU or fabric are no evidence for another that only resembles it.
     unbacked = {"measured": False} if like and "measured" in base else {}
-    return base | unbacked | {"source": f"the config, over {like or name}", "date": None} | own
+    return _resized(base, own) | unbacked | {"source": f"the config, over {like or name}", "date": None} | own
+
+
+def _resized(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Scale a system's price and power to another number of GPUs, as for a slice of a rack."""
+    gpus, whole = own.get("gpus_per_node"), base.get("gpus_per_node", 8)
+    if type(gpus) is not int or type(whole) is not int or gpus == whole or whole < 1:
+        return base
+    scaled = dict(base)
+    for key in ("purchase_usd", "power_kw"):
+        value = figure.get("value") if isinstance(figure := base.get(key), dict) else figure
+        if isinstance(value, int | float):
+            source = f"assumed {gpus}/{whole} of the whole system's"
+            scaled[key] = {"value": value * gpus / whole, "source": source}
+    return scaled

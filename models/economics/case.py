@@ -1,6 +1,6 @@
 """One way to serve one workload, with everything that costing it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,6 +74,11 @@ class FleetCase:
     """Whether the fleet serves only the base load, and the API takes the rest."""
     least_nodes: int = 0
     """Nodes that are already committed to."""
+
+    def __post_init__(self) -> None:
+        # A slice holds fewer replicas than the whole node that the supply was worked out for.
+        if (replicas := self.offer.slice_replicas) and replicas != self.supply.block_replicas:
+            object.__setattr__(self, "supply", replace(self.supply, block_replicas=replicas))
 
     @property
     def costs(self) -> Costs:

@@ -96,6 +96,13 @@ class Costing:
         """The fleet of the first year."""
         return self.years[0].fleet
 
+    @property
+    def as_offered(self) -> bool:
+        """Whether the first year's fleet is within the quoted quantity. Without overflow it may need more."""
+        return not (isinstance(self.case, FleetCase) and self.fleet) or self.case.offer.covers(
+            self.fleet.nodes
+        )
+
 
 class _UncostedYear(NamedTuple):
     """A year's demand and API prices, before a fleet is sized for it."""

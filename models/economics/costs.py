@@ -20,14 +20,23 @@ class Quote(Frozen):
 
     system: str
     """The system on offer: see `breakeven fabric list`."""
+    quantity: int | None = Field(default=None, ge=1, le=100_000)
+    """The number of nodes or slices on offer. All of them are bought or reserved; on demand, it is the most
+    that can be rented. By default the fleet is sized for the traffic."""
+    slice_gpus: int | None = Field(default=None, ge=1, le=1024)
+    """The GPUs in one unit, if the offer is for part of a rack or server. Prices are then for that slice."""
     purchase_usd: Usd | None = None
-    """The price of one node, to own."""
+    """The price of one node or slice, to own."""
+    power_kw: float | None = Field(default=None, gt=0, le=10_000)
+    """The rated power of one node or slice. By default the system's, in proportion to the GPUs."""
     on_demand_usd_per_gpu_hour: Usd | None = None
     """Rent by the hour."""
     reserved_usd_per_gpu_hour: Usd | None = None
     """Rent for a term."""
+    term_years: Years | None = None
+    """The term of the offer: how long bought hardware is kept, or the length of a reservation."""
     reserved_years: Years | None = None
-    """That term, where it differs from `costs.reserved_years`."""
+    """The length of a reservation, where it differs from that term or from `costs.reserved_years`."""
     network_usd_per_node: Usd | None = None
     """Switches, ports and optics, where the offer prices them."""
     maintenance_share: Share | None = None
@@ -50,7 +59,7 @@ class Commitment(Frozen):
     """Spend promised to the API's provider. It is owed whether or not the traffic moves."""
 
     usd_per_month: Usd
-    """The least that is billed each month for this experiment's traffic."""
+    """The least that is billed each month."""
     until: datetime.date
     """The day on which the promise ends."""
 
@@ -137,11 +146,22 @@ class Costs(Frozen):
     api_price_change_per_year: float = Field(default=0, gt=-1, le=1)
     """How API prices move each year: -0.3 for a fall of 30%."""
     api_commitment: Commitment | None = None
-    """Spend already promised to the baseline's provider."""
+    """Spend already promised to the baseline's provider. With several providers, use `api_commitments`."""
+    api_commitments: dict[str, Commitment] = Field(default_factory=dict)
+    """Spend already promised to each provider, by the provider's name or by an endpoint's."""
     invoice: Invoice | None = None
-    """A bill to reconcile with the metered spend."""
+    """A bill to reconcile with the metered spend. With several providers, use `invoices`."""
+    invoices: dict[str, Invoice] = Field(default_factory=dict)
+    """Each provider's bill, by the provider's name or by an endpoint's."""
     shared_fleet: tuple[str, ...] = ()
     """Experiments whose traffic runs on one fleet. Each bears the share of its cost that it uses."""
     running: dict[str, Running] = Field(default_factory=dict)
     """The fleets that serve today, by deployment, for the realised saving. The default is one replica on
     demand."""
+
+    @model_validator(mode="after")
+    def _one_form_of_each(self) -> Self:
+        for key in ("api_commitment", "invoice"):
+            if getattr(self, key) and getattr(self, f"{key}s"):
+                raise ValueError(f"`{key}` names no provider. Move it to [costs.{key}s.PROVIDER]")
+        return self

@@ -45,6 +45,7 @@ class Fleet(NamedTuple):
 def size_fleet(case: FleetCase, years: Sequence[Outlook], top_rate: float, least: int) -> Fleet:
     """Size a fleet of at least `least` nodes for the first of `years`, whose mean rate reaches `top_rate`.
     The later years must keep its nodes."""
+    least = max(least, case.offer.fewest_nodes)
     if case.overflow:
         return _base_load(case, years, least)
     supply, offer, shape, mean_rate = case.supply, case.offer, case.workload.shape, years[0].rate
@@ -53,7 +54,7 @@ def size_fleet(case: FleetCase, years: Sequence[Outlook], top_rate: float, least
     spare_replicas, spare_nodes = (spares, 0) if offer.is_rack else (0, spares)
     needed = math.ceil(top_rate * shape.peak / supply.requests_per_s * SLACK) + spare_replicas
     blocks = max(math.ceil(needed / supply.block_replicas), (least - spare_nodes) // supply.block_nodes)
-    nodes = blocks * supply.block_nodes + spare_nodes
+    nodes = max(blocks * supply.block_nodes + spare_nodes, offer.fewest_nodes)
     replicas = blocks * supply.block_replicas - spare_replicas
     tokens = mean_rate * MONTH_S * case.workload.output_tokens
     if offer.tenure != "on_demand":
@@ -71,6 +72,9 @@ def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
     supply, now = case.supply, years[0]
     fewest = max(1, math.ceil(least / supply.block_nodes))
     most = math.ceil(case.workload.shape.ceiling / _block_load(case, now.rate) * SLACK)
+    if offered := case.offer.most_nodes:
+        limit = max(1, offered // supply.block_nodes)
+        fewest, most = min(fewest, limit), min(most, limit)
     blocks = _sizes(max(fewest, most), fewest)
     per_accepted, overflow, uses = _at_each_size(case, blocks, now)
     for later in years[1:]:
@@ -79,7 +83,7 @@ def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
         per_accepted = per_accepted + least_usd * (later.weight / now.weight)
     best = int(np.where(blocks >= fewest, per_accepted, np.inf).argmin())
     use, count = Use(*(float(each[best]) for each in uses)), int(blocks[best])
-    nodes, replicas = count * supply.block_nodes, count * supply.block_replicas
+    nodes, replicas = max(count * supply.block_nodes, case.offer.fewest_nodes), count * supply.block_replicas
     return Fleet(nodes, 0, replicas, use, float(overflow[best]), supply.in_time(1))
 
 
@@ -91,7 +95,7 @@ def _at_each_size(case: FleetCase, blocks: Floats, year: Outlook) -> tuple[Float
     if case.offer.tenure == "on_demand":
         paid, starts = _hourly_use(case, blocks, year.rate)
     else:
-        paid, starts = blocks * supply.block_nodes, np.zeros(len(blocks))
+        paid, starts = np.maximum(blocks * supply.block_nodes, case.offer.fewest_nodes), np.zeros(len(blocks))
     served = 1 - overflow
     uses = paid, starts, year.rate * MONTH_S * served * workload.output_tokens
     fleet_usd = sum(fleet_bill(case.offer, Use(*uses)).values())  # type: ignore[arg-type]

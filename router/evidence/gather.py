@@ -51,7 +51,7 @@ def gather_evidence(
         sharers=tuple(_sharer(calls, settings, other, totals) for other in sharers if other != name),
         replayed_tasks=sample.replayed_tasks,
         paired_clusters_per_hour=sample.live_clusters_per_hour,
-        spend=spend_of(groups, self_hosted, metered_over(calls, settings.costs.invoice, experiment.baseline)),
+        spend=spend_of(groups, self_hosted, metered_over(calls, settings, experiment.baseline)),
         sweeps=sweeps,
         drills=drills,
         fabrics=_fabrics(settings),

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import UTC, datetime, time, timedelta
 
-from models.economics.costs import Invoice
 from models.evidence.experiment import Spend
 from router.evidence.totals import Group, Totals
 from router.rollup.calls import Calls, Window
+from router.settings.settings import Settings
 
 
 def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_usd: float | None) -> Spend:
@@ -31,15 +31,15 @@ def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_u
     )
 
 
-def metered_over(calls: Calls, invoice: Invoice | None, endpoint: str) -> float | None:
+def metered_over(calls: Calls, settings: Settings, endpoint: str) -> float | None:
     """Return what an endpoint cost on an invoice's days, without replayed logs, billed long before."""
-    if invoice is None:
+    if (invoice := settings.costs_for(endpoint).invoice) is None:
         return None
     start, last = (datetime.combine(day, time(), UTC) for day in (invoice.start, invoice.end))
     days = Window(start, last + timedelta(days=1))
     usd: float | None = calls.row(
         f"SELECT fsum(cost_usd) AS usd FROM {calls.priced(calls.rollup.sql)} "
-        f"WHERE endpoint = ? AND {days.sql()} AND NOT (recorded AND origin = 'replay')",
-        [endpoint],
+        f"WHERE list_contains(?, endpoint) AND {days.sql()} AND NOT (recorded AND origin = 'replay')",
+        [settings.invoiced_with(endpoint)],
     )["usd"]
     return usd

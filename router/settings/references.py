@@ -11,6 +11,7 @@ def broken_references(settings: Settings) -> Iterator[str]:
     yield from _unknown("server.default_endpoint", settings.server.default_endpoint, settings.endpoints)
     for name in settings.costs.shared_fleet:
         yield from _unknown("costs.shared_fleet", name, settings.experiments)
+    yield from _unbilled(settings)
     for name, endpoint in settings.endpoints.items():
         yield from _unknown(f"endpoints.{name}.deployment", endpoint.deployment, settings.deployments)
     for name, deployment in settings.deployments.items():
@@ -25,6 +26,16 @@ def broken_references(settings: Settings) -> Iterator[str]:
         if len(set(experiment.arms)) < len(experiment.arms):
             yield f"{place}.candidates repeats an endpoint, or names the baseline. List each once."
         yield from _unroutable(place, experiment)
+
+
+def _unbilled(settings: Settings) -> Iterator[str]:
+    """Name each commitment or invoice that belongs to no endpoint, since it would be ignored."""
+    tables = {"api_commitments": settings.costs.api_commitments, "invoices": settings.costs.invoices}
+    for field, table in tables.items() if settings.endpoints else ():
+        used = {settings.billing_key(name, table) for name in settings.endpoints}
+        for key in (key for key in table if key not in used):
+            known = ", ".join(sorted({*settings.endpoints, *map(settings.provider_of, settings.endpoints)}))
+            yield f"costs.{field}.{key} belongs to no endpoint. Name a provider or an endpoint: {known}."
 
 
 def _unroutable(place: str, experiment: Experiment) -> Iterator[str]:

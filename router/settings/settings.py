@@ -12,6 +12,7 @@ from pydantic import Field, PrivateAttr, StringConstraints, ValidationInfo, fiel
 
 from models.catalogue.overrides import CatalogueOverrides
 from models.economics.costs import Costs
+from models.economics.price_list import provider_at
 from models.errors import InputError, suggest
 from models.frozen import Frozen
 from models.serving.deployment import Deployment
@@ -88,6 +89,29 @@ class Settings(Frozen):
             elif endpoint and endpoint.priced and not endpoint.emulate and source != name:
                 return source
         return None
+
+    def provider_of(self, name: str) -> str:
+        """Return who bills for an endpoint: its `provider`, the provider at its address, or its own name."""
+        endpoint = self.endpoints[name]
+        return (endpoint.provider or provider_at(endpoint.base_url or "") or name).lower()
+
+    def billing_key(self, name: str, table: Mapping[str, object]) -> str | None:
+        """Find an endpoint's entry in `costs.api_commitments` or `costs.invoices`."""
+        if name in table:
+            return name
+        return next((key for key in table if key.lower() == self.provider_of(name)), None)
+
+    def invoiced_with(self, name: str) -> list[str]:
+        """List the endpoints whose calls are on the same invoice as this one's."""
+        key = self.billing_key(name, self.costs.invoices)
+        billed = (each for each in self.endpoints if self.billing_key(each, self.costs.invoices) == key)
+        return list(billed) if key else [name]
+
+    def costs_for(self, name: str) -> Costs:
+        """Return `costs` with `api_commitment` and `invoice` set to those of this endpoint's provider."""
+        tables = {"api_commitment": self.costs.api_commitments, "invoice": self.costs.invoices}
+        own = {field: table[key] for field, table in tables.items() if (key := self.billing_key(name, table))}
+        return self.costs.model_copy(update=own) if own else self.costs
 
     def pick_experiment(self, name: str | None = None) -> str:
         """Return the experiment that `--experiment` names, or the only one if it names none."""
