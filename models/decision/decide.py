@@ -90,7 +90,7 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         reconciliation=reconcile(workload),
         realised=realised_saving(workload, deployments),
         canary=canary_arms(workload),
-        warnings=cautions(workload, deployments, judges, worths),
+        warnings=cautions(workload, deployments, judges, worths, option_verdicts),
         inputs=inputs,
         provenance=Counter(each.basis for each in inputs if each.value is not None),
         rules=Rules(**{key: getattr(rules, key) for key in Rules.model_fields}),

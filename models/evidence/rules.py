@@ -40,4 +40,5 @@ class Rules(Frozen):
     api_excluded: bool = False
     """Private weights or data rules forbid managed APIs. The verdict then shows the premium paid for that."""
     ruled_out_hosts: tuple[str, ...] = ()
-    """Providers that you will not use, or "*" for all. Their list prices no longer block a purchase."""
+    """Hosts that you will not use, by provider or endpoint name. Any other cheaper host blocks a purchase
+    until it has failed. "*" rules out every provider in the price list that is not a candidate."""

@@ -9,6 +9,7 @@ from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.price import Price
 from models.economics.price_list import same_weights
+from models.evidence.population import ServedModel
 from models.evidence.rules import Rules
 from models.serving.capacity.search import Capacity, capacity
 from models.serving.deployment import Deployment
@@ -49,9 +50,19 @@ class Scenario:
     overrides: tuple[str, ...] = ()
     """The KEY=VALUE changes of a what-if."""
 
-    def weights_of(self, endpoint: str) -> str:
+    def model_of(self, endpoint: str) -> ServedModel:
         terms = self.endpoints[endpoint]
-        return self.deployments[terms.deployment].model if terms.deployment else terms.model
+        if terms.deployment:
+            return ServedModel.of(self.deployments[terms.deployment])
+        return ServedModel(terms.model)
+
+    def weights_of(self, endpoint: str) -> str:
+        return self.model_of(endpoint).weights
+
+    def rules_out(self, endpoint: str) -> bool:
+        """Say whether `ruled_out_hosts` names this endpoint or its provider."""
+        names = {endpoint.lower(), (self.endpoints[endpoint].provider or endpoint).lower()}
+        return any(host.lower() in names for host in self.rules.ruled_out_hosts)
 
     def quality_source(self, deployment: str) -> str | None:
         """Name the arm whose answers stand for a deployment's.

@@ -7,10 +7,11 @@ from models.decision.options.capacities import DeploymentCapacity, sweep_applies
 from models.decision.options.workload import Workload
 from models.decision.results.engineering import FabricWorth
 from models.decision.results.notes import Caution
-from models.decision.verdict.gaps import WEEK_DAYS, history_is_short
+from models.decision.verdict.cost_gaps import history_is_short
+from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.offers import offers_for
-from models.economics.price_list import same_weights
 from models.evidence.judge import JudgeAudit
+from models.evidence.tolerances import WEEK_DAYS
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, counted, dollars, span
 
@@ -30,6 +31,7 @@ def cautions(
     deployments: list[DeploymentCapacity],
     judges: Mapping[str, JudgeAudit | None],
     worths: tuple[FabricWorth, ...],
+    option_verdicts: list[OptionVerdict],
 ) -> tuple[Caution, ...]:
     found = [
         *_of_ledger(workload),
@@ -41,11 +43,8 @@ def cautions(
         ),
         *_of_sample(workload),
         *_of_demand(workload),
-        *(
-            each
-            for capacity in deployments
-            for each in (*_of_weights(workload, capacity), *_of_capacity(workload, capacity))
-        ),
+        *_of_gaps(option_verdicts),
+        *(each for capacity in deployments for each in _of_capacity(workload, capacity)),
         *_of_prices(workload, deployments),
         *_of_layouts(workload, worths),
     ]
@@ -191,19 +190,14 @@ def _of_demand(workload: Workload) -> Found:
         )
 
 
-def _of_weights(workload: Workload, capacity: DeploymentCapacity) -> Found:
-    scenario, deployment = workload.scenario, capacity.replica.deployment
-    runs = scenario.endpoints[capacity.arm].deployment
-    lender, lent = (
-        scenario.deployments[runs] if runs else None,
-        f"{capacity.name} borrows its quality from {capacity.arm}",
-    )
-    if not same_weights(scenario.weights_of(capacity.arm), deployment.model):
-        yield "borrowed_quality", f"{lent}, which has other weights."
-    elif lender is None:
-        yield "borrowed_quality", f"{lent}, whose precision is unknown and may not be {deployment.dtype}."
-    elif (lender.dtype, lender.kv_dtype) != (deployment.dtype, deployment.kv_dtype):
-        yield "borrowed_quality", f"{lent}, which runs at another precision."
+def _of_gaps(option_verdicts: list[OptionVerdict]) -> Found:
+    """Give each gap's warning once for each deployment or host, from the cheapest option that has it."""
+    given: dict[tuple[str, str], OptionVerdict] = {}
+    for each in sorted(option_verdicts, key=lambda each: each.costed.expense):
+        subject = each.costed.capacity.name if each.costed.capacity else each.costed.arm
+        for gap in each.gaps:
+            if gap.code and given.setdefault((gap.code, subject), each) is each:
+                yield gap.code, gap.text
 
 
 def _of_capacity(workload: Workload, capacity: DeploymentCapacity) -> Found:

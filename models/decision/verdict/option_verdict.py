@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from models.decision.options.costed import CostedOption
 from models.decision.results.options import Reason, Topic, Verdict
 from models.decision.verdict import conditions
-from models.decision.verdict.gaps import gaps
+from models.decision.verdict.coverage import coverage
+from models.decision.verdict.gap import Gap
 from models.evidence.judge import JudgeAudit
 from models.statistics.quality import Status
-from models.wording import points
 
 _URGENCY: dict[Status, int] = {"fail": 0, "unsure": 1, "pass": 2}
 _STANDING: dict[Verdict, int] = {"justified": 0, "undecided": 1, "not_justified": 2}
@@ -20,6 +20,7 @@ class OptionVerdict:
     costed: CostedOption
     reasons: tuple[Reason, ...]
     """Failures come first, then what is still open, in the order in which to settle it."""
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
@@ -35,33 +36,25 @@ class OptionVerdict:
         return next((reason.status for reason in self.reasons if reason.topic == topic), None)
 
     def with_reasons(self, reasons: Iterable[Reason]) -> "OptionVerdict":
-        return OptionVerdict(self.costed, _by_urgency([*self.reasons, *reasons]))
+        return OptionVerdict(self.costed, _by_urgency([*self.reasons, *reasons]), self.gaps)
 
 
 def rule_on(costed: CostedOption, judge: JudgeAudit | None) -> OptionVerdict:
     """Test an option on every condition, and add the gaps in its evidence."""
-    too_few, disputed = conditions.samples(costed), _disputed(judge)
-    quality, cost = conditions.quality(costed), conditions.cost(costed)
-    slo = conditions.slo(costed)
-    if too_few or disputed:
-        quality, cost = _withheld(quality), _withheld(cost)
+    gaps, too_few = coverage(costed, judge), conditions.samples(costed)
+    holding = [gap for gap in gaps if gap.holds(costed.kind)]
+    provisional = {topic for gap in holding for topic in gap.withholds}
+    quality, cost, slo = conditions.quality(costed), conditions.cost(costed), conditions.slo(costed)
     if too_few:
-        slo = _withheld(slo) if slo and slo.status == "fail" else slo
-    found = [too_few, disputed, quality, cost, slo, conditions.shed(costed), *gaps(costed, judge)]
-    # Emulation is named early, because no other step can make emulated answers count.
-    ordered = sorted(filter(None, found), key=lambda each: each.topic not in ("samples", "emulated"))
-    return OptionVerdict(costed, _by_urgency(ordered))
-
-
-def _disputed(judge: JudgeAudit | None) -> Reason | None:
-    if judge is None or judge.state != "contradicts" or judge.corrected is None:
-        return None
-    return Reason(
-        topic="judge",
-        status="unsure",
-        text=f"People's labels contradict the checks: by them the difference is {points(judge.corrected)}.",
-        next_step="Mend the rubric and run `breakeven grade`, or label more pairs.",
-    )
+        provisional |= {"quality", "cost", "slo"} if slo and slo.status == "fail" else {"quality", "cost"}
+    findings = [
+        _withheld(each) if each and each.topic in provisional else each for each in (quality, cost, slo)
+    ]
+    # More samples settle nothing while the answers are emulated or the findings themselves are in doubt.
+    first = [gap.reason for gap in holding if gap.withholds or gap.topic == "emulated"]
+    later = [gap.reason for gap in holding if gap.reason not in first]
+    found = [too_few, *first, *findings, conditions.shed(costed), *later]
+    return OptionVerdict(costed, _by_urgency([each for each in found if each]), tuple(gaps))
 
 
 def _withheld(reason: Reason | None) -> Reason | None:

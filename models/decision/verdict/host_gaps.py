@@ -1,0 +1,58 @@
+"""Hosts that would be cheaper than a commitment, and that nobody has tried or ruled out."""
+
+from collections.abc import Iterator
+
+from models.decision.options.costed import CostedOption
+from models.decision.options.workload import list_cost_usd
+from models.decision.verdict.gap import COMMITMENTS, Gap
+from models.economics.price import Price
+from models.economics.price_list import same_weights
+from models.evidence.scenario import Scenario
+from models.wording import dollars
+
+
+def host_gaps(costed: CostedOption) -> Iterator[Gap]:
+    """Name the cheaper hosts that have no sample to be judged on. One that has is a rival instead."""
+    workload, costing, capacity = costed.workload, costed.costing, costed.capacity
+    scenario, tokens = workload.scenario, workload.tokens_of(costed.arm)
+    if costed.kind not in COMMITMENTS or scenario.rules.api_excluded or not (capacity and costing and tokens):
+        return
+    weights, own_usd = capacity.replica.deployment.model, costing.usd / costing.tasks
+    # Hosts' prices are taken to move as the API's do.
+    drift = costing.api_usd / costing.tasks / (costing.case.workload.api_usd_per_task or 1) or 1
+    untried = _listed_hosts(scenario, weights) | {
+        arm: price
+        for arm in scenario.candidates
+        if (price := scenario.endpoints[arm].price)
+        and not workload.comparison(arm).sums.candidate_priced
+        and not scenario.rules_out(arm)
+    }
+    costs = sorted((list_cost_usd(price, tokens), len(host), host) for host, price in untried.items())
+    cheaper = [host for usd, _, host in costs if usd * drift < own_usd]
+    if not cheaper:
+        return
+    host, others = cheaper[0], f", and so would {len(cheaper) - 1} more" if cheaper[1:] else ""
+    text = (
+        f"The host {host} has not been tried, and would be cheaper{others}: it lists "
+        f"{dollars(costs[0][0] * 1000)} per 1,000 tasks, against {dollars(own_usd * 1000)} on this hardware."
+    )
+    names = ", ".join(f'"{each}"' for each in dict.fromkeys(cheaper))
+    trying = "Send it traffic" if host in scenario.candidates else f"Add {host} as a candidate"
+    step = (
+        f"{trying}, or set `ruled_out_hosts = [{names}]` if you would not use {'them' if others else 'it'}."
+    )
+    yield Gap(topic="hosted", holds_up="commitment", text=text, next_step=step)
+
+
+def _listed_hosts(scenario: Scenario, weights: str) -> dict[str, Price]:
+    """Return the price list's hosts of these weights that are neither in the experiment nor ruled out."""
+    known = {name.lower() for name in scenario.rules.ruled_out_hosts}
+    for arm in (scenario.baseline, *scenario.candidates):
+        terms = scenario.endpoints[arm]
+        if terms.price and same_weights(terms.model, weights):
+            known |= {arm.lower(), (terms.provider or "").lower()}
+    return {
+        host: price
+        for host, price in scenario.listed_hosts.get(weights, {}).items()
+        if not known & {"*", host, host.removeprefix("huggingface_")}
+    }
