@@ -38,6 +38,8 @@ class Recorder:
             pair_probability=task.pair_probability,
             unmirrorable=request.unmirrorable,
             source_id=task.source_id,
+            drawn_singly=task.drawn_singly,
+            needs=",".join(sorted(request.needs)),
         )
 
     def task(self, task: Task, row: TaskRow) -> None:

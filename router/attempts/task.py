@@ -4,6 +4,7 @@ import random
 import time
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from typing import Literal
 
 from router.ledger.schema.rows import Origin
 from router.protocols.request import Request
@@ -30,6 +31,7 @@ class Task:
     """The caller's own name for the conversation, which replaces the hash of its opening messages."""
     paired: bool = False
     pair_probability: float = 0.0
+    drawn_singly: bool = False
     task_id: str = field(default_factory=new_id)
     started_at: float = field(default_factory=time.time)
     keep_model: bool = False
@@ -41,12 +43,12 @@ class Task:
             return self.request.cluster_id
         return blake2b(self.conversation.encode(errors="replace"), digest_size=8).hexdigest()
 
-    def draw_pair(self, probability: float) -> None:
-        """Decide whether every arm answers. The draw is the same for a whole conversation, in every
-        process."""
+    def draw_pair(self, probability: float, sample_by: Literal["task", "conversation"]) -> None:
+        """Decide whether every arm answers. Every process reaches the same decision."""
         if probability > 0 and self.request.unmirrorable is None:
-            self.pair_probability = probability
-            self.paired = uniform(f"{self.experiment}\n{self.cluster_id}") < probability
+            self.pair_probability, self.drawn_singly = probability, sample_by == "task"
+            unit = self.task_id if self.drawn_singly else self.cluster_id
+            self.paired = uniform(f"{self.experiment}\n{unit}") < probability
 
 
 def uniform(seed: str) -> float:

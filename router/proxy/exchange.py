@@ -152,5 +152,6 @@ def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
         keep_model=experiment is None,
     )
     if experiment is not None:
-        task.draw_pair(config.settings.experiments[experiment].sample)
+        routing = config.settings.experiments[experiment]
+        task.draw_pair(routing.sample, routing.sample_by)
     return task

@@ -60,7 +60,10 @@ class Routing(Policies):
     """The requests that this experiment takes. The default is all of them. The first experiment that
     matches wins."""
     sample: float = Field(default=0.05, ge=0, le=1)
-    """The share of conversations that are sent to the candidates as well as the baseline."""
+    """The share of requests that are sent to the candidates as well as the baseline."""
+    sample_by: Literal["task", "conversation"] = "task"
+    """Whether each request is drawn on its own, or whole conversations are. Whole conversations show how
+    many had every step accepted, but need a larger sample for the same verdict."""
     budget_usd: NonNegativeFloat | None = None
     """The most that shadow calls and judging of live traffic may cost, over the life of the ledger."""
     shadow_concurrency: PositiveInt = 64

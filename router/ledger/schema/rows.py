@@ -73,6 +73,10 @@ class TaskRow(Row, kw_only=True, tag="tasks"):
     """How far the router's event loop was running behind. A high value inflates the measured latencies."""
     source_id: str | None = None
     """The id of the workload row or log record behind a replayed or observed task, used to detect repeats."""
+    drawn_singly: bool = False
+    """Whether the task had a draw of its own for the paired sample, rather than its conversation's."""
+    needs: str = ""
+    """What the request asks of an endpoint, such as images or tools, joined by commas."""
 
 
 class AttemptRow(Row, kw_only=True, tag="attempts"):

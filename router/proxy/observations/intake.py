@@ -62,7 +62,7 @@ class Observations:
         else:
             experiment = config.settings.experiments[task.experiment]
             endpoint = experiment.baseline
-            task.draw_pair(experiment.sample if whole else 0)
+            task.draw_pair(experiment.sample if whole else 0, experiment.sample_by)
         recorded = RecordedReply(
             call.reply, call.latency_ms, call.ttft_ms, call.cost_usd, call.http_status, whole
         )

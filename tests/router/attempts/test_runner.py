@@ -47,7 +47,7 @@ def new_task(origin="replay", **fields):
 
 
 async def paired(runner, task, baseline):
-    task.draw_pair(1)
+    task.draw_pair(1, "task")
     pair = Pair(runner, task, "support")
     pair.arms["api"] = await baseline()
     await pair.complete(lambda name: runner.attempt(task, name, "shadow"))

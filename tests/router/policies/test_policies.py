@@ -46,7 +46,7 @@ def test_a_canary_is_sticky_takes_its_share_and_ignores_the_draw_of_pairs(tmp_pa
     arms = Counter()
     for number in range(4000):
         first, later = task(conversation=str(number)), task(chat_body("And?"), conversation=str(number))
-        first.draw_pair(0.2)
+        first.draw_pair(0.2, "conversation")
         arm = policy.choose(first).endpoint
         assert policy.choose(later).endpoint == arm
         assert arm in ("api", wider.choose(later).endpoint)

@@ -113,7 +113,7 @@ def test_the_draw_has_the_stated_rate_and_differs_between_experiments():
     def drawn(experiment, probability):
         tasks = [Task(request_from(chat_body(str(number))), "live", experiment) for number in range(4000)]
         for task in tasks:
-            task.draw_pair(probability)
+            task.draw_pair(probability, "conversation")
         return {number for number, task in enumerate(tasks) if task.paired}
 
     tenth = drawn("a", 0.1)
