@@ -1,6 +1,7 @@
 """One way to serve one workload, with everything that costing it needs."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from models.economics.offers import Offer
 from models.economics.ownership import HOURS_PER_MONTH
 from models.economics.shape import LoadShape
 from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
+from models.serving.slo import Slo
 
 MONTH_S = HOURS_PER_MONTH * 3600
 
@@ -37,6 +40,15 @@ class CostedDemand:
     commitment_share: float = 1
     """This workload's share of an unused commitment, where several workloads leave the API together."""
 
+    @property
+    def usd_per_s(self) -> float:
+        return self.requests_per_s * self.api_usd_per_task
+
+    @property
+    def relative_acceptance(self) -> float:
+        """The alternative's accepted outputs for each of the API's."""
+        return self.own_accepted / self.api_accepted if self.api_accepted else 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Supply:
@@ -63,6 +75,37 @@ def supply_of(replica: Replica, requests_per_s: float) -> Supply:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What decides whether a workload can share replicas with another."""
+
+    deployment: str
+    replica: Replica
+    lengths: RequestLengths
+    slo: Slo | None
+    start_s: float | None = None
+    """When the first hour of its load's shape began, if that load was observed."""
+
+
+class Tenant(NamedTuple):
+    """A workload on a fleet that it shares."""
+
+    demand: CostedDemand
+    supply: Supply
+    job: Job
+
+
+class Pool(NamedTuple):
+    """The replicas that serve one deployment, on a fleet that runs several."""
+
+    load_share: float
+    usd_share: float
+    """Its share of what the API would charge."""
+    replica_slots: float
+    """The size of one of its replicas, in the fleet's smallest."""
+    shape: LoadShape
+
+
 @dataclass(frozen=True, kw_only=True)
 class FleetCase:
     """Serving the traffic on rented or owned GPUs."""
@@ -74,6 +117,8 @@ class FleetCase:
     """Whether the fleet serves only the base load, and the API takes the rest."""
     least_nodes: int = 0
     """Nodes that are already committed to."""
+    pools: tuple[Pool, ...] = ()
+    """The parts of a load that cannot share replicas, and so need whole replicas each."""
 
     def __post_init__(self) -> None:
         # A slice holds fewer replicas than the whole node that the supply was worked out for.

@@ -9,6 +9,7 @@ import numpy as np
 from models.economics.arrivals import Floats
 from models.economics.bill import Use, fleet_bill
 from models.economics.case import MONTH_S, FleetCase
+from models.economics.shape import LoadShape
 
 # Every fleet size up to this one is tried. Above it, as many again are tried at growing intervals.
 EXACT_SIZES = 128
@@ -51,8 +52,9 @@ def size_fleet(case: FleetCase, years: Sequence[Outlook], top_rate: float, least
     supply, offer, shape, mean_rate = case.supply, case.offer, case.workload.shape, years[0].rate
     rented_batch = offer.tenure == "on_demand" and shape.deadline_hours is not None
     spares = 0 if rented_batch else offer.costs.spare_nodes
-    spare_replicas, spare_nodes = (spares, 0) if offer.is_rack else (0, spares)
-    needed = math.ceil(top_rate * shape.peak / supply.requests_per_s * SLACK) + spare_replicas
+    largest = math.ceil(max((pool.replica_slots for pool in case.pools), default=1))
+    spare_replicas, spare_nodes = (spares * largest, 0) if offer.is_rack else (0, spares)
+    needed = _replicas_for(case, top_rate, lambda each: each.peak) + spare_replicas
     blocks = max(math.ceil(needed / supply.block_replicas), (least - spare_nodes) // supply.block_nodes)
     nodes = max(blocks * supply.block_nodes + spare_nodes, offer.fewest_nodes)
     replicas = blocks * supply.block_replicas - spare_replicas
@@ -70,10 +72,10 @@ def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
     """Choose the fleet with the lowest cost per accepted output, when the API takes overflow and so
     replaces spares."""
     supply, now = case.supply, years[0]
-    fewest = max(1, math.ceil(least / supply.block_nodes))
-    most = math.ceil(case.workload.shape.ceiling / _block_load(case, now.rate) * SLACK)
+    fewest = max(_fewest_blocks(case), math.ceil(least / supply.block_nodes))
+    most = math.ceil(_replicas_for(case, now.rate, lambda each: each.ceiling) / supply.block_replicas)
     if offered := case.offer.most_nodes:
-        limit = max(1, offered // supply.block_nodes)
+        limit = max(_fewest_blocks(case), offered // supply.block_nodes)
         fewest, most = min(fewest, limit), min(most, limit)
     blocks = _sizes(max(fewest, most), fewest)
     per_accepted, overflow, uses = _at_each_size(case, blocks, now)
@@ -91,7 +93,7 @@ def _at_each_size(case: FleetCase, blocks: Floats, year: Outlook) -> tuple[Float
     """For each size: the monthly cost divided by the share accepted, the overflow share, and the fields of
     a `Use`."""
     supply, workload = case.supply, case.workload
-    overflow = workload.shape.overflow_share(blocks * _block_load(case, year.rate))
+    overflow = _overflow_share(case, blocks, year.rate)
     if case.offer.tenure == "on_demand":
         paid, starts = _hourly_use(case, blocks, year.rate)
     else:
@@ -101,6 +103,43 @@ def _at_each_size(case: FleetCase, blocks: Floats, year: Outlook) -> tuple[Float
     fleet_usd = sum(fleet_bill(case.offer, Use(*uses)).values())  # type: ignore[arg-type]
     accepted = served * (workload.own_accepted * supply.in_time(1)) + overflow * workload.api_accepted
     return (fleet_usd + year.api_usd(overflow)) / np.maximum(accepted, 1e-12), overflow, uses
+
+
+def _replicas_for(case: FleetCase, rate: float, level: Callable[[LoadShape], float]) -> int:
+    """The replicas that serve this level of the load. With pools, they are counted in the smallest."""
+    busy = rate / case.supply.requests_per_s * SLACK
+    if not case.pools:
+        return math.ceil(busy * level(case.workload.shape))
+    sizes = (
+        math.ceil(busy * pool.load_share * level(pool.shape) / pool.replica_slots) * pool.replica_slots
+        for pool in case.pools
+    )
+    return math.ceil(sum(sizes) * SLACK)
+
+
+def _fewest_blocks(case: FleetCase) -> int:
+    """The blocks that hold one replica of each pool."""
+    slots = sum(pool.replica_slots for pool in case.pools)
+    return max(1, math.ceil(slots / case.supply.block_replicas * SLACK))
+
+
+def _overflow_share(case: FleetCase, blocks: Floats, rate: float) -> Floats:
+    """The overflow at each size. Each pool gets one replica, and the rest go where they save most."""
+    if not case.pools:
+        return case.workload.shape.overflow_share(blocks * _block_load(case, rate))
+    sizes, savings, overflow = [], [], 0.0
+    for pool in case.pools:
+        step = pool.replica_slots * case.supply.requests_per_s / (rate * pool.load_share)
+        replicas = _sizes(math.ceil(pool.shape.ceiling / step))
+        left = pool.usd_share * pool.shape.overflow_share(replicas * step)
+        sizes.append(np.diff(replicas) * pool.replica_slots)
+        savings.append(-np.diff(left))
+        overflow += left[0]
+    size, saving = np.concatenate(sizes), np.concatenate(savings)
+    order = np.argsort(-saving / size, kind="stable")
+    room = blocks * case.supply.block_replicas / SLACK - sum(pool.replica_slots for pool in case.pools)
+    added = np.searchsorted(np.cumsum(size[order]), room, side="right")
+    return np.asarray(np.maximum(0, overflow - np.append(0, np.cumsum(saving[order]))[added]))
 
 
 def _block_load(case: FleetCase, rate: float) -> float:
@@ -123,4 +162,5 @@ def _hourly_use(case: FleetCase, blocks: Floats, rate: float) -> tuple[Floats, F
         return np.minimum(blocks, block_hours / window) * nodes, blocks * nodes / window
     widths = np.diff(blocks, prepend=0)
     needed, starts = shape.hours_above((blocks - (widths + 1) / 2) * step, bursts=case.overflow)
+    needed = np.where(blocks <= _fewest_blocks(case), needed[0], needed)
     return np.cumsum(needed * widths) * nodes, np.cumsum(starts * widths) * nodes
