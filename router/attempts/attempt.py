@@ -10,6 +10,7 @@ from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
 from router.protocols.documents import write_json
 from router.protocols.headers import Headers
 from router.protocols.reply import Reply
+from router.protocols.translation import in_clients_terms
 from router.protocols.usage import Usage, estimate_tokens
 
 NO_REPLY = Reply()
@@ -69,11 +70,18 @@ class Attempt:
             self.fail("error", f"HTTP {self.row.http_status}{f': {message}' if message else ''}")
         self.row.cost_usd = None if price is None else 0.0
 
-    def time_tokens(self, task: Task, first_to_last_ms: float) -> None:
-        """Record the time per output token."""
-        tokens_per_choice = (self.row.output_tokens or 0) / task.request.choices
+    def time_tokens(self, task: Task, first_to_last_ms: float, answer_ms: float | None = None) -> None:
+        """Record the time per output token. `answer_ms` is the part from the answer's first token on."""
+        tokens, span_ms = self.row.output_tokens or 0, first_to_last_ms
+        # Reasoning may be hidden or summarised, so only the answer's tokens are known to fall in its time.
+        if self.row.reasoning_tokens:
+            if answer_ms is None:
+                return
+            if answer_ms or not first_to_last_ms:
+                tokens, span_ms = tokens - self.row.reasoning_tokens, answer_ms
+        tokens_per_choice = tokens / task.request.choices
         if tokens_per_choice > 1:
-            self.row.tpot_ms = first_to_last_ms / (tokens_per_choice - 1)
+            self.row.tpot_ms = span_ms / (tokens_per_choice - 1)
 
     def meter(self, usage: Usage, price: Price | None, at_s: float) -> None:
         """Record what the call used, and what that cost at this Unix time."""
@@ -93,7 +101,7 @@ class Attempt:
 
     def settle(self, task: Task, reply: Reply, price: Price | None, *, estimate: bool = True) -> None:
         """Take in a reply that the endpoint worked on, whole or not, estimating usage if it gave none."""
-        self.reply = reply
+        self.reply = in_clients_terms(reply, task.request)
         self.row.finish_reason, self.row.service_tier = reply.finish_reason, reply.service_tier
         if reply.error is not None and self.row.outcome in ("ok", "truncated", "cancelled"):
             self.fail("error", reply.error)

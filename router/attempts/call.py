@@ -16,10 +16,11 @@ from router.attempts.reply_limits import FULL_READ_BYTES, ReplyLimits, ReplyTooL
 from router.attempts.task import Task
 from router.attempts.transport import NETWORK_ERRORS, describe, last_body, never_connected, still_connecting
 from router.ledger.schema.rows import Role
+from router.protocols.dialects import read_reply
 from router.protocols.documents import MalformedError, object_in, read_json
 from router.protocols.headers import EMULATED, USAGE, towards_client
 from router.protocols.outgoing import adds_usage, body_for
-from router.protocols.reply import Reply, error_in, read_reply
+from router.protocols.reply import Reply, error_in
 from router.protocols.stream import StreamReader
 
 Read = Callable[[Taker | None], Awaitable[bytes]]
@@ -107,7 +108,7 @@ class Call:
         attempt, request, endpoint = self.attempt, self._task.request, self._connection.endpoint
         body = body_for(request, endpoint, copy=self._delivery is None, keep_model=self._task.keep_model)
         response = await self._connection.post(
-            request.api, body, self._delivery.caller if self._delivery else None
+            request, body, self._delivery.caller if self._delivery else None
         )
         try:
             attempt.row.http_status = response.status_code
@@ -212,7 +213,8 @@ class Call:
         if reader.first_token_at is None or reader.last_token_at is None:
             return
         row.ttft_ms = (reader.first_token_at - since) * 1000
-        attempt.time_tokens(self._task, (reader.last_token_at - reader.first_token_at) * 1000)
+        answer_ms = (reader.last_token_at - (reader.first_answer_at or reader.last_token_at)) * 1000
+        attempt.time_tokens(self._task, (reader.last_token_at - reader.first_token_at) * 1000, answer_ms)
 
 
 def _decompressing(response: httpx.Response) -> Read:

@@ -10,8 +10,9 @@ import httpx
 from models.errors import InputError
 from router.attempts.transport import Transport
 from router.protocols.access import Access
+from router.protocols.dialects import DIALECTS
 from router.protocols.headers import CREDENTIALS, Headers, towards_endpoint
-from router.protocols.request import PATHS, Api
+from router.protocols.request import Request
 from router.settings.settings import Settings
 
 _JSON = {b"content-type": b"application/json"}
@@ -38,20 +39,22 @@ class Connection:
         self._headers |= {header.encode(): value.encode() for header, value in self._access.headers.items()}
         self._timeouts = {"timeout": {"connect": self.endpoint.connect_timeout_s}}
         try:
-            self._urls = {api: self._url(self.base_url + path, b"") for api, path in PATHS.items()}
+            self._urls = {api: self._url(self.base_url + each.path, b"") for api, each in DIALECTS.items()}
             self._transport = Transport(self._access, reuse_connections=self.endpoint.reuse_connections)
         except (httpx.InvalidURL, ValueError):
             raise InputError(
                 f"{place}: its base_url or its proxy is not an HTTP address. Correct it."
             ) from None
 
-    async def post(self, api: Api, body: bytes, caller: ClientContext | None = None) -> httpx.Response:
-        url = (
-            self._url(self.base_url + PATHS[api], caller.query)
-            if caller and caller.query
-            else self._urls[api]
-        )
-        return await self._send("POST", url, self._headers_for(caller) | _JSON, httpx.ByteStream(body))
+    async def post(
+        self, request: Request, body: bytes, caller: ClientContext | None = None
+    ) -> httpx.Response:
+        url, headers = self._urls[request.api], self._headers_for(caller) | _JSON
+        if caller is None:
+            headers = (request.headers or request.dialect.own_headers({})) | headers
+        elif caller.query:
+            url = self._url(self.base_url + request.dialect.path, caller.query)
+        return await self._send("POST", url, headers, httpx.ByteStream(body))
 
     async def pass_on(
         self, method: str, path: str, caller: ClientContext, body: AsyncIterable[bytes] | bytes = b""
@@ -87,9 +90,13 @@ class Connection:
         for name, value in towards_endpoint(caller.headers):
             headers[name] = headers[name] + b", " + value if name in headers else value
         headers |= self._headers
-        if self.endpoint.forward_client_key:
-            headers |= {name: value for name, value in caller.headers if name in CREDENTIALS}
-        return headers
+        presented = {name: value for name, value in caller.headers if name in CREDENTIALS}
+        if not (presented and self.endpoint.forward_client_key):
+            return headers
+        # With the router's key in one header and the client's in another, either might be billed.
+        return {
+            name: value for name, value in headers.items() if name not in self._access.key_headers
+        } | presented
 
     def _url(self, address: str, client_query: bytes) -> httpx.URL:
         query, own = client_query.decode("latin-1"), self._access.query

@@ -22,6 +22,8 @@ from router.ledger.redaction import redact_request
 from router.ledger.schema.rows import Excuse, Role
 from router.protocols.access import scrub_keys
 from router.protocols.request import Request
+from router.protocols.translation import copy_for, copy_protocol
+from router.settings.endpoint import Endpoint
 from router.settings.settings import Settings
 
 
@@ -98,7 +100,7 @@ class Runner:
         since = time.monotonic() if scheduled_at is None else scheduled_at
         connection, price = self.connection(endpoint), self.price_for(task, endpoint)
         last_retry = connection.endpoint.retries if retries is None else retries
-        sent = await self._as_sent(task, endpoint)
+        sent = await self._as_sent(task, endpoint, copy=delivery is None)
         retry, spent_usd = 0, 0.0
         while True:
             call = Call(
@@ -193,8 +195,20 @@ class Runner:
             each.baseline == endpoint for each in self.settings.experiments.values()
         )
 
-    async def _as_sent(self, task: Task, endpoint: str) -> Task:
-        if not self.settings.storage.redact or self._is_baseline(task, endpoint):
-            return task
-        body = await asyncio.to_thread(redact_request, task.request.body, self.settings.storage)
-        return replace(task, request=Request(task.request.api, body))
+    async def _as_sent(self, task: Task, endpoint: str, *, copy: bool) -> Task:
+        request, baseline = task.request, self._is_baseline(task, endpoint)
+        if self.settings.storage.redact and not baseline:
+            request = request.with_body(
+                await asyncio.to_thread(redact_request, request.body, self.settings.storage)
+            )
+        # A baseline takes its live clients' protocol, whatever its config says.
+        if copy and not (baseline and task.origin == "live"):
+            request = await _copy_for(request, self.settings.endpoints[endpoint], baseline=baseline)
+        return task if request is task.request else replace(task, request=request)
+
+
+async def _copy_for(request: Request, endpoint: Endpoint, *, baseline: bool) -> Request:
+    """Translate in a thread, since a long conversation would hold up the clients on the event loop."""
+    if copy_protocol(request, endpoint, baseline=baseline) == request.api:
+        return copy_for(request, endpoint, baseline=baseline)
+    return await asyncio.to_thread(copy_for, request, endpoint, baseline=baseline)

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Literal
 
 from router.ledger.schema.rows import Origin
-from router.protocols.request import Request
+from router.protocols.request import Request, cluster_named
 
 _chance = random.Random()
 """It is seeded by the system once, which spares each request two system calls."""
@@ -41,7 +41,7 @@ class Task:
     def cluster_id(self) -> str:
         if self.conversation is None:
             return self.request.cluster_id
-        return blake2b(self.conversation.encode(errors="replace"), digest_size=8).hexdigest()
+        return cluster_named(self.conversation)
 
     def draw_pair(self, probability: float, sample_by: Literal["task", "conversation"]) -> None:
         """Decide whether every arm answers. Every process reaches the same decision."""

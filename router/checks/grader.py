@@ -165,12 +165,9 @@ class Grader:
 
 def _without_prompt(case: CheckInput) -> CheckInput:
     """Drop the conversation, which can be megabytes and which no built-in check reads."""
-    body = {
-        key: value for key, value in case.request.body.items() if key not in ("messages", "input", "prompt")
-    }
     return msgspec.structs.replace(
         case,
-        request=Request(case.request.api, body),
+        request=case.request.without_prompt(),
         reply=replace(case.reply, usage=None),
         reference=case.reference and replace(case.reference, usage=None),
     )

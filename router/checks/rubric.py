@@ -80,8 +80,7 @@ def spelt_out(reply: Reply) -> str:
 def material(case: CheckInput, storage: Storage, max_chars: int) -> str:
     """Build the blocks to grade. Their delimiter is random, so an answer cannot close its own block."""
     case = _redacted(case, storage)
-    body = case.request.body
-    offered = body.get("tools") or body.get("functions")
+    offered = [tool.as_function() for tool in case.request.tools]
     # Each block may take this share of the room that is left; the answer comes first.
     wanted = [
         ("ANSWER", [spelt_out(case.reply)], 0.5),

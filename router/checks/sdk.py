@@ -11,10 +11,11 @@ import httpx2
 import openai
 
 from router.protocols.access import Access
+from router.protocols.dialects import read_reply
 from router.protocols.documents import Document, object_in, read_json
 from router.protocols.headers import EMULATED
 from router.protocols.outgoing import body_for
-from router.protocols.reply import Reply, error_in, read_reply
+from router.protocols.reply import Reply, error_in
 from router.protocols.request import Request
 from router.settings.settings import Settings
 

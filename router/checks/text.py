@@ -4,10 +4,8 @@ import re
 import unicodedata
 
 from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
-from router.protocols.reply import Reply
+from router.protocols.reply import STOPPED_EARLY, Reply
 from router.settings.checks import Contains, Exact, Refusal, Regex
-
-STOPPED_EARLY = ("content_filter", "error", "abort", "insufficient_system_resource")
 
 
 def finished(reply: Reply, *, allow_length: bool) -> CheckFinding:

@@ -2,7 +2,7 @@
 
 from router.checks.check_input import CheckFinding, CheckInput, found, quoted
 from router.checks.structured import parse_json, schema_fault
-from router.protocols.documents import Document, as_dict
+from router.protocols.documents import Document
 from router.protocols.reply import ToolCall
 from router.settings.checks import ValidToolCall
 
@@ -21,21 +21,21 @@ def _call_fault(call: ToolCall, offered: dict[str, Document]) -> str | None:
 
 
 def _choice_fault(check: ValidToolCall, case: CheckInput) -> str | None:
-    calls, choice = case.reply.tool_calls, case.request.body.get("tool_choice")
-    forced = (as_dict(as_dict(choice).get("function")) or as_dict(choice)).get("name")
+    calls, asked = case.reply.tool_calls, case.request.conversation
+    choice, forced = asked.tool_choice, asked.forced_tool
     if choice == "none":
         return "called a tool although tool_choice is none" if calls else None
     if not calls and (check.required or forced or choice == "required"):
         return "called no tool although one is required"
     if forced and any(call.name != forced for call in calls):
         return f"called another tool than tool_choice names: {quoted(forced)}"
-    if len(calls) > 1 and case.request.body.get("parallel_tool_calls") is False:
+    if len(calls) > 1 and asked.parallel_calls is False:
         return "made several calls although parallel_tool_calls is false"
     return None
 
 
 def valid_tool_call(check: ValidToolCall, case: CheckInput) -> CheckFinding:
-    offered = dict(case.request.tools)
+    offered = {tool.name: tool.parameters for tool in case.request.tools}
     if not offered and not case.reply.tool_calls:
         return CheckFinding("irrelevant", "the request offers no tools")
     faults = (_call_fault(call, offered) for call in case.reply.tool_calls)

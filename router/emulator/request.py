@@ -7,7 +7,8 @@ import msgspec
 
 from router.protocols.documents import MalformedError
 from router.protocols.refusal import RefusalError
-from router.protocols.request import Api, Request, parse_request
+from router.protocols.request import Request, parse_request
+from router.settings.endpoint import Api
 
 _Limit = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
 

@@ -10,9 +10,10 @@ from router.emulator.endpoint import EmulatedEndpoint
 from router.emulator.faults import FAULTS_PATH
 from router.emulator.replies import ReplyWriter
 from router.emulator.request import parse_strictly
+from router.protocols.dialects import dialect_of_client
 from router.protocols.headers import EMULATED, USAGE
 from router.protocols.refusal import RefusalError
-from router.protocols.request import Api
+from router.settings.endpoint import Api
 
 MAX_BODY_BYTES = 32 * 2**20
 
@@ -44,7 +45,9 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
     except RefusalError as error:
         refusal = error
     return web.json_response(
-        body=refusal.body(from_router=False), status=refusal.status, headers=refusal.headers
+        body=dialect_of_client(request.path, {}).error(refusal, from_router=False),
+        status=refusal.status,
+        headers=refusal.headers,
     )
 
 

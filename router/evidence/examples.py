@@ -10,8 +10,8 @@ from typing import Any
 
 from router.evidence.answers import REJECTION_REASON, define_answers
 from router.ledger.schema.columns import literal
-from router.protocols.documents import as_dict
-from router.protocols.request import Message, request_from
+from router.protocols.conversation import Message
+from router.protocols.request import stored_request
 from router.rollup.calls import Calls, Window, open_calls
 from router.rollup.fold import split_tags, split_tags_sql
 from router.settings.settings import Settings
@@ -97,11 +97,14 @@ def read_examples(calls: Calls, tasks: Sequence[TaskLine], baseline: str) -> lis
     if not tasks:
         return []
     ids = ", ".join(literal(task.task_id) for task in tasks)
-    attempts, gradings, texts = (
+    asked, attempts, gradings, texts = (
         f"(FROM {calls.ledger.relation(table)} WHERE task_id IN ({ids}))"
-        for table in ("attempts", "gradings", "texts")
+        for table in ("tasks", "attempts", "gradings", "texts")
     )
-    prompts = {row["task_id"]: row for row in calls.rows(f"FROM {texts} WHERE attempt_id IS NULL")}
+    requests = (
+        f"FROM {texts} JOIN (SELECT task_id, api FROM {asked}) USING (task_id) WHERE attempt_id IS NULL"
+    )
+    prompts = {row["task_id"]: row for row in calls.rows(requests)}
     answers = calls.rows(
         f"""SELECT attempt.task_id, endpoint, outcome, excuse, error, emulated, results,
             answer, refusal, tool_calls_json
@@ -119,7 +122,7 @@ def _example(task: TaskLine, prompt: dict[str, Any], answers: list[dict[str, Any
     request_json, expected = prompt.get("request_json"), json.loads(prompt.get("expected_json") or "null")
     return Example(
         task,
-        tuple(request_from(as_dict(json.loads(request_json))).messages) if request_json else (),
+        tuple(stored_request(prompt["api"], request_json).messages) if request_json else (),
         expected if isinstance(expected, str | None) else json.dumps(expected, ensure_ascii=False),
         tuple(_answer(row, task) for row in answers if row["task_id"] == task.task_id),
     )

@@ -11,7 +11,6 @@ from router.attempts.attempt import Attempt
 from router.policies.breaker import Breaker
 from router.policies.evidence import AdmissionLimits
 from router.protocols.documents import Document
-from router.protocols.mirroring import is_stored
 from router.protocols.request import Request
 from router.settings.settings import Settings
 
@@ -79,8 +78,10 @@ class Candidate:
     def admit(self, request: Request) -> Admission | str:
         """Admit the request, or say why the baseline must serve it."""
         # A client that came back for a stored reply would be sent to the baseline, which lacks it.
-        if request.unmirrorable or is_stored(request.api, request.body):
+        if request.unmirrorable or request.dialect.binds_to_provider(request.body):
             return "provider_state"
+        if not self._endpoint.serves(request.api):
+            return f"lacks_{request.api}"
         if self._endpoint.lacks and (lacking := request.needs.intersection(self._endpoint.lacks)):
             return f"lacks_{min(lacking)}"
         if self._limits is None:

@@ -26,10 +26,16 @@ class Access:
         endpoint = settings.endpoints[name]
         self.query = {key: value.get_secret_value() for key, value in endpoint.query.items()}
         self.headers = {key: value.get_secret_value() for key, value in endpoint.headers.items()}
+        keys = {}
         if endpoint.api_key_env is not None:
             key = required_key(settings, endpoint.api_key_env, f"endpoints.{name}.api_key_env")
             bearer = endpoint.api_key_header == "authorization"
-            self.headers[endpoint.api_key_header] = f"Bearer {key}" if bearer else key
+            keys[endpoint.api_key_header] = f"Bearer {key}" if bearer else key
+            # Anthropic takes either header, and some gateways in front of it take only its older one.
+            if bearer and endpoint.is_anthropic:
+                keys["x-api-key"] = key
+        self.headers |= keys
+        self.key_headers = [header.encode() for header in keys]
         self.proxy = _proxy(endpoint)
         try:
             self.ssl_context = _trusting(endpoint.ca_file) if endpoint.ca_file else _public_authorities()

@@ -1,21 +1,14 @@
 """An error that the router or the emulator sends in place of an answer."""
 
-import msgspec
-
 
 class RefusalError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.headers = status, code, headers or {}
 
-    def body(self, *, from_router: bool = True) -> bytes:
-        """Encode the error in OpenAI's shape. The router signs its own, to tell them from an endpoint's."""
-        kind = "rate_limit_error" if self.status == 429 else "invalid_request_error"
-        if self.status >= 500:
-            kind = "upstream_error" if from_router else "server_error"
-        message = f"Breakeven: {self}" if from_router else str(self)
-        error = {"message": message, "type": kind, "param": None, "code": self.code}
-        return msgspec.json.encode({"error": error})
+    def text(self, *, from_router: bool) -> str:
+        """Return the message. The router signs its own, to tell them from an endpoint's."""
+        return f"Breakeven: {self}" if from_router else str(self)
 
 
 def no_answer(endpoint: str, why: str | None, *, timed_out: bool) -> RefusalError:

@@ -1,13 +1,14 @@
-"""A request to chat completions, completions or Responses. Each fact is worked out when first asked for."""
+"""A request in any of the protocols. Each fact about it is worked out when it is first asked for."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Literal, NamedTuple
 
 import msgspec
 
+from router.protocols.conversation import Conversation, Message, Tool
+from router.protocols.dialects import DIALECTS, MESSAGES
+from router.protocols.dialects.dialect import Dialect
 from router.protocols.documents import (
     Document,
     MalformedError,
@@ -15,39 +16,12 @@ from router.protocols.documents import (
     as_dict,
     as_list,
     as_text,
-    objects_in,
     read_json,
-    write_json,
 )
-from router.protocols.mirroring import why_unmirrorable
-from router.protocols.usage import TOKENS_PER_ATTACHMENT, TOKENS_PER_MESSAGE, estimate_tokens
-from router.settings.endpoint import Capability
+from router.settings.endpoint import Api, Capability
 
-Api = Literal["chat", "completions", "responses"]
-PATHS: dict[Api, str] = {
-    "chat": "/chat/completions",
-    "completions": "/completions",
-    "responses": "/responses",
-}
-
-_ATTACHMENTS: dict[str, Capability] = {
-    "image_url": "images",
-    "input_image": "images",
-    "input_audio": "audio",
-    "file": "files",
-    "input_file": "files",
-}
-
-
-class Message(NamedTuple):
-    role: str
-    text: str
-
-
-class Tool(NamedTuple):
-    name: str
-    parameters: Document
-    """The JSON schema of its arguments."""
+# Claude Code sends the first of these headers, and Codex one of the others.
+_SESSION_HEADERS = (b"x-claude-code-session-id", b"session-id", b"session_id")
 
 
 @dataclass(frozen=True)
@@ -56,6 +30,14 @@ class Request:
     body: Document
     raw: bytes | None = None
     """The bytes that the client sent, which are forwarded as they are when nothing has to change."""
+    headers: dict[bytes, bytes] | None = None
+    """The client's headers that belong to the protocol, such as `anthropic-beta`."""
+    free_text_tools: tuple[str, ...] = ()
+    """In a translation, the tools that took free text in the original, and are functions here."""
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.api]
 
     @property
     def model(self) -> str | None:
@@ -71,31 +53,25 @@ class Request:
 
     @property
     def choices(self) -> int:
-        """`n` for each prompt. Completions may have a list of them, but a list of token ids is one."""
-        prompts = as_list(self.body.get("prompt")) if self.api == "completions" else []
-        several = len(prompts) if prompts and not isinstance(prompts[0], int) else 1
-        return (as_count(self.body.get("n")) or 1) * several
+        """The number of answers that the request asks for."""
+        return (as_count(self.body.get("n")) or 1) * self.dialect.prompt_count(self.body)
 
     @property
     def max_output_tokens(self) -> int | None:
-        names = ("max_completion_tokens", "max_output_tokens", "max_tokens")
-        return next((limit for name in names if (limit := as_count(self.body.get(name)))), None)
+        return next(
+            (limit for name in self.dialect.limit_fields if (limit := as_count(self.body.get(name)))), None
+        )
 
     @cached_property
-    def items(self) -> list[Document]:
-        """The conversation in chat's shape, whichever API carries it."""
-        if self.api == "chat":
-            return objects_in(self.body.get("messages"))
-        if self.api == "completions":
-            return [{"role": "user", "content": self.body.get("prompt")}]
-        given, instructions = self.body.get("input"), self.body.get("instructions")
-        turns = [{"role": "user", "content": given}] if isinstance(given, str) else objects_in(given)
-        return [{"role": "system", "content": instructions}, *turns] if instructions else turns
+    def conversation(self) -> Conversation:
+        conversation = self.dialect.read(self.body)
+        conversation.max_output_tokens = self.max_output_tokens
+        return conversation
 
     @cached_property
     def messages(self) -> list[Message]:
         """The text of each turn. Tool calls are spelt out, and attachments left out."""
-        return [Message(_role(item), _text(item)) for item in self.items]
+        return [turn.as_message() for turn in self.conversation.turns]
 
     @property
     def prompt_text(self) -> str:
@@ -105,94 +81,86 @@ class Request:
     def last_user_text(self) -> str:
         return next((text for role, text in reversed(self.messages) if role == "user"), "")
 
-    @cached_property
+    @property
     def tools(self) -> list[Tool]:
-        offered = objects_in(self.body.get("tools")) + objects_in(self.body.get("functions"))
-        specs = (as_dict(tool.get("function") or tool.get("custom")) or tool for tool in offered)
-        return [Tool(as_text(s["name"]), as_dict(s.get("parameters"))) for s in specs if "name" in s]
+        return self.conversation.tools
 
     @property
     def json_schema(self) -> Document | None:
-        """The schema that the request itself sets for its answer. Empty where any JSON will do."""
-        wanted = as_dict(self.body.get("response_format") or as_dict(self.body.get("text")).get("format"))
-        if wanted.get("type") not in ("json_schema", "json_object"):
-            return None
-        return as_dict((as_dict(wanted.get("json_schema")) or wanted).get("schema"))
+        return self.conversation.json_schema
 
     @cached_property
     def cluster_id(self) -> str:
-        """A hash of the messages through the first user turn, which a whole conversation shares."""
-        opening = []
-        for item in self.items:
-            opening.append((item.get("role"), _essence(item.get("content"))))
-            if item.get("role") == "user":
-                break
-        return blake2b(msgspec.json.encode(opening, order="sorted"), digest_size=8).hexdigest()
+        """A hash that a whole conversation shares: of the agent's session id, or else of the opening."""
+        if session := self.dialect.session_id(self.body):
+            return cluster_named(session)
+        opening = msgspec.json.encode(self.dialect.opening(self.body), order="sorted")
+        return blake2b(opening, digest_size=8).hexdigest()
 
     @cached_property
     def unmirrorable(self) -> str | None:
-        """Why only the baseline can answer: provider state, or a tool that the provider runs."""
-        return why_unmirrorable(self.api, self.body, self.items)
+        """Why only the baseline can answer, such as provider state or a tool that the provider runs."""
+        return self.dialect.why_unmirrorable(self.body)
 
     @cached_property
     def needs(self) -> frozenset[Capability]:
-        used: dict[Capability, object] = {
+        used: dict[Capability | None, object] = {
             "tools": self.tools,
             "json_schema": self.json_schema,
             "n": (as_count(self.body.get("n")) or 1) > 1,
-            "completions": self.api == "completions",
-            "responses": self.api == "responses",
+            self.dialect.capability: True,
         }
-        return frozenset([*(name for name, use in used.items() if use), *self._attachments()])
+        kinds = (each.kind for each in self.conversation.attachments)
+        return frozenset([*(name for name, use in used.items() if name and use), *kinds])
 
     @cached_property
     def estimated_input_tokens(self) -> int:
         prompt = as_list(self.body.get("prompt"))
         if prompt and all(isinstance(token, int) for token in prompt):
             return len(prompt)
-        tokens = sum(estimate_tokens(message.text) + TOKENS_PER_MESSAGE for message in self.messages)
-        tokens += sum(estimate_tokens(write_json(tool)) for tool in objects_in(self.body.get("tools")))
-        return tokens + TOKENS_PER_ATTACHMENT * sum(1 for _ in self._attachments())
+        return self.conversation.estimate_tokens()
 
-    def _attachments(self) -> Iterator[Capability]:
-        for item in self.items:
-            for part in objects_in(item.get("content")):
-                if kind := _ATTACHMENTS.get(as_text(part.get("type"))):
-                    yield kind
+    def with_body(self, body: Document) -> "Request":
+        return replace(self, body=body, raw=None)
+
+    def without_prompt(self) -> "Request":
+        """Return just the tools and settings, since the conversation can be megabytes."""
+        prompt_fields = self.dialect.prompt_fields
+        return Request(self.api, {key: value for key, value in self.body.items() if key not in prompt_fields})
 
 
-def parse_request(api: Api, raw: bytes) -> Request:
-    """Raises MalformedError. Whether the fields make sense is for the endpoint to say."""
+def parse_request(api: Api, raw: bytes, headers: dict[bytes, bytes] | None = None) -> Request:
+    """Decode a client's request, or raise MalformedError. Only the endpoint judges its fields."""
     body = read_json(raw)
     if not isinstance(body, dict):
         raise MalformedError("The body must be a JSON object.")
-    return Request(api, body, raw)
+    return Request(api, body, raw, DIALECTS[api].own_headers(headers) if headers else None)
 
 
-def request_from(body: Document) -> Request:
-    """For a body from a file or the ledger, whose fields tell which API it is for."""
+def request_from(body: Document, reply: Document | None = None) -> Request:
+    """Wrap a body from a file or a log. Its fields, and the shape of its reply, tell its protocol."""
     if "messages" in body:
-        return Request("chat", body)
+        reply = reply or {}
+        answered_so = reply.get("type") in ("message", "error") or "stop_reason" in reply
+        return Request("messages" if answered_so or MESSAGES.recognises(body) else "chat", body)
     if "input" in body or not isinstance(body.get("prompt"), str | list):
         return Request("responses", body)
     return Request("completions", body)
 
 
-def _role(item: Document) -> str:
-    return as_text(item.get("role")) or ("tool" if "output" in item else "assistant")
+def stored_request(api: str | None, request_json: str) -> Request:
+    """Read a request from the ledger, by the protocol that its task was recorded with."""
+    body = as_dict(read_json(request_json.encode()))
+    return Request(api, body) if api in DIALECTS else request_from(body)
 
 
-def _text(item: Document) -> str:
-    content = item.get("content", item.get("output"))
-    parts = [content] if isinstance(content, str) else as_list(content)
-    lines = [as_text(part) or as_text(as_dict(part).get("text")) for part in parts]
-    calls = [as_dict(call.get("function")) for call in objects_in(item.get("tool_calls"))]
-    lines += [f"{c.get('name')}({c['arguments']})" for c in (*calls, item) if "arguments" in c]
-    return "\n".join(filter(None, lines))
+def session_in(headers: dict[bytes, bytes]) -> str | None:
+    """Return the id that a coding agent gives its conversation in a header."""
+    for name in _SESSION_HEADERS:
+        if session := headers.get(name):
+            return session.decode(errors="replace")
+    return None
 
 
-def _essence(content: object) -> object:
-    """Clients move cache marks from turn to turn, and spell one text as a string or as a part."""
-    if not isinstance(content, list):
-        return [content]
-    return [as_dict(part).get("text", part) for part in content]
+def cluster_named(conversation: str) -> str:
+    return blake2b(conversation.encode(errors="replace"), digest_size=8).hexdigest()

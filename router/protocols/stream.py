@@ -1,21 +1,15 @@
 """Read an event stream as it passes through, changing none of the bytes that the client asked for."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from router.protocols.deltas import ChoiceDeltas, Deltas, ResponseDeltas, Token
-from router.protocols.documents import object_in, write_json
+from router.protocols.dialects.dialect import Token
+from router.protocols.documents import object_in
 from router.protocols.events import EventSplitter, data_of, split_whole
 from router.protocols.reply import Reply
-from router.protocols.request import Api, Request
+from router.protocols.request import Request
 from router.protocols.usage import estimate_tokens
 
-# This matches events that end a stream, fail it or carry usage. Quotes inside text are escaped, so text
-# seldom matches.
-_NOTABLE = re.compile(
-    rb'"(?:usage"\s*:\s*\{|finish_reason"\s*:\s*"[^"]|error"|response\.(?:completed|incomplete|failed)")'
-)
 _DONE = b"[DONE]"
 DECODE_EVERY = 64
 """While skimming, one event in this many is decoded, to estimate usage if none arrives."""
@@ -32,12 +26,11 @@ class StreamReader:
 
         With `keep_text` they are decoded later, in batches, which costs much less than one at a time.
         """
-        named_events = request.api == "responses"
         self.first_token_at: float | None = None
         self.first_answer_at: float | None = None
         self.last_token_at: float | None = None
-        self.deltas: Deltas = ResponseDeltas() if named_events else ChoiceDeltas(request.choices)
-        self._token_mark = b'.delta"' if named_events else b"data:"
+        self.deltas = request.dialect.deltas(request.choices)
+        self._notable, self._token_mark = request.dialect.skim
         self._keep_text, self._hide_usage = keep_text, hide_usage
         self._splitter = EventSplitter()
         self._skimming = False
@@ -82,16 +75,19 @@ class StreamReader:
     def reply(self) -> Reply:
         self._catch_up()
         reply = self.deltas.reply()
-        if reply.usage is not None:
+        if reply.usage is not None and self.deltas.output_counted:
             return reply
         decoded = max(self._decoded_tokens, estimate_tokens(self.deltas.generated.getvalue()))
         scale = 1 if self._keep_text else 1 + self._skimmed_tokens / max(1, self._decoded_tokens)
-        return replace(reply, estimated_output_tokens=round(decoded * scale))
+        estimate, usage = round(decoded * scale), reply.usage
+        if usage is not None:
+            usage = replace(usage, output_tokens=max(estimate, usage.output_tokens), estimated=True)
+        return replace(reply, usage=usage, estimated_output_tokens=estimate)
 
     def _skim(self, events: bytes, now: float, pass_on: PassOn | None = None) -> bool:
         if not self._skimming or self._skimmed_tokens >= self._next_sample:
             return False
-        if _DONE in events or _NOTABLE.search(events) or (pass_on and not pass_on(events)):
+        if _DONE in events or self._notable.search(events) or (pass_on and not pass_on(events)):
             return False
         if tokens := events.count(self._token_mark):
             self._skimmed_tokens += tokens
@@ -133,11 +129,3 @@ class StreamReader:
             self._skimming = True
             if self.first_answer_at is None:
                 self.first_answer_at = now
-
-
-def error_event(api: Api, message: str) -> bytes:
-    """Build the event that makes a client's SDK raise. Without it, a cut stream would look whole."""
-    error = {"message": message, "type": "upstream_error", "param": None, "code": "stream_interrupted"}
-    if api == "responses":
-        return f"event: error\ndata: {write_json({**error, 'type': 'error', 'error': error})}\n\n".encode()
-    return f"data: {write_json({'error': error})}\n\n".encode()

@@ -11,9 +11,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from router.protocols.dialects import DIALECTS
 from router.protocols.documents import MalformedError
 from router.protocols.refusal import SHUTTING_DOWN, RefusalError
-from router.protocols.request import PATHS, Api, Request, parse_request
+from router.protocols.request import Request, parse_request
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client, HungUpError
 from router.proxy.exchange import Exchange
@@ -22,12 +23,13 @@ from router.proxy.observations.intake import Observations
 from router.proxy.pass_through import pass_through
 from router.proxy.state import State
 from router.proxy.status import Status
+from router.settings.endpoint import Api
 
 PARSED_IN_THREAD_BYTES = 2**18
 OWN_PATHS = ("/health", "/metrics", "/v1/feedback", "/v1/observations")
 # Parsing has its own threads, because shadow work can fill asyncio's (a judge's budget on a stuck disk).
 _PARSERS = ThreadPoolExecutor(thread_name_prefix="parser")
-_APIS = {path: api for api, path in PATHS.items()}
+_APIS = {each.path: api for api, each in DIALECTS.items()}
 # Azure's clients put /openai first, and a deployment before the route.
 _PREFIX = re.compile(r"^(?:/openai/v1|/openai|/v1)(?=/)")
 _PATH = re.compile(_PREFIX.pattern + r"(?:/deployments/[^/]+)?(?P<route>/.+?)/?")
@@ -109,8 +111,10 @@ class App:
 async def _request(api: Api, config: ActiveConfig, client: Client) -> Request:
     body = await client.read_body(config.settings.server.max_body_mib)
     if len(body) > PARSED_IN_THREAD_BYTES:
-        return await asyncio.get_running_loop().run_in_executor(_PARSERS, parse_request, api, body)
-    return parse_request(api, body)
+        return await asyncio.get_running_loop().run_in_executor(
+            _PARSERS, parse_request, api, body, client.headers
+        )
+    return parse_request(api, body, client.headers)
 
 
 async def _body(request: HttpRequest) -> bytes:

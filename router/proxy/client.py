@@ -7,6 +7,7 @@ from starlette.types import Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from router.attempts.connection import ClientContext
+from router.protocols.dialects import dialect_of_client
 from router.protocols.headers import Headers
 from router.protocols.refusal import RefusalError
 
@@ -20,6 +21,7 @@ class HungUpError(Exception):
 class Client:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.method: str = scope["method"]
+        self._path: str = scope["path"]
         self.caller = ClientContext(scope["headers"], scope["query_string"])
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.added_headers: Headers = []
@@ -90,7 +92,7 @@ class Client:
         await self.end(body)
 
     async def refuse(self, refusal: RefusalError) -> None:
-        await self.respond(refusal.status, JSON, refusal.body())
+        await self.respond(refusal.status, JSON, dialect_of_client(self._path, self.headers).error(refusal))
 
     async def _send(self, message: Message) -> None:
         try:

@@ -10,9 +10,8 @@ from router.ledger.schema.rows import Excuse
 from router.policies import Route
 from router.policies.candidate import Admission
 from router.protocols.headers import naming
-from router.protocols.refusal import SHUTTING_DOWN, no_answer
-from router.protocols.request import Request
-from router.protocols.stream import error_event
+from router.protocols.refusal import SHUTTING_DOWN, RefusalError, no_answer
+from router.protocols.request import Request, session_in
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
 from router.proxy.state import State
@@ -108,7 +107,9 @@ class Exchange:
             await self._client.end(b"" if stream.ok else self._error_event(str(SHUTTING_DOWN)))
 
     def _error_event(self, message: str) -> bytes:
-        return error_event(self._task.request.api, f"Breakeven: {message}")
+        return self._task.request.dialect.error(
+            RefusalError(502, "stream_interrupted", message), streamed=True
+        )
 
     def _record(self) -> None:
         state, task, row = self._state, self._task, self._row
@@ -148,7 +149,7 @@ def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
         experiment,
         tags=clean_tags(tags.split(",")) if tags else [],
         expected=read_expected(client.header(EXPECTED_HEADER)),
-        conversation=client.header(server.conversation_header),
+        conversation=client.header(server.conversation_header) or session_in(client.headers),
         keep_model=experiment is None,
     )
     if experiment is not None:

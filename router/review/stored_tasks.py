@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from models.errors import InputError
 from router.ledger.reader import Ledger
-from router.protocols.documents import as_dict
 from router.protocols.reply import Reply, read_tool_calls
-from router.protocols.request import Request, request_from
+from router.protocols.request import Request, stored_request
 from router.settings.settings import Settings
 
 ROWS_PER_FETCH = 64
@@ -21,8 +20,8 @@ _ANSWERS = """
     WITH latest AS (
         SELECT attempt_id, arg_max(checks_hash, graded_at) AS checks_hash FROM gradings GROUP BY attempt_id
     )
-    SELECT task_id, tasks.tags, asked.request_json, asked.expected_json, attempts.attempt_id, endpoint,
-        in_pair, outcome, error, finish_reason, accepted, latest.checks_hash,
+    SELECT task_id, tasks.api, tasks.tags, asked.request_json, asked.expected_json, attempts.attempt_id,
+        endpoint, in_pair, outcome, error, finish_reason, accepted, latest.checks_hash,
         said.attempt_id IS NOT NULL AS has_text, said.answer, said.tool_calls_json, said.refusal
     FROM tasks
     JOIN attempts USING (task_id)
@@ -39,6 +38,7 @@ _ANSWERS = """
 
 class _StoredAttempt(NamedTuple):
     task_id: str
+    api: str
     tags: list[str] | None
     request_json: str | None
     expected_json: str | None
@@ -106,7 +106,7 @@ def _task(rows: list[_StoredAttempt], baseline: str) -> StoredTask:
     )
     return StoredTask(
         task_id=first.task_id,
-        request=request_from(as_dict(json.loads(first.request_json))) if first.request_json else None,
+        request=stored_request(first.api, first.request_json) if first.request_json else None,
         expected=json.loads(first.expected_json or "null"),
         tags=tuple(first.tags or ()),
         answers=tuple(

@@ -1,4 +1,4 @@
-"""`[endpoints.NAME]`: an OpenAI-compatible URL and model."""
+"""`[endpoints.NAME]`: the URL and the model of an API or an inference server."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
@@ -22,6 +22,8 @@ from router.settings.emulate import Emulate
 from router.settings.field_types import ConfigPath, EnvName, HeaderName
 
 LEAST_USD_PER_MILLION = 0.001
+ANTHROPIC_URL = "https://api.anthropic.com/v1"
+Api = Literal["chat", "completions", "responses", "messages"]
 Capability = Literal["tools", "json_schema", "images", "audio", "files", "n", "completions", "responses"]
 
 
@@ -38,13 +40,22 @@ def _http_address(url: str) -> str:
     return url
 
 
+def _names_anthropic(provider: object) -> bool:
+    return isinstance(provider, str) and provider.strip().lower() == "anthropic"
+
+
 class Endpoint(Frozen):
     model: str = Field(min_length=1)
     """The model name that this endpoint is sent."""
     base_url: str | None = None
-    """The endpoint's URL, up to and including `/v1`. Leave it out for an emulated endpoint."""
+    """The endpoint's URL, up to and including `/v1`. Leave it out for an emulated endpoint, or for
+    Anthropic's own API."""
+    protocols: Annotated[tuple[Api, ...], Field(min_length=1)] | None = None
+    """Every protocol that this endpoint speaks. The default is chat, and also Messages if the provider is
+    Anthropic. A copy of a request in any other protocol is translated."""
     api_key_env: EnvName | None = None
-    """The environment variable, or the line of `.env`, that holds the key."""
+    """The environment variable, or the line of `.env`, that holds the key. For Anthropic's own API, the
+    default is `ANTHROPIC_API_KEY`."""
     api_key_header: HeaderName = "authorization"
     """The header that carries the key. `authorization` gets `Bearer` before it, and any other gets the key
     alone. Azure uses `api-key`."""
@@ -99,6 +110,19 @@ class Endpoint(Frozen):
     def priced(self) -> bool:
         return self.price is not None or self.provider is not None
 
+    @property
+    def is_anthropic(self) -> bool:
+        return _names_anthropic(self.provider)
+
+    @property
+    def spoken_protocols(self) -> tuple[Api, ...]:
+        return self.protocols or (("chat", "messages") if self.is_anthropic else ("chat",))
+
+    def serves(self, api: Api) -> bool:
+        """Whether a request can be passed to it as it is. Unless `protocols` says otherwise, any endpoint
+        is assumed to have OpenAI's routes."""
+        return api in self.spoken_protocols or (self.protocols is None and api != "messages")
+
     def resolved_price(self) -> Price | None:
         """Return the configured price, or else the provider's list price. The look-up is slow, so keep the
         result."""
@@ -106,6 +130,20 @@ class Endpoint(Frozen):
         if self.price is not None or self.provider is None:
             return self.price and self.price.as_of(today)
         return listed_price(self.provider, self.model, today, discount=self.discount, batch=self.batch)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _anthropics_own_api(cls, given: object) -> object:
+        if not isinstance(given, dict) or not _names_anthropic(given.get("provider")):
+            return given
+        url = given.get("base_url")
+        if url is None and given.get("emulate") is None:
+            key = {} if given.get("forward_client_key") else {"api_key_env": "ANTHROPIC_API_KEY"}
+            return key | given | {"base_url": ANTHROPIC_URL}
+        # Anthropic's SDKs take the address without /v1, so that is how people know it.
+        if isinstance(url, str) and urlsplit(url.strip())[2:] in (("", "", ""), ("/", "", "")):
+            return given | {"base_url": f"{url.strip().rstrip('/')}/v1"}
+        return given
 
     @field_validator("base_url")
     @classmethod
@@ -117,8 +155,8 @@ class Endpoint(Frozen):
             raise ValueError("take the user name and password out of the address, and use api_key_env")
         if parts.query or parts.fragment:
             raise ValueError('move what follows "?" to `query`, as in query = { api-version = "..." }')
-        if parts.path.rstrip("/").endswith(("/completions", "/responses")):
-            raise ValueError("end the address before /chat/completions, usually at /v1")
+        if parts.path.rstrip("/").endswith(("/completions", "/responses", "/messages")):
+            raise ValueError("end the address before /chat/completions or /messages, usually at /v1")
         return parts.geturl().rstrip("/")
 
     @field_validator("price")

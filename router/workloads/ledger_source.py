@@ -9,7 +9,7 @@ from models.errors import InputError
 from router.ledger.reader import open_ledger
 from router.ledger.storage.location import FORMAT_FILE
 from router.protocols.reply import Reply, read_tool_calls
-from router.protocols.request import request_from
+from router.protocols.request import stored_request
 from router.protocols.usage import Usage
 from router.settings.settings import Settings
 from router.workloads.entry import Entry, logged_entry
@@ -21,7 +21,8 @@ _TASKS = """
         SELECT * FROM attempts WHERE role = 'served' AND final
         QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY started_at DESC) = 1
     ), configs AS (SELECT run_id, arg_max(settings_json, started_at) AS settings_json FROM runs GROUP BY ALL)
-    SELECT task.task_id, task.origin, task.tags, task.cluster_id, epoch(task.started_at) AS started_at,
+    SELECT task.task_id, task.api, task.origin, task.tags, task.cluster_id,
+        epoch(task.started_at) AS started_at,
         served.outcome, served.error, served.excuse, served.http_status, served.finish_reason,
         served.input_tokens, served.cached_input_tokens, served.cache_write_tokens, served.output_tokens,
         served.reasoning_tokens, served.usage_source, served.ttft_ms, served.latency_ms, served.emulated,
@@ -65,7 +66,7 @@ def _entry(task: dict[str, Any]) -> Entry:
     genuine = task["outcome"] is not None and not task["emulated"] and not task["excuse"]
     entry = logged_entry(
         LoggedCall(
-            request=request_from(json.loads(task["request_json"])) if task["request_json"] else None,
+            request=stored_request(task["api"], task["request_json"]) if task["request_json"] else None,
             reply=_reply(task),
             answer_known=genuine and (task["answer_known"] or task["outcome"] != "ok"),
             model=task["model"],

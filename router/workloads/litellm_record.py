@@ -6,10 +6,12 @@ Rows of its spend log have nearly the same fields and are read too.
 from dataclasses import replace
 from typing import Any
 
+from router.protocols.dialects import read_reply
 from router.protocols.documents import Document, MalformedError, as_dict, as_list, as_text, objects_in
-from router.protocols.reply import Reply, read_reply
-from router.protocols.request import Api, Request
+from router.protocols.reply import Reply
+from router.protocols.request import Request
 from router.protocols.usage import Usage, normalise_usage
+from router.settings.endpoint import Api
 from router.workloads.logged_call import LoggedCall
 
 _APIS: dict[str, Api] = {

@@ -16,36 +16,21 @@ def with_answers(request: Request, answers: Sequence[str]) -> Request:
     """Put an answer after each of the user's turns but the last."""
     messages: list[Document] = []
     unused = list(reversed(answers))
-    for message in request.items:
+    for message in request.body["messages"]:
         messages.append(message)
         if message["role"] == "user" and unused:
             messages.append({"role": "assistant", "content": unused.pop()})
-    return Request("chat", {**request.body, "messages": messages})
+    return request.with_body({**request.body, "messages": messages})
 
 
 def with_opening(request: Request, text: str) -> Request:
     """Start the prompt with this text, so that it shares no cached prefix with one that starts otherwise."""
-    body = request.body
-    if request.api == "responses":
-        return Request("responses", {**body, "instructions": f"{text}{body.get('instructions') or ''}"})
-    if request.api == "completions":
-        prompt = body["prompt"]
-        return Request(
-            "completions", {**body, "prompt": text + prompt if isinstance(prompt, str) else prompt}
-        )
-    first, *others = request.items
-    if first.get("role") not in ("system", "developer"):
-        opening = [{"role": "system", "content": text}, first]
-    elif isinstance(content := first.get("content"), list):
-        opening = [{**first, "content": [{"type": "text", "text": text}, *content]}]
-    else:
-        opening = [{**first, "content": f"{text}{content or ''}"}]
-    return Request("chat", {**body, "messages": [*opening, *others]})
+    return request.with_body(request.dialect.with_opening(request.body, text))
 
 
 def with_output_length(request: Request, tokens: int, *, exactly: bool) -> Request:
     """Set the output limit. `exactly` makes vLLM, SGLang and llama.cpp keep generating until they reach
     it."""
-    limit = "max_output_tokens" if request.api == "responses" else "max_tokens"
-    body = {key: value for key, value in request.body.items() if key != "max_completion_tokens"}
+    limit = request.dialect.limit_fields[-1]
+    body = {key: value for key, value in request.body.items() if key not in request.dialect.limit_fields}
     return Request(request.api, body | {limit: tokens} | ({"ignore_eos": True} if exactly else {}))

@@ -16,7 +16,7 @@ from models.decision.decide import decide
 from models.decision.results.decision import Decision
 from models.economics.costs import Costs
 from router.evidence.examples import Example, ExampleAnswer, TaskLine
-from router.protocols.request import Message
+from router.protocols.conversation import Message
 from tests.support import evidence
 from tui.report.write import write_report
 

@@ -49,7 +49,7 @@ class TaskRow(Row, kw_only=True, tag="tasks"):
     experiment: str | None = None
     """The experiment that the request matched, or null if it matched none."""
     api: str = "chat"
-    """The protocol: chat, completions, responses, or other for a route that is only passed through."""
+    """The protocol: chat, completions, responses, messages, or other for a route that is not metered."""
     requested_model: str | None = None
     streamed: bool = False
     tags: list[str] = []

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from models.errors import suggest
 from router.checks.sdk import SdkResult
+from router.protocols.dialects.chat_replies import reasoning_in
 from router.protocols.documents import as_dict, as_text, objects_in
-from router.protocols.reply import Reply, reasoning_in
+from router.protocols.reply import Reply
 from router.setup.probe.flags import is_engine
 from router.setup.probe.result import ProbeResult
 from router.setup.probe.subject import SHORT_TOKENS, ProbedEndpoint

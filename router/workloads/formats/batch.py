@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from router.files.record import Record
-from router.protocols.request import PATHS, Request, request_from
+from router.protocols.dialects import DIALECTS
+from router.protocols.request import Request, request_from
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
 from router.workloads.formats.chat import checked
@@ -18,7 +19,7 @@ def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     if not isinstance(body, dict):
         raise record.error("body must be a JSON object that holds the request. Correct or remove the line.")
     route = (record.text("url") or "").partition("?")[0].strip().rstrip("/").lower()
-    api = next((api for api, path in PATHS.items() if route.endswith(path)), None)
+    api = next((api for api, each in DIALECTS.items() if route.endswith(each.path)), None)
     if route and api is None:
         yield Entry(skipped="not a text generation call")
         return

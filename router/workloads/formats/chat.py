@@ -53,9 +53,9 @@ def chat_request(record: Record) -> Request:
 
 def checked(request: Request, record: Record) -> Request:
     """Return the request, or raise if every endpoint would refuse it, so that no money is spent first."""
-    field = {"chat": "messages", "completions": "prompt", "responses": "input"}[request.api]
+    field = request.dialect.prompt_fields[0]
     prompt = request.body.get(field)
-    if request.api != "chat":
+    if field != "messages":
         if not (prompt and isinstance(prompt, str | list)) and not request.unmirrorable:
             raise record.error(f"the request has no {field}. Add it or remove the line.")
     elif not isinstance(prompt, list) or not prompt:
@@ -96,10 +96,11 @@ def _matches(record: Record, reading: FilePass) -> bool:
 def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     request = chat_request(record)
     entry = Entry(request=request)
-    if request.api == "chat" and len(request.items) > 1 and request.items[-1]["role"] == "assistant":
-        entry.request = Request("chat", {**request.body, "messages": request.items[:-1]})
+    turns = request.body.get("messages", [])
+    if len(request.messages) > 1 and turns and turns[-1]["role"] == "assistant":
+        entry.request = request.with_body({**request.body, "messages": turns[:-1]})
         entry.sample_answer = request.messages[-1].text
-        entry.expected = None if request.items[-1].get("tool_calls") else entry.sample_answer
+        entry.expected = None if request.conversation.turns[-1].calls else entry.sample_answer
     yield reading.annotated(entry, record)
 
 

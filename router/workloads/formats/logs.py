@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from router.files.record import Record
+from router.protocols.dialects import read_reply
 from router.protocols.documents import Document, as_dict
-from router.protocols.reply import Reply, read_reply
+from router.protocols.reply import Reply
 from router.protocols.request import Request, request_from
 from router.protocols.usage import Usage, normalise_usage
 from router.workloads.entry import Entry, logged_entry

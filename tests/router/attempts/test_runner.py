@@ -13,7 +13,7 @@ from router.attempts.reply_limits import ShadowThrottle
 from router.attempts.runner import Runner
 from router.attempts.task import Task
 from router.ledger.journal import open_journal
-from router.protocols.reply import read_reply
+from router.protocols.dialects import read_reply
 from router.protocols.request import request_from
 from tests.support.cli import wait_until
 from tests.support.configs import settings_from

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from router.protocols.conversation import Tool
+from router.protocols.dialects import DIALECTS, read_reply
 from router.protocols.documents import MAX_NESTING, MalformedError
 from router.protocols.outgoing import body_for
-from router.protocols.reply import read_reply
-from router.protocols.request import PATHS, Request, parse_request, request_from
+from router.protocols.request import Request, parse_request, request_from
 from router.protocols.stream import StreamReader
 from router.settings.endpoint import Endpoint
 
@@ -32,7 +33,7 @@ def sent(body, /, *, copy=False, **keys):
     return json.loads(body_for(request_from(body), endpoint(**keys), copy=copy))
 
 
-@given(st.dictionaries(_words, ANY_JSON, max_size=6), st.sampled_from(list(PATHS)))
+@given(st.dictionaries(_words, ANY_JSON, max_size=6), st.sampled_from(list(DIALECTS)))
 def test_any_object_is_read_as_a_request_a_reply_or_an_event(document, api):
     request = parse_request(api, json.dumps(document).encode())
     assert request.estimated_input_tokens >= 0
@@ -65,7 +66,8 @@ def test_a_conversation_is_one_cluster():
         ({"messages": [USER], "web_search_options": {}}, "hosted_tool"),
         ({"input": "Hi", "tools": [{"type": "mcp"}]}, "hosted_tool"),
         ({"input": [{"type": "item_reference", "id": "i"}]}, "item_reference"),
-        ({"input": [{"type": "reasoning", "encrypted_content": "x"}]}, "encrypted_reasoning"),
+        ({"input": [{"type": "reasoning", "encrypted_content": "x"}]}, None),
+        ({"input": [{"type": "compaction", "encrypted_content": "x"}]}, "encrypted_reasoning"),
         ({"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "f"}]}]}, "file_id"),
         (
             {"messages": [{"role": "user", "content": [{"type": "file", "file": {"file_id": "f"}}]}]},
@@ -90,7 +92,11 @@ def test_tools_and_schemas_read_alike_in_chat_and_responses():
     responses = {"input": "Hi", "tools": [{"type": "function", "name": "f", "parameters": schema}]}
     responses["text"] = {"format": {"type": "json_schema", "name": "s", "schema": schema}}
     for request in map(request_from, (chat, responses)):
-        assert (request.tools, request.json_schema, request.last_user_text) == ([("f", schema)], schema, "Hi")
+        assert (request.tools, request.json_schema, request.last_user_text) == (
+            [Tool("f", schema)],
+            schema,
+            "Hi",
+        )
 
 
 def test_an_image_is_not_counted_as_text():
@@ -128,7 +134,14 @@ def test_a_copy_is_never_stored():
     assert "store" not in sent({"input": "Hi"})
     assert sent({"input": "Hi"}, copy=True)["store"] is False
     assert sent({"input": "Hi", "store": None}, copy=True)["store"] is False
-    assert "store" not in sent({"messages": []}, copy=True)
+    assert sent({"messages": [], "service_tier": "priority"}, copy=True) == sent(
+        {"messages": [], "store": False}
+    )
+    assert sent({"messages": []}, copy=True, body={"service_tier": "flex", "store": True}) == sent(
+        {"messages": [], "store": False, "service_tier": "flex"}
+    )
+    for refusing in ({"drop": ["store"]}, {"provider": "google"}):
+        assert "store" not in sent({"messages": [], "store": True}, copy=True, **refusing)
     assert sent({"messages": [], "store": True, "metadata": {}}, copy=True) == sent(
         {"messages": [], "store": False}
     )

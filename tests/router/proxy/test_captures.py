@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from router.protocols.request import PATHS, request_from
+from router.protocols.request import request_from
 from tests.support.outside import shared_data
 from tests.support.servers.router import case, pick
 from tests.support.servers.upstream import Script
@@ -69,7 +69,7 @@ def direct():
 def test_the_client_gets_the_same_bytes(router, api, trial, direct, name):
     raw = captured(name, ".request")
     request = request_from(json.loads(raw))
-    path = PATHS["chat" if name == "missing_messages" else request.api]
+    path = "chat" if name == "missing_messages" else request.dialect.path
     api.respond = trial.respond = lambda _: played_back(name)
     without = direct.post(api.base_url + path, content=raw)
     unsampled, sampled = (
