@@ -12,9 +12,11 @@ from models.decision.figures.inputs import list_inputs
 from models.decision.figures.invoice import reconcile
 from models.decision.figures.options import API_ID, best_verdict, ranked_options
 from models.decision.figures.overview import demand_figures, deployment_figures, progress_of
+from models.decision.figures.quotes import quote_rows
 from models.decision.figures.routing import canary_arms, realised_saving
 from models.decision.options.capacities import size_deployments
 from models.decision.options.costed import list_costed_options
+from models.decision.options.quoted import with_quoted_deployments
 from models.decision.options.workload import Workload
 from models.decision.results.decision import Decision
 from models.decision.sensitivity.flip_points import sensitivity_of
@@ -35,7 +37,7 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
 
     Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
     """
-    workload, rules = Workload(evidence, scenario), scenario.rules
+    workload, rules = with_quoted_deployments(Workload(evidence, scenario)), scenario.rules
     judges = {
         arm: check_judge(each, rules.quality_margin, workload.alpha)
         for arm, each in evidence.candidates.items()
@@ -74,6 +76,7 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         baseline=scenario.baseline,
         arms=describe_arms(workload, costed_options, judges),
         options=ranked_options(workload, option_verdicts),
+        quotes=quote_rows(option_verdicts, own),
         tags=tags,
         demand=demand_figures(workload),
         break_even=break_even,

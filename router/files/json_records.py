@@ -77,7 +77,11 @@ def _records(path: Path, value: Any, line: int, item: int | None, brackets: int)
         for wrapper in _WRAPPERS:
             inner: Any = value.get(wrapper)
             if _is_wrapped(inner, value):
-                yield from (object_record(path, each, line, index) for index, each in enumerate(inner, 1))
+                envelope = object_record(path, value, line, item)
+                for index, each in enumerate(inner, 1):
+                    record = object_record(path, each, line, index)
+                    record.envelope = envelope
+                    yield record
                 return
     yield object_record(path, value, line, item)
 

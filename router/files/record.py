@@ -57,10 +57,12 @@ class Record:
     Names match in any letter case, with or without spaces and underscores. A bad value is an InputError.
     """
 
-    __slots__ = ("columns", "item", "line", "values")
+    __slots__ = ("columns", "envelope", "item", "line", "values")
 
     def __init__(self, columns: Columns, values: Sequence[Any], line: int, item: int | None = None) -> None:
         self.columns, self.values, self.line, self.item = columns, values, line, item
+        self.envelope: Record | None = None
+        """The object that listed this record under a key such as `data`, as a page of an API does."""
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -120,6 +120,8 @@ class WhatIfPage(Page):
             else next((d.name for d in decision.deployments), None)
         )
         deployment = self.query_one("#deployment", Select).selection or usual
+        # A deployment that was made for a quote is not in the config, so `--set` cannot change it.
+        deployment = deployment if deployment in data.settings.deployments else None
         own_system = data.settings.deployments[deployment].system if deployment else None
         self.query_one("#deployment", Select).prompt = usual or "none"
         self.query_one("#system", Select).prompt = own_system or "none"

@@ -256,10 +256,10 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
                 )
     systems = {capacity.replica.deployment.system.lower() for capacity in deployments}
     for name, quote in scenario.costs.quotes.items():
-        if quote.system.lower() not in systems:
+        if workload.tokens and quote.system.lower() not in systems:
             yield (
                 "quote_unused",
-                f"The quote {name} is not ranked: no deployment here runs on {quote.system}.",
+                f"The quote {name} is not ranked: no model that was tested here fits on {quote.system}.",
             )
     if not scenario.costs.people_usd_per_year or scenario.costs.rented_people_usd_per_year == 0:
         yield "no_people", "People's time is set to zero. Somebody has to run the fleet."

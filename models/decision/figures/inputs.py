@@ -8,7 +8,7 @@ from models.decision.options.workload import Workload
 from models.decision.results.notes import Input
 from models.economics.costs import Costs
 from models.economics.load import DAY_S
-from models.economics.offers import offers_for
+from models.economics.offers import Offer, offers_for
 from models.frozen import Frozen
 
 _COSTS = {
@@ -47,7 +47,13 @@ def list_inputs(workload: Workload, deployments: list[DeploymentCapacity]) -> tu
     found = [*_sample(workload), *_api_prices(workload), *_demand(workload)]
     for capacity in deployments:
         found += _hardware(workload, capacity)
-    return tuple(dict.fromkeys([*found, *(_costs(workload.scenario.costs) if deployments else ())]))
+    scenario = workload.scenario
+    offers = [
+        offer
+        for each in deployments
+        for offer in offers_for(each.replica, scenario.catalogue, scenario.costs)[0]
+    ]
+    return tuple(dict.fromkeys([*found, *(_costs(scenario.costs, offers) if deployments else ())]))
 
 
 def _day(seconds: float | None) -> str | None:
@@ -190,6 +196,11 @@ def _hardware(workload: Workload, capacity: DeploymentCapacity) -> Iterator[Inpu
             source=offer.source,
             date=offer.date,
         )
+        if offer.quote and offer.power_kw and offer.power_kw != (system.power_kw and system.power_kw.value):
+            name = f"Power of {offer.system}{quote}"
+            yield Input(
+                name=name, value=offer.power_kw, unit="kW a node", basis="assumed", source=offer.source
+            )
         if offer.network_usd:
             port = capacity.replica.wiring.network.usd_per_port
             listed = port if offer.costs.network_usd_per_node is None else None
@@ -216,9 +227,23 @@ def _hardware(workload: Workload, capacity: DeploymentCapacity) -> Iterator[Inpu
         )
 
 
-def _costs(costs: Costs) -> Iterator[Input]:
+def _costs(costs: Costs, offers: list[Offer]) -> Iterator[Input]:
+    """List the config's costs and each quote's own terms, leaving out a cost that every quote replaces."""
     for key, (name, unit) in _COSTS.items():
-        if (value := getattr(costs, key)) is not None:
+        value = getattr(costs, key)
+        quoted = [each for each in offers if each.quote and getattr(each.costs, key) != value]
+        for offer in quoted:
+            yield Input(
+                name=f"{name}, {offer.quote}",
+                value=getattr(offer.costs, key),
+                unit=unit,
+                basis="assumed",
+                source=offer.source,
+                date=offer.date,
+            )
+        tenure = "reserved" if key == "reserved_years" else "owned"
+        replaced = quoted and key != "term_years" and all(o in quoted for o in offers if o.tenure == tenure)
+        if value is not None and not replaced:
             yield Input(
                 name=name,
                 key=f"costs.{key}",

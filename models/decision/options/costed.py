@@ -218,7 +218,9 @@ def list_costed_options(workload: Workload, deployments: list[DeploymentCapacity
         )
         for offer in offers_for(capacity.replica, scenario.catalogue, scenario.costs)[0]:
             for overflow in (False, True) if apis_allowed else (False,):
-                yield replace(blank, capacity=capacity, offer=offer, overflow=overflow)
+                option = replace(blank, capacity=capacity, offer=offer, overflow=overflow)
+                if not offer.quantity or option.costing is None or option.costing.as_offered:
+                    yield option
 
 
 def standalone_option(costed_options: list[CostedOption], deployment: str) -> CostedOption | None:

@@ -8,6 +8,7 @@ from models.decision.results.engineering import DeploymentFigures, FabricWorth
 from models.decision.results.money import BreakEven, Finance, Sensitivity, WhatIf
 from models.decision.results.notes import Caution, DemandFigures, Input, Reconciliation
 from models.decision.results.options import Option, Progress, Reason, TagVerdict, Verdict
+from models.economics.quotes import QuoteRow
 from models.evidence.experiment import Spend
 from models.evidence.rules import Rules
 from models.fabric.acceptance.findings import DrillResult, FabricProof
@@ -43,6 +44,8 @@ class Decision(Frozen):
     arms: dict[str, Arm]
     options: tuple[Option, ...]
     """Ranked by cost per accepted output, the API among them; refused ones come last."""
+    quotes: tuple[QuoteRow, ...] = ()
+    """The vendors' quotes as they are offered, with the largest saving first."""
     tags: tuple[TagVerdict, ...]
     demand: DemandFigures
 
