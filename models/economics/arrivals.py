@@ -1,6 +1,7 @@
 """Requests over time, as they were observed or as a file gives them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,10 @@ from numpy.typing import NDArray
 from models.serving.capacity.admission import OUTPUT_TOKEN_WORK
 
 Floats = NDArray[np.float64]
+
+HOUR_S = 3600
+DAY_S = 24 * HOUR_S
+WEEK_S = 7 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,14 @@ class Arrivals:
     input_tokens: Floats | None = None
     """Each bin's total, where it is known, so that hours of longer requests weigh more."""
     output_tokens: Floats | None = None
+    usd: Floats | None = None
+    """What the API charged for each bin's requests, where that was metered."""
+
+    def select(self, bins: NDArray[Any]) -> "Arrivals":
+        """The bins that a mask or an array of indices picks."""
+        optional = (self.input_tokens, self.output_tokens, self.usd)
+        picked = (None if column is None else column[bins] for column in optional)
+        return Arrivals(self.bin_s, self.starts_s[bins], self.requests[bins], *picked)
 
     @property
     def span_s(self) -> float:

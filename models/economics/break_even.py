@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from models.economics.arrivals import DAY_S
 from models.economics.bisection import boundary
 from models.economics.case import MONTH_S, FleetCase
 from models.economics.costing import Costing, cost_case
-from models.economics.load import DAY_S
 from models.economics.ownership import HOURS_PER_MONTH
 from models.frozen import Frozen
 

@@ -74,6 +74,10 @@ class Invoice(Frozen):
     end: datetime.date
     """The last day billed."""
 
+    @property
+    def days(self) -> int:
+        return (self.end - self.start).days + 1
+
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:
         if self.end < self.start:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from models.economics.arrivals import Arrivals
+from models.economics.arrivals import DAY_S, Arrivals
 from models.economics.demand import Demand
 from models.economics.shape import (
     MINUTE_S,
@@ -15,19 +15,20 @@ from models.economics.shape import (
     bursty_shape,
     daily_curve,
     hourly_loads,
+    length_weights,
     measured_shape,
 )
+from models.economics.steady import WEEK_DAYS, SteadyTraffic, steady_traffic
 from models.errors import InputError
 from models.provenance import Basis
 
-DAY_S = 86_400
-HISTORY_DAYS = 35
 LEAST_REQUESTS_PER_DAY = 1e-6
 DEFAULT_PEAK_TO_MEAN = 2.0
 # Thin traffic is mostly counting noise, which would pass for bursts once scaled up to a declared volume.
 MIN_REQUESTS_PER_MINUTE = 30
 MIN_REQUESTS_PER_HOUR = 30
 MOST_SCALE = 2
+MOST_SPREAD = 0.9
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Load:
     spread_basis: Basis
     grown_shape: LoadShape | None = None
     """The shape to use at a far higher volume, where `shape` comes from thin and so noisy traffic."""
+    gap_hours: float = 0
+    """The silent hours that were taken for gaps in the meter."""
 
 
 @lru_cache(maxsize=4)
@@ -57,34 +60,24 @@ def plan_load(demand: Demand | None, arrivals: Arrivals | None = None, *, from_f
             f"A demand of {demand.requests_per_day:g} requests a day is too small to size a fleet for. "
             f"Give at least {LEAST_REQUESTS_PER_DAY:g}."
         )
-    seen = recent(arrivals) if arrivals is not None and arrivals.requests.any() else None
+    steady = steady_traffic(arrivals) if arrivals is not None and arrivals.requests.any() else None
     declared = demand.requests_per_day / DAY_S if demand.requests_per_day else None
-    shape, shape_basis, shape_source = _shape(demand, seen, from_file)
-    spread = _daily_spread(seen) if seen else None
-    if declared and spread is not None and spread < demand.spread:
-        spread = None  # However steady the days seen, they do not vouch for another volume.
+    shape, shape_basis, shape_source = _shape(demand, steady, from_file)
+    spread = _measured_spread(steady) if steady else None
+    # Days that agree vouch neither for another volume nor, until it has come round twice, for the week.
+    if spread is not None and steady and (declared or WEEK_DAYS <= steady.days_seen < 2 * WEEK_DAYS):
+        spread = spread if spread > demand.spread else None
     return Load(
-        requests_per_s=declared or (seen.requests_per_s if seen else None),
+        requests_per_s=declared or (steady.requests_per_s if steady else None),
         shape=replace(shape, deadline_hours=demand.deadline_hours),
         spread=demand.spread if spread is None else spread,
-        days_seen=_days_seen(seen) if seen else 0,
-        volume_basis="measured" if seen and not declared else "assumed",
+        days_seen=steady.days_seen if steady else 0,
+        volume_basis="measured" if steady and not declared else "assumed",
         shape_basis=shape_basis,
         shape_source=shape_source,
         spread_basis="assumed" if spread is None else "measured",
-        grown_shape=_grown_shape(demand, seen, from_file),
-    )
-
-
-def recent(arrivals: Arrivals) -> Arrivals:
-    """The arrivals of the last `HISTORY_DAYS` days that had traffic."""
-    kept = arrivals.starts_s > arrivals.starts_s[arrivals.requests > 0].max() - HISTORY_DAYS * DAY_S
-    return Arrivals(
-        arrivals.bin_s,
-        arrivals.starts_s[kept],
-        arrivals.requests[kept],
-        None if arrivals.input_tokens is None else arrivals.input_tokens[kept],
-        None if arrivals.output_tokens is None else arrivals.output_tokens[kept],
+        grown_shape=_grown_shape(demand, steady, from_file),
+        gap_hours=steady.gap_hours if steady else 0,
     )
 
 
@@ -97,44 +90,58 @@ def merged(parts: Sequence[tuple[Arrivals, float]]) -> Arrivals:
     )
 
 
-def _shape(demand: Demand, seen: Arrivals | None, from_file: bool) -> tuple[LoadShape, Basis, str]:
+def _shape(demand: Demand, steady: SteadyTraffic | None, from_file: bool) -> tuple[LoadShape, Basis, str]:
     peak_to_mean = demand.peak_to_mean or DEFAULT_PEAK_TO_MEAN
     bursts = f"bursts of {demand.burst_factor:g} times the hour's mean"
-    if seen and not demand.peak_to_mean:
+    if steady and not demand.peak_to_mean:
+        # Days beyond whole weeks tilt the plain mean, of which a shape's loads are multiples.
+        seen, tilt = steady.arrivals, steady.arrivals.requests_per_s / steady.requests_per_s
         scale = (demand.requests_per_day or 0) / DAY_S / seen.requests_per_s
         whole_day = from_file or not demand.requests_per_day or seen.span_s >= DAY_S
         dense = scale <= MOST_SCALE or seen.requests_per_s * MINUTE_S >= MIN_REQUESTS_PER_MINUTE
         if whole_day and dense and seen.bin_s <= MINUTE_S:
-            return measured_shape(seen), "measured", "the arrivals, by the minute and by ten seconds"
+            return (
+                measured_shape(seen).times(tilt),
+                "measured",
+                "the arrivals, by the minute and by ten seconds",
+            )
         if whole_day and (dense or seen.requests_per_s * 3600 >= MIN_REQUESTS_PER_HOUR):
             hours = (
                 "by the hour" if seen.bin_s <= 3600 else f"on a daily curve that peaks at {peak_to_mean:g}"
             )
-            shape = bursty_shape(hourly_loads(seen, peak_to_mean), demand.burst_factor)
+            shape = bursty_shape(hourly_loads(seen, peak_to_mean) * tilt, demand.burst_factor)
             return shape, "assumed", f"the arrivals {hours}, with {bursts}"
     shape = bursty_shape(daily_curve(peak_to_mean), demand.burst_factor)
     return shape, "assumed", f"a daily curve that peaks at {peak_to_mean:g} times its mean, with {bursts}"
 
 
-def _grown_shape(demand: Demand, seen: Arrivals | None, from_file: bool) -> LoadShape | None:
+def _grown_shape(demand: Demand, seen: SteadyTraffic | None, from_file: bool) -> LoadShape | None:
     if seen is None or seen.requests_per_s * MINUTE_S >= MIN_REQUESTS_PER_MINUTE:
         return None
     grown = demand.model_copy(update={"requests_per_day": math.inf})
     return replace(_shape(grown, seen, from_file)[0], deadline_hours=demand.deadline_hours)
 
 
-def _daily_spread(seen: Arrivals) -> float | None:
-    """The standard deviation of whole days' volumes, divided by their mean."""
-    whole_days = int(seen.span_s // DAY_S)
+def _measured_spread(steady: SteadyTraffic) -> float | None:
+    """How far any seven days' dollars were from the mean week's, so that a weekly pattern adds no doubt.
+
+    Under a week it is the standard deviation from day to day. Requests stand in where no cost is known.
+    """
+    seen = steady.arrivals
+    whole_days = int(seen.span_s / DAY_S + 7 - WEEK_DAYS)
     if whole_days < 3 or seen.bin_s > DAY_S:
         return None
-    days = np.bincount(((seen.starts_s - seen.starts_s.min()) // DAY_S).astype(int), seen.requests)
-    whole = days[:whole_days]
-    return min(0.9, float(whole.std(ddof=1) / whole.mean())) if whole.any() else None
-
-
-def _days_seen(seen: Arrivals) -> float:
-    """The days of traffic observed. Days without any do not count, so two sessions a week apart are not a
-    week."""
-    days_with_traffic = len(np.unique(seen.starts_s[seen.requests > 0] // DAY_S))
-    return min(seen.span_s / DAY_S, days_with_traffic * max(1, seen.bin_s / DAY_S))
+    amounts = seen.usd if seen.usd is not None and seen.usd.any() else length_weights(seen)
+    day_of = ((seen.starts_s - seen.starts_s.min()) // DAY_S).astype(int)
+    days = np.bincount(day_of, amounts, whole_days)[:whole_days]
+    if not days.any():
+        return None
+    if whole_days < 7:
+        return min(MOST_SPREAD, float(days.std(ddof=1) / days.mean()))
+    mean_week = steady.per_s(amounts) * 7 * DAY_S
+    spread = float(np.abs(np.convolve(days, np.ones(7), "valid") / mean_week - 1).max())
+    if whole_days < 14:
+        # One day far above the others may be a backfill that will not come again.
+        second, busiest = np.sort(days)[-2:]
+        spread = max(spread, float(busiest - second) / mean_week)
+    return min(MOST_SPREAD, spread)

@@ -1,16 +1,15 @@
 """How load varies about its mean. Every load here is a multiple of the mean rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from models.economics.arrivals import Arrivals, Floats
+from models.economics.arrivals import HOUR_S, Arrivals, Floats
 from models.economics.bisection import boundary
 from models.serving.capacity.admission import OUTPUT_TOKEN_WORK
 
-HOUR_S = 3600
 BURST_S = 10
 MINUTE_S = 60
 
@@ -40,6 +39,16 @@ class LoadShape:
     def ceiling(self) -> float:
         """The capacity above which nothing overflows."""
         return self.peak if self.deadline_hours is not None else max(self.peak, float(self.bursts[-1]))
+
+    def times(self, factor: float) -> "LoadShape":
+        """The same shape, as multiples of a mean that is smaller by this factor."""
+        return replace(
+            self,
+            hourly_mean=self.hourly_mean * factor,
+            hourly_peak=self.hourly_peak * factor,
+            hourly_burst=self.hourly_burst * factor,
+            bursts=self.bursts * factor,
+        )
 
     def overflow_share(self, capacity: ArrayLike) -> Floats:
         """The share of requests that a fleet of this capacity would send to the API."""
@@ -77,7 +86,7 @@ class LoadShape:
 def measured_shape(arrivals: Arrivals) -> LoadShape:
     """The shape of arrivals that were counted in bins of a minute or less."""
     bin_s = max(BURST_S, arrivals.bin_s)
-    weights = _length_weights(arrivals)
+    weights = length_weights(arrivals)
     bursts, minutes = (_loads(arrivals, weights, size) for size in (bin_s, MINUTE_S))
     hourly_peak = _hourly_highest(minutes, MINUTE_S)
     hourly_burst = _hourly_highest(bursts, bin_s)
@@ -87,7 +96,7 @@ def measured_shape(arrivals: Arrivals) -> LoadShape:
 def hourly_loads(arrivals: Arrivals, peak_to_mean: float) -> Floats:
     """Each hour's mean load. Bins longer than an hour hide the daily curve, so one of this peak is
     assumed."""
-    loads = _loads(arrivals, _length_weights(arrivals), max(HOUR_S, arrivals.bin_s))
+    loads = _loads(arrivals, length_weights(arrivals), max(HOUR_S, arrivals.bin_s))
     if arrivals.bin_s <= HOUR_S:
         return loads
     hours = np.repeat(loads, round(arrivals.bin_s / HOUR_S))
@@ -118,7 +127,7 @@ def _bin_of(arrivals: Arrivals, size_s: float) -> NDArray[np.intp]:
     return np.asarray((arrivals.starts_s - arrivals.starts_s.min()) // size_s, dtype=np.intp)
 
 
-def _length_weights(arrivals: Arrivals) -> Floats:
+def length_weights(arrivals: Arrivals) -> Floats:
     """Weight requests by their hour's mean length. Capacity already allows for lengths varying within an
     hour."""
     if arrivals.input_tokens is None or arrivals.output_tokens is None:

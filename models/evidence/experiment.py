@@ -8,6 +8,7 @@ from pydantic import Field
 
 from models.economics.arrivals import Arrivals, Tokens
 from models.economics.demand import Demand
+from models.economics.price import Cost
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult
 from models.fabric.readers.gathered import Gathered
@@ -117,6 +118,12 @@ class Traffic:
     """A repeatable sample of up to 500 of its requests, or of the baseline's paired ones if it has none."""
     tag_shares: Mapping[str, float] = field(default_factory=dict)
     """The share of its requests that carry each tag."""
+    tag_usd_shares: Mapping[str, float] = field(default_factory=dict)
+    """The share of its metered dollars that each tag bears. Like `tag_shares`, it leaves out rare tags."""
+    cost: Cost | None = None
+    """What the baseline's own calls cost, with the bounds that a missing rate leaves."""
+    estimated_share: float = 0
+    """The share of its answered requests whose token counts were estimated, or are missing."""
     file: str | None = None
     """The file that it came from, if any."""
 
@@ -146,6 +153,12 @@ class Spend(Frozen):
     """The experiment's own calls whose cost is unknown, and so is in neither sum."""
     invoice_period_usd: float | None = None
     """Every call to the baseline endpoint, by any experiment or none, on the days of `costs.invoice`."""
+    invoice_days_metered: int = 0
+    """The days of the invoice from the first to the last on which a call was metered."""
+
+    @property
+    def unmirrorable_share(self) -> float:
+        return self.unmirrorable_tasks / self.tasks if self.tasks else 0
 
 
 class FeedbackSums(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from models.catalogue.catalogue import Catalogue, load_catalogue
 from models.economics.costs import Costs
-from models.economics.demand import Demand
+from models.economics.demand import Demand, sizing_slo
 from models.economics.price import Price
 from models.economics.price_list import same_weights
 from models.evidence.population import ServedModel
@@ -46,9 +46,16 @@ class Scenario:
     """`hosted_prices` of each deployment's model, by that model's name."""
     simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
     """The function that simulates capacity, which may be cached."""
+    sizes_at_saturation: bool = False
+    """Whether a missing SLO means no limits, as it does for routing, instead of the usual ones."""
     config_hash: str = ""
     overrides: tuple[str, ...] = ()
     """The KEY=VALUE changes of a what-if."""
+
+    @property
+    def sizing_slo(self) -> Slo | None:
+        """The SLO that fleets are sized for."""
+        return self.slo if self.sizes_at_saturation else sizing_slo(self.slo, self.demand)
 
     def model_of(self, endpoint: str) -> ServedModel:
         terms = self.endpoints[endpoint]

@@ -1,7 +1,5 @@
 """How far the evidence may differ from what would be bought, and still count. See docs/method.md."""
 
-WEEK_DAYS = 7 - 1 / 24
-"""Traffic that is less than an hour short of seven days counts as a week."""
 MIN_CHECKED_SHARE = 0.5
 """A kind of request counts as checked if a check of content saw this share of its pairs."""
 MIN_PRICED_SHARE = 0.8

@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from models.decision.options.costed import CostedOption
+from models.decision.options.api_bill import usd_per_request
+from models.decision.options.costed import Corner, CostedOption
 from models.economics.case import HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, payback_month
 from models.economics.costing import Costing, cost_case
@@ -10,7 +11,7 @@ from models.economics.price import Price
 from models.interval import Interval
 from models.planner.finalists import Finalist
 from models.planner.plan import Choice, Host, PlannedFleet
-from models.planner.question import PlanQuestion, usd_per_request
+from models.planner.question import PlanQuestion
 from models.planner.vllm import vllm_commands
 
 
@@ -47,7 +48,7 @@ def hosted_choice(hosts: tuple[Host, ...], api_usd: float) -> Choice:
 def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOption) -> Choice:
     costing, offer, capacity = costed.costing, costed.offer, finalist.capacity
     assert costing and costing.fleet and offer and capacity.rate and capacity.modelled
-    fleet, bills = costing.fleet, [costed.at((0, end)).usd for end in (-1, 0, 1)]
+    fleet, bills = costing.fleet, [costed.at(Corner(capacity=end)).usd for end in (-1, 0, 1)]
     usd = Interval(value=costing.usd, low=min(bills), high=max(bills))
     return Choice(
         kind=costed.kind,

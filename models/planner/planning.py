@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from models.decision.options.costed import CostedOption
+from models.economics.arrivals import DAY_S
 from models.economics.break_even import Crossing, volume_curve
 from models.economics.case import FleetCase
-from models.economics.load import DAY_S
 from models.planner.choices import api_choice, fleet_choice, hosted_choice, hosts_of
 from models.planner.finalists import Finalist, simulate_finalists
 from models.planner.plan import Choice, Plan, Screened

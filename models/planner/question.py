@@ -9,7 +9,8 @@ from functools import cached_property, partial
 from statistics import NormalDist, fmean
 
 from models.catalogue.catalogue import Catalogue, load_catalogue
-from models.decision.options.workload import Workload, list_cost_usd
+from models.decision.options.api_bill import usd_per_request
+from models.decision.options.workload import Workload
 from models.economics.arrivals import Tokens
 from models.economics.case import CostedDemand
 from models.economics.costs import Costs
@@ -107,13 +108,6 @@ class PlanQuestion:
     def study_of(self, deployment: Deployment) -> Workload:
         deployments = {deployment.system: deployment.model_copy(update={"quality_from": TRIAL})}
         return Workload(self.workload.evidence, replace(self.workload.scenario, deployments=deployments))
-
-
-def usd_per_request(price: Price, traffic: Traffic) -> float:
-    """Return the mean request's list price, including the higher tier that long prompts pay."""
-    each = fmean(price.cost_usd(*length) for length in traffic.lengths)
-    of_mean = price.cost_usd(*map(fmean, zip(*traffic.lengths, strict=True)))
-    return list_cost_usd(price, traffic.tokens) * (each / of_mean if of_mean else 1)
 
 
 def spread_lengths(mean: Tokens) -> tuple[Length, ...]:

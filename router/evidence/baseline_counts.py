@@ -4,11 +4,10 @@ A policy chooses by length and by tag, so the requests left to the baseline are 
 of a candidate must count too, but it has another tokenizer and may write more. The pairs give the ratios.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from models.economics.arrivals import Tokens
-from router.evidence.totals import Group, Totals
+from router.evidence.totals import Group
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
 
@@ -48,9 +47,6 @@ class BaselineCounts:
         paired = {row.pop("endpoint"): Ratios(**row) for row in rows}
         return cls({endpoint: paired.get(endpoint, Ratios()) for endpoint in others})
 
-    def tokens(self, served: list[Group]) -> Tokens:
-        return Totals.tokens(map(self._converted, served))
-
     def converted_sql(self, source: str) -> str:
         """Wrap calls, or their sums by endpoint, so that their token counts are converted."""
         if not self.ratios:
@@ -68,13 +64,3 @@ class BaselineCounts:
             for endpoint, ratios in self.ratios.items()
         )
         return f"CASE endpoint{cases} ELSE {column} END AS {column}"
-
-    def _converted(self, group: Group) -> Group:
-        if (ratios := self.ratios.get(group.endpoint)) is None:
-            return group
-        return replace(
-            group,
-            input_tokens=group.input_tokens * ratios.input,
-            cached_tokens=group.input_tokens * ratios.cached,
-            output_tokens=group.output_tokens * ratios.output,
-        )

@@ -9,7 +9,7 @@ from router.rollup.calls import Calls, Window
 from router.settings.settings import Settings
 
 
-def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_usd: float | None) -> Spend:
+def spend_of(groups: list[Group], self_hosted: Collection[str], invoiced: tuple[float | None, int]) -> Spend:
     for_clients = [group for group in groups if group.from_clients and group.role == "served"]
     managed = [group for group in for_clients if group.endpoint not in self_hosted]
     own = [
@@ -27,19 +27,24 @@ def spend_of(groups: list[Group], self_hosted: Collection[str], invoice_period_u
         shadow_usd=sum(group.usd for group in own if group.role != "judge" and not group.recorded),
         judge_usd=sum(group.usd for group in own if group.role == "judge"),
         unpriced_calls=sum(group.calls - group.priced_calls for group in own if not group.recorded),
-        invoice_period_usd=invoice_period_usd,
+        invoice_period_usd=invoiced[0],
+        invoice_days_metered=invoiced[1],
     )
 
 
-def metered_over(calls: Calls, settings: Settings, endpoint: str) -> float | None:
-    """Return what an endpoint cost on an invoice's days, without replayed logs, billed long before."""
+def metered_over(calls: Calls, settings: Settings, endpoint: str) -> tuple[float | None, int]:
+    """Return the dollars metered on an invoice's days, and how many of those days the meter spans.
+
+    A replayed log is left out, since its calls were billed when they were first made.
+    """
     if (invoice := settings.costs_for(endpoint).invoice) is None:
-        return None
+        return None, 0
     start, last = (datetime.combine(day, time(), UTC) for day in (invoice.start, invoice.end))
     days = Window(start, last + timedelta(days=1))
-    usd: float | None = calls.row(
-        f"SELECT fsum(cost_usd) AS usd FROM {calls.priced(calls.rollup.sql)} "
-        f"WHERE list_contains(?, endpoint) AND {days.sql()} AND NOT (recorded AND origin = 'replay')",
+    row = calls.row(
+        "SELECT fsum(cost_usd) AS usd, max(day) - min(day) + 1 AS days FROM ("
+        f"SELECT *, floor(started_s / 86400) AS day FROM {calls.priced(calls.rollup.sql)}"
+        f") WHERE list_contains(?, endpoint) AND {days.sql()} AND NOT (recorded AND origin = 'replay')",
         [settings.invoiced_with(endpoint)],
-    )["usd"]
-    return usd
+    )
+    return row["usd"], int(row["days"] or 0)

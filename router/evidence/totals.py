@@ -6,7 +6,6 @@ from typing import Self
 
 from models.economics.arrivals import Tokens
 from router.rollup.calls import Calls
-from router.rollup.fold import split_tags
 from router.rollup.summaries import summaries_sql
 
 
@@ -24,7 +23,6 @@ class Group:
     mirrorable: bool
     metered_api: bool
     policy: str | None
-    tags: str
     calls: int
     priced_calls: int
     usd: float
@@ -38,17 +36,13 @@ class Group:
     digest: int
 
     @property
-    def tag_list(self) -> list[str]:
-        return split_tags(self.tags)
-
-    @property
     def from_clients(self) -> bool:
         return self.origin in ("live", "observed") and self.metered_api
 
 
 _KEYS = "experiment, origin, endpoint, role, outcome, final, replied, in_pair, recorded, mirrorable"
 _OF_A_PART = f"""
-SELECT {_KEYS}, api != 'other' AS metered_api, policy, tags,
+SELECT {_KEYS}, api != 'other' AS metered_api, policy,
     count(*) AS calls, count(cost_usd) AS priced_calls, coalesce(fsum(cost_usd), 0) AS usd,
     count(output_tokens) AS counted_calls, coalesce(sum(input_tokens::DOUBLE), 0) AS input_tokens,
     coalesce(sum(cached_input_tokens::DOUBLE), 0) AS cached_tokens,
@@ -59,7 +53,7 @@ SELECT {_KEYS}, api != 'other' AS metered_api, policy, tags,
 FROM calls GROUP BY ALL
 """
 _OF_ALL_PARTS = f"""
-SELECT {_KEYS}, metered_api, policy, tags, sum(COLUMNS('calls$|_tokens$')), fsum(usd) AS usd,
+SELECT {_KEYS}, metered_api, policy, sum(COLUMNS('calls$|_tokens$')), fsum(usd) AS usd,
     min(first_s) AS first_s, max(last_s) AS last_s, bit_xor(digest) AS digest
 FROM {{}} GROUP BY ALL ORDER BY ALL
 """

@@ -1,35 +1,56 @@
 """Demand: all of an experiment's live and observed traffic that could move, sampled or not."""
 
 import math
-from collections import Counter
+import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.economics.arrivals import Arrivals
+from models.economics.arrivals import DAY_S, HOUR_S, Arrivals, Tokens
+from models.economics.price import Cost, Price
+from models.economics.steady import steady_span_s
 from models.evidence.experiment import Length, Traffic
+from router.attempts.prices import resolve_price
 from router.evidence.baseline_counts import BaselineCounts
 from router.evidence.totals import Totals
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
+from router.rollup.fold import split_tags_sql
 from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
 from router.workloads.demand import read_traffic
 from router.workloads.lengths import SAMPLED_LENGTHS
 
 BIN_S = 10
-HISTORY_S = 35 * 86_400
 RESAMPLE_AT_GROWTH = 1.25
+MOST_TAGS = 200
+"""Only this many tags are counted in each part of the rollup, since a tag may be unique to its task."""
 
-_DEMAND = "replied AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
+_SERVED = "role = 'served' AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
+_ANSWERED = "replied AND outcome = 'ok'"
 _BINS = f"""
-SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS started_s, count(*) AS requests,
-    count(input_tokens) AS inputs, count(output_tokens) AS outputs,
-    sum(COLUMNS(['input_tokens', 'cached_input_tokens', 'output_tokens'])::DOUBLE)
-FROM calls WHERE {_DEMAND} GROUP BY ALL
+SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS started_s,
+    count(*) FILTER (replied) AS requests, count(*) FILTER ({_ANSWERED}) AS answered,
+    count(input_tokens + output_tokens) FILTER ({_ANSWERED}) AS counted,
+    count(input_tokens + output_tokens) FILTER ({_ANSWERED} AND estimated) AS estimated,
+    count(cost_usd) FILTER ({_ANSWERED}) AS priced, coalesce(sum(cost_usd), 0) AS usd,
+    sum(cost_low_usd) AS low_usd, sum(cost_high_usd) AS high_usd, min(missing_rate) AS missing_rate,
+    coalesce(sum(COLUMNS(['input_tokens', 'cached_input_tokens', 'output_tokens'])::DOUBLE)
+        FILTER ({_ANSWERED} AND input_tokens + output_tokens IS NOT NULL), 0)
+FROM calls WHERE {_SERVED} GROUP BY ALL
 """
+_TAGS = f"""
+SELECT experiment, endpoint, tag, count(*) FILTER (replied) AS requests, coalesce(sum(cost_usd), 0) AS usd
+FROM (
+    SELECT experiment, endpoint, replied, cost_usd, unnest({split_tags_sql("tags")}) AS tag
+    FROM calls WHERE {_SERVED} AND tags != ''
+) GROUP BY experiment, endpoint, tag
+QUALIFY row_number() OVER (PARTITION BY experiment, endpoint ORDER BY requests DESC, tag) <= {MOST_TAGS}
+"""
+
+Columns = dict[str, NDArray[Any]]
 
 
 def traffic_of(calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
@@ -39,41 +60,129 @@ def traffic_of(calls: Calls, settings: Settings, name: str, totals: Totals) -> T
     )
     if experiment.demand and experiment.demand.file:
         traffic = replace(read_traffic(settings.folder / experiment.demand.file), file=experiment.demand.file)
-    elif demand := totals.demand(name):
-        since_s = math.ceil((max(group.last_s for group in demand) - HISTORY_S) / BIN_S) * BIN_S
-        recent = f"experiment = {literal(name)} AND started_s >= {since_s}"
-        answered = [each for each in demand if each.outcome == "ok"]
-        counts = BaselineCounts.of(calls, name, experiment.baseline, answered)
-        tags: Counter[str] = Counter()
-        for group in demand:
-            tags.update(dict.fromkeys(group.tag_list, group.calls))
-        requests = sum(group.calls for group in demand)
-        arrivals = _arrivals(calls, counts.converted_sql(summaries_sql(calls, _BINS)), recent)
-        traffic = Traffic(
-            arrivals=arrivals,
-            tokens=counts.tokens(answered),
-            lengths=_lengths(
-                calls,
-                counts.converted_sql("calls"),
-                f"{_DEMAND} AND {recent} AND outcome = 'ok' AND {_settled(arrivals)}",
-                float(arrivals.requests.sum()),
-            ),
-            tag_shares={tag: count / requests for tag, count in sorted(tags.items())},
-        )
+    elif totals.demand(name):
+        traffic = _with_tags(_metered_traffic(calls, settings, name, totals), calls, settings, name, totals)
     else:
         traffic = Traffic()
     return replace(traffic, lengths=traffic.lengths or _lengths(calls, "calls", f"in_pair AND {by_baseline}"))
 
 
-def _arrivals(calls: Calls, source: str, which: str) -> Arrivals:
-    rows = calls.ledger.connection.execute(f"""
-        SELECT started_s, requests, inputs, coalesce(input_tokens, 0), outputs, coalesce(output_tokens, 0)
-        FROM {source} WHERE {which}""").fetchnumpy()
-    times_s, *columns = (np.asarray(each, dtype=float) for each in rows.values())
-    starts_s, bins = np.unique(times_s, return_inverse=True)
-    requests, inputs, input_tokens, outputs, output_tokens = (np.bincount(bins, each) for each in columns)
-    tokens = _totals(input_tokens, inputs, requests), _totals(output_tokens, outputs, requests)
-    return Arrivals(BIN_S, starts_s, requests.astype(float), *tokens)
+def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
+    baseline = settings.experiments[name].baseline
+    answered = [each for each in totals.demand(name) if each.outcome == "ok"]
+    counts = BaselineCounts.of(calls, name, baseline, answered)
+    source = counts.converted_sql(summaries_sql(calls, _BINS))
+    steady = _steady_sql(calls, source, name)
+    rows = _columns(
+        calls,
+        "SELECT * EXCLUDE (experiment, endpoint, low_usd, high_usd, missing_rate), "
+        f"endpoint = {literal(baseline)} AS on_baseline FROM {source} "
+        f"WHERE {steady} ORDER BY started_s, endpoint",
+    )
+    starts_s, bins = np.unique(rows["started_s"], return_inverse=True)
+    requests, counted = (np.bincount(bins, rows[each]) for each in ("requests", "counted"))
+    inputs, outputs = (
+        _totals(np.bincount(bins, rows[each]), counted, requests)
+        for each in ("input_tokens", "output_tokens")
+    )
+    usd = _baseline_usd(rows, resolve_price(settings, baseline))
+    arrivals = Arrivals(
+        BIN_S, starts_s, requests, inputs, outputs, None if usd is None else np.bincount(bins, usd)
+    )
+    reported = (rows["counted"] - rows["estimated"]).sum()
+    return Traffic(
+        arrivals=arrivals,
+        tokens=_tokens(rows),
+        lengths=_lengths(
+            calls,
+            counts.converted_sql("calls"),
+            f"{_SERVED} AND {_ANSWERED} AND {steady} AND {_settled(arrivals)}",
+            float(requests.sum()),
+        ),
+        cost=_cost(calls, source, f"{steady} AND endpoint = {literal(baseline)}"),
+        estimated_share=float(1 - reported / rows["answered"].sum()) if rows["answered"].any() else 0,
+    )
+
+
+def _columns(calls: Calls, sql: str) -> Columns:
+    found = calls.ledger.connection.execute(sql).fetchnumpy()
+    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+
+
+def _steady_sql(calls: Calls, bins: str, name: str) -> str:
+    """Return the condition that picks the experiment's steady traffic. The future is a wrong clock's."""
+    mine = f"experiment = {literal(name)}"
+    hours = _columns(
+        calls,
+        f"SELECT floor(started_s / {HOUR_S}) * {HOUR_S} AS hour_s, sum(requests) AS requests "
+        f"FROM {bins} WHERE {mine} AND requests > 0 GROUP BY hour_s",
+    )
+    seen = Arrivals(HOUR_S, hours["hour_s"], hours["requests"])
+    past = seen.starts_s < time.time() + DAY_S
+    first_s, end_s = steady_span_s(
+        seen.select(past) if seen.requests[past].sum() > seen.requests[~past].sum() else seen
+    )
+    return f"{mine} AND started_s >= {first_s} AND started_s < {end_s}"
+
+
+def _cost(calls: Calls, bins: str, which: str) -> Cost | None:
+    row = calls.row(f"""
+        SELECT fsum(low_usd) AS low, fsum(usd) AS nominal, fsum(high_usd) AS high,
+            list_sort(list_distinct(list(DISTINCT missing_rate))) AS missing FROM {bins} WHERE {which}""")
+    return Cost(row["low"], row["nominal"], row["high"], tuple(row["missing"])) if row["nominal"] else None
+
+
+def _tokens(rows: Columns) -> Tokens:
+    totals = ("counted", "input_tokens", "cached_input_tokens", "output_tokens")
+    return Tokens(*(float(rows[each].sum()) for each in totals))
+
+
+def _baseline_usd(rows: Columns, price: Price | None) -> NDArray[Any] | None:
+    """Return what the baseline charged for each row, or would have charged where a candidate served it.
+
+    An answer of unknown cost takes the mean of the others. The result is None if no cost is known.
+    """
+    own = rows["on_baseline"] > 0
+    usd, priced = np.where(own, rows["usd"], 0), np.where(own, rows["priced"], 0)
+    if price and not own.all():
+        mean = _tokens(rows).per_request()
+        rates = price.rates_for(mean.input)
+        fresh, cached, written = (
+            price.unit_usd(each, rates)[1] * price.paid_share for each in ("input", "cached_input", "output")
+        )
+        listed = (
+            np.maximum(0, rows["input_tokens"] - rows["cached_input_tokens"]) * fresh
+            + rows["cached_input_tokens"] * cached
+            + rows["output_tokens"] * written
+        )
+        # A cheaper service tier, which the baseline's own calls show, would apply to the others too.
+        paid_share = min(1, usd.sum() / listed[own].sum()) if listed[own].any() else 1
+        usd, priced = np.where(own, usd, listed * paid_share), np.where(own, priced, rows["counted"])
+    if not priced.any():
+        return None
+    return np.asarray(usd + (rows["answered"] - priced) * usd.sum() / priced.sum())
+
+
+def _with_tags(traffic: Traffic, calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
+    baseline, demand = settings.experiments[name].baseline, totals.demand(name)
+    rows = calls.rows(
+        f"""SELECT tag, sum(requests) AS tasks,
+            sum(usd) FILTER (endpoint = $1) / nullif(sum(requests) FILTER (endpoint = $1), 0) AS usd_per_task
+        FROM {summaries_sql(calls, _TAGS)} WHERE experiment = $2
+        GROUP BY tag HAVING tasks > 0 ORDER BY tasks DESC, tag LIMIT {MOST_TAGS}""",
+        [baseline, name],
+    )
+    rows.sort(key=lambda row: row["tag"])
+    requests = sum(group.calls for group in demand)
+    shares = {row["tag"]: row["tasks"] / requests for row in rows}
+    on_baseline = [group for group in demand if group.endpoint == baseline]
+    mean_usd = sum(group.usd for group in on_baseline) / max(1, sum(group.calls for group in on_baseline))
+    usd_shares = {
+        row["tag"]: min(1, shares[row["tag"]] * row["usd_per_task"] / mean_usd)
+        for row in rows
+        if mean_usd and row["usd_per_task"] is not None
+    }
+    return replace(traffic, tag_shares=shares, tag_usd_shares=usd_shares)
 
 
 def _settled(arrivals: Arrivals) -> str:

@@ -10,8 +10,8 @@ from models.decision.results.notes import Caution
 from models.decision.verdict.cost_gaps import history_is_short
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.offers import offers_for
+from models.economics.steady import WEEK_DAYS
 from models.evidence.judge import JudgeAudit
-from models.evidence.tolerances import WEEK_DAYS
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, counted, dollars, span
 

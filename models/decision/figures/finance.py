@@ -4,11 +4,11 @@ import math
 
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.money import BreakEven, Finance, OwnershipInputs, ServiceYear
+from models.economics.arrivals import DAY_S
 from models.economics.break_even import Crossing, CurvePoint, gpu_hour_prices_usd, utilisations, volume_curve
 from models.economics.case import FleetCase
 from models.economics.cash import cash_flows
 from models.economics.costing import Costing, lead_time_months
-from models.economics.load import DAY_S
 from models.economics.ownership import HOURS_PER_YEAR, hours_to_repay, node_year
 
 # The curve is drawn from this many times below the volumes of interest to as many times above.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.workload import Workload
 from models.decision.results.notes import Input
+from models.economics.arrivals import DAY_S
 from models.economics.costs import Costs
-from models.economics.load import DAY_S
 from models.economics.offers import Offer, offers_for
 from models.frozen import Frozen
 

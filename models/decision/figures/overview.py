@@ -5,7 +5,7 @@ from models.decision.options.workload import Workload
 from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.notes import DemandFigures
 from models.decision.results.options import Progress, Reason
-from models.economics.load import DAY_S
+from models.economics.arrivals import DAY_S
 from models.economics.shape import mean_day
 
 

@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
+from models.decision.options.api_bill import list_cost_usd
 from models.decision.options.capacities import DeploymentCapacity
-from models.decision.options.workload import Workload, list_cost_usd
+from models.decision.options.workload import Workload
 from models.decision.results.arms import CanaryArm, Realised
 from models.economics.arrivals import Tokens
 from models.economics.bill import Use, fleet_bill

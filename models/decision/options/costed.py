@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.workload import Workload
@@ -16,9 +17,16 @@ from models.interval import Interval
 from models.statistics.intervals import anytime_z, blend, log_interval, relative
 from models.statistics.sums import Residual
 
-Corner = tuple[int, int]
-"""A point in the ranges of demand and capacity. Each is -1 at its low end, 0 at its centre, 1 at its top."""
-CORNERS: tuple[Corner, ...] = ((0, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
+
+class Corner(NamedTuple):
+    """A point in the ranges of the inputs. Each is -1 at its low end, 0 at its centre and 1 at its top."""
+
+    demand: int = 0
+    capacity: int = 0
+    bill: int = 0
+
+
+CORNERS = (Corner(), Corner(-1, -1), Corner(-1, 1), Corner(1, -1), Corner(1, 1))
 # A capacity of zero has no finite cost, so it is floored here and the SLO condition reports it.
 LEAST_CAPACITY_SHARE = 0.1
 
@@ -62,7 +70,7 @@ class CostedOption:
 
     @property
     def api_priced(self) -> bool:
-        return self.pairs.sums.baseline_priced > 0
+        return self.workload.api_bill.usd_per_task is not None
 
     @cached_property
     def case(self) -> Case | None:
@@ -93,19 +101,25 @@ class CostedOption:
     def corners(self) -> dict[Corner, Costing]:
         if self.costing is None:
             return {}
-        return {corner: self.at(corner) for corner in CORNERS}
+        ends = (-1, 1) if self.workload.api_bill.doubts else (0,)
+        corners = [CORNERS[0], *(corner._replace(bill=end) for corner in CORNERS[1:] for end in ends)]
+        return {corner: self.at(corner) for corner in corners}
 
     def at(self, corner: Corner) -> Costing:
-        """Cost the option at one corner of the ranges of demand and capacity."""
+        """Cost the option at one corner of the ranges of demand, capacity and the API's bill."""
         case, known = self.case, self.capacity.rate if self.capacity else None
         assert case is not None and self.costing is not None
-        demand = 1 + corner[0] * self.workload.load.spread
-        speed = (known.low, known.value, known.high)[corner[1] + 1] / known.value if known else 1
-        if demand == speed == 1:
+        price, volume = self.workload.api_bill.at(corner.bill)
+        volume *= 1 + corner.demand * self.workload.load.spread
+        speed = (known.low, known.value, known.high)[corner.capacity + 1] / known.value if known else 1
+        if volume == speed == price == 1:
             return self.costing
-        case = replace(
-            case, workload=replace(case.workload, requests_per_s=case.workload.requests_per_s * demand)
+        demand = replace(
+            case.workload,
+            requests_per_s=case.workload.requests_per_s * volume,
+            api_usd_per_task=case.workload.api_usd_per_task * price,
         )
+        case = replace(case, workload=demand)
         if isinstance(case, FleetCase):
             rate = case.supply.requests_per_s * max(LEAST_CAPACITY_SHARE, speed)
             case = replace(case, supply=replace(case.supply, requests_per_s=rate))

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from models.decision.options.api_bill import DAYS_PER_MONTH, ApiBill, count_bill, list_cost_usd
 from models.economics.arrivals import Tokens
 from models.economics.case import CostedDemand
 from models.economics.demand import Demand
 from models.economics.load import Load, merged, plan_load
-from models.economics.price import Price
 from models.evidence.experiment import Evidence, PairedSample, Traffic
 from models.evidence.scenario import Scenario
 from models.provenance import Basis
+from models.serving.slo import Slo
 from models.statistics.sums import PairSums
 
-DAYS_PER_MONTH = 365 / 12
 NO_PAIRS = PairedSample(
     sums=PairSums.from_clusters(tasks=[], baseline_accepted=[], candidate_accepted=[]), tasks=0
 )
@@ -40,8 +40,17 @@ class Workload:
         return self.alpha / max(1, len(self.tags))
 
     @cached_property
+    def api_bill(self) -> ApiBill:
+        return count_bill(self.evidence, self.scenario, self.fullest_comparison, self.tokens)
+
+    @property
     def demand(self) -> Demand:
-        return self.scenario.demand or Demand()
+        """The config's demand, with the volume that is in force."""
+        return self.api_bill.demand
+
+    @property
+    def slo(self) -> Slo | None:
+        return self.scenario.sizing_slo
 
     def comparison(self, arm: str) -> PairedSample:
         return self.evidence.candidates[arm].overall if arm in self.evidence.candidates else NO_PAIRS
@@ -62,12 +71,11 @@ class Workload:
 
     @cached_property
     def own_load(self) -> Load:
-        return _load_of(self.evidence.traffic, self.scenario.demand)
+        return _load_of(self.evidence.traffic, self.demand)
 
     @property
     def unmirrorable_share(self) -> float:
-        spend = self.evidence.spend
-        return spend.unmirrorable_tasks / spend.tasks if spend.tasks else 0
+        return self.evidence.spend.unmirrorable_share
 
     @cached_property
     def requests_per_s(self) -> float | None:
@@ -90,7 +98,7 @@ class Workload:
             if traffic.arrivals and not traffic.file and load.volume_basis == load.shape_basis == "measured"
         ]
         if len(observed) == len(streams):
-            shared = plan_load(self.scenario.demand, merged(observed))
+            shared = plan_load(self.demand, merged(observed))
             return replace(self.own_load, shape=shared.shape, grown_shape=shared.grown_shape)
         # With no common clock, the peaks are taken to coincide.
         peakiest = max((load for _, load, _ in streams), key=lambda load: load.shape.peak)
@@ -131,10 +139,9 @@ class Workload:
         return Tokens(1, self.tokens.input * reads, self.tokens.cached * reads, self.tokens.output * writes)
 
     def length_factor(self, arm: str, priced: str) -> float:
-        """Return the list cost of the demand's mean request over that of a replayed sample's."""
+        """Return the list cost of the demand's mean request over that of the sample's."""
         pairs, price = self.comparison(arm), self.scenario.endpoints[priced].price
-        drawn = not (self.evidence.replayed_tasks or self.evidence.traffic.file)
-        if drawn or price is None or not self.evidence.traffic.tokens.requests:
+        if price is None or not self.evidence.traffic.tokens.requests:
             return 1
         on_baseline = priced == self.scenario.baseline
         sampled = list_cost_usd(price, pairs.baseline_tokens if on_baseline else pairs.candidate_tokens)
@@ -146,9 +153,10 @@ class Workload:
 
         If no demand is known the rate is a placeholder, and an unknown API cost is 0.
         """
-        api_usd = (sums.mean("baseline_usd", per="baseline_priced") or 0) * self.length_factor(
-            arm, self.scenario.baseline
-        )
+        api_usd, whole = self.api_bill.usd_per_task or 0, self.comparison(arm).sums
+        if sums is not whole and whole.baseline_usd and sums.baseline_priced:
+            # The pairs say how much more a task of this part costs than the mean task.
+            api_usd *= sums.baseline_usd / sums.baseline_priced * whole.baseline_priced / whole.baseline_usd
         tokens, spend = self.tokens_of(arm), self.evidence.spend
         commitment, movable = self.scenario.costs.api_commitment, spend.tasks - spend.unmirrorable_tasks
         days_left = (commitment.until - self.scenario.today).days if commitment else 0
@@ -177,12 +185,6 @@ class Workload:
             for traffic, load in loads
             if load.requests_per_s
         ]
-
-
-def list_cost_usd(price: Price, tokens: Tokens) -> float:
-    """Return the list price of the mean request."""
-    mean = tokens.per_request()
-    return price.cost_usd(mean.input, mean.output, mean.cached)
 
 
 def _load_of(traffic: Traffic, demand: Demand | None) -> Load:

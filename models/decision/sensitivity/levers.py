@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from models.decision.options.costed import CostedOption
+from models.economics.arrivals import DAY_S
 from models.economics.case import Case, FleetCase, HostedCase
-from models.economics.load import DAY_S, MOST_SCALE
+from models.economics.load import MOST_SCALE
 from models.economics.shape import LoadShape
 
 Setter = Callable[[Case, float], Case]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from models.decision.options.costed import CostedOption
+from models.decision.options.costed import Corner, CostedOption
 from models.decision.results.options import Reason, Topic
 from models.statistics.intervals import (
     MIN_CLUSTERS,
@@ -162,7 +162,10 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
     if min(ratios) < limit < max(ratios):
         by_demand, by_capacity = (
             abs(math.log(costed.at(high).ratio / costed.at(low).ratio))
-            for low, high in (((-1, 0), (1, 0)), ((0, -1), (0, 1)))
+            for low, high in (
+                (Corner(demand=-1), Corner(demand=1)),
+                (Corner(capacity=-1), Corner(capacity=1)),
+            )
         )
         if costed.capacity and costed.capacity.basis != "measured" and by_capacity >= by_demand / 2:
             step = SWEEP_STEP

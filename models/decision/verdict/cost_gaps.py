@@ -6,7 +6,8 @@ from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
 from models.decision.verdict.conditions import DEMAND_STEP, SWEEP_STEP
 from models.decision.verdict.gap import Gap
-from models.evidence.tolerances import MIN_PRICED_SHARE, WEEK_DAYS
+from models.economics.steady import WEEK_DAYS
+from models.evidence.tolerances import MIN_PRICED_SHARE
 from models.wording import span
 
 

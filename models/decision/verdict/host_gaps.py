@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from models.decision.options.api_bill import list_cost_usd
 from models.decision.options.costed import CostedOption
-from models.decision.options.workload import list_cost_usd
 from models.decision.verdict.gap import COMMITMENTS, Gap
 from models.economics.price import Price
 from models.economics.price_list import same_weights

@@ -103,9 +103,10 @@ def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:
             if priced
             else mine.usd_per_accepted / (theirs.usd_per_accepted or 1e-12)
         )
-        for (demand, capacity), mine in own.corners.items()
-        for (their_demand, their_capacity), theirs in rival.corners.items()
-        if demand == their_demand and (capacity == their_capacity or own.capacity is not rival.capacity)
+        for at, mine in own.corners.items()
+        for their, theirs in rival.corners.items()
+        if (at.demand, at.bill) == (their.demand, their.bill)
+        and (at.capacity == their.capacity or own.capacity is not rival.capacity)
     ]
     if own.arm == rival.arm:
         residual = blend((1, own.cost_residual), (-1, rival.cost_residual))

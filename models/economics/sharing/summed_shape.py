@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.economics.arrivals import Floats
+from models.economics.arrivals import HOUR_S, Floats
 from models.economics.bisection import boundary
-from models.economics.shape import HOUR_S, LoadShape, daily_curve
+from models.economics.shape import LoadShape, daily_curve
 
 _DAY_HOURS, _WEEK_HOURS = 24, 168
 _QUANTILES = np.concatenate([np.linspace(0, 0.98, 50), 1 - np.geomspace(0.015, 1e-6, 14), [1]])

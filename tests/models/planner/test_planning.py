@@ -6,6 +6,7 @@ import pytest
 
 from models.catalogue.catalogue import load_catalogue
 from models.catalogue.overrides import CatalogueOverrides
+from models.decision.options.api_bill import usd_per_request
 from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
@@ -13,7 +14,7 @@ from models.economics.price import Price, Tier
 from models.evidence.experiment import Length, Traffic
 from models.planner.finalists import simulate
 from models.planner.planning import make_plan
-from models.planner.question import PlanQuestion, spread_lengths, usd_per_request
+from models.planner.question import PlanQuestion, spread_lengths
 from models.planner.screen import screen
 from models.serving.capacity.estimate import estimate_rate
 from models.serving.deployment import Deployment

@@ -6,10 +6,10 @@ import pytest
 from models.decision.options.capacities import size_deployments
 from models.decision.options.costed import list_costed_options
 from models.decision.options.workload import Workload
+from models.economics.arrivals import DAY_S
 from models.economics.case import MONTH_S
 from models.economics.costs import Costs
 from models.economics.demand import Demand
-from models.economics.load import DAY_S
 from models.evidence.experiment import CandidateEvidence, PairedSample
 from models.statistics.intervals import acceptance_difference, anytime_z, api_cost_per_accepted
 from models.statistics.sums import COLUMNS, PRODUCTS, PairSums

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from models.decision.options.workload import DAYS_PER_MONTH
+from models.decision.options.api_bill import DAYS_PER_MONTH, usd_per_request
 from models.economics.arrivals import Tokens
 from models.economics.demand import Demand
 from models.economics.price import Price
 from models.errors import InputError
 from models.evidence.experiment import Traffic
-from models.planner.question import spread_lengths, usd_per_request
+from models.planner.question import spread_lengths
 from models.wording import rounded
 from router.workloads.file_pass import Hints
 from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, Flags

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from models.catalogue.hardware import MAX_SERVER_GPUS
-from models.decision.options.workload import DAYS_PER_MONTH
+from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.interval import Interval
 from models.planner.finalists import WAYS
 from models.planner.plan import Choice, Plan
