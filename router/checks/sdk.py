@@ -2,31 +2,35 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import httpx2
 import openai
 
 from router.protocols.access import Access
-from router.protocols.dialects import read_reply
+from router.protocols.dialects import CHAT, MESSAGES, read_reply
+from router.protocols.dialects.dialect import Dialect
 from router.protocols.documents import Document, object_in, read_json
 from router.protocols.headers import EMULATED
 from router.protocols.outgoing import body_for
 from router.protocols.reply import Reply, error_in
 from router.protocols.request import Request
+from router.protocols.translation import translated
+from router.settings.endpoint import Api
 from router.settings.settings import Settings
 
 MAX_REPLY_BYTES = 8 * 2**20
 MAX_ERROR_CHARS = 400
-# The SDK reads the last one back from the request, to know that the body is wanted unparsed.
-_KEPT_HEADERS = ("host", "accept", "content-type", "content-length", "user-agent", "x-stainless-raw-response")
+_KEPT_HEADERS = ("host", "accept", "content-type", "content-length", "user-agent")
 
 
 @dataclass(frozen=True)
 class SdkResult:
+    api: Api
     latency_ms: float
     status: int | None = None
     body: bytes = b""
@@ -48,7 +52,7 @@ class SdkResult:
 
     @property
     def reply(self) -> Reply:
-        return Reply(error=self.error) if self.error else read_reply("chat", self.document)
+        return Reply(error=self.error) if self.error else read_reply(self.api, self.document)
 
 
 class SdkEndpoint:
@@ -71,16 +75,30 @@ class SdkEndpoint:
                 event_hooks={"request": [self._own_headers]},
             ),
         )
-        self._chat = self._client.chat.completions.with_streaming_response
+        spoken = endpoint.spoken_protocols
+        # Anthropic's chat route ignores `response_format` and reports no cache use, so Messages is better.
+        prefers_messages = MESSAGES.api in spoken and (endpoint.is_anthropic or CHAT.api not in spoken)
+        self._dialect: Dialect = MESSAGES if prefers_messages else CHAT
 
     async def chat(self, body: Document, timeout_s: float) -> SdkResult:
-        sent = read_json(body_for(Request("chat", body), self.endpoint, copy=True))
-        return await self._exchange(
-            lambda: self._chat.create(model=sent.pop("model"), messages=[], extra_body=sent), timeout_s
-        )
+        """Send a chat request, translated if the endpoint is better called in another protocol."""
+        result = await self.send(self._dialect, body, timeout_s)
+        # A gateway that bills at Anthropic's prices may still have only a chat route.
+        if result.status == 404 and self._dialect is not CHAT and self.endpoint.serves(CHAT.api):
+            as_chat = await self.send(CHAT, body, timeout_s)
+            if not as_chat.error:
+                self._dialect = CHAT
+                return as_chat
+        return result
+
+    async def send(self, dialect: Dialect, chat_body: Document, timeout_s: float) -> SdkResult:
+        request = Request(CHAT.api, chat_body)
+        request = request if dialect is CHAT else translated(request, dialect.api)
+        body = read_json(body_for(request, self.endpoint, copy=True))
+        return await self._exchange(dialect, partial(self._client.post, dialect.path, body=body), timeout_s)
 
     async def models(self, timeout_s: float) -> SdkResult:
-        return await self._exchange(self._client.models.with_streaming_response.list, timeout_s)
+        return await self._exchange(self._dialect, partial(self._client.get, "/models"), timeout_s)
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -89,16 +107,20 @@ class SdkEndpoint:
         # The SDK adds OpenAI's key, organisation and project from the environment, whoever the host is.
         for header in [header for header in request.headers if header not in _KEPT_HEADERS]:
             del request.headers[header]
+        dialect = MESSAGES if request.url.path.endswith(MESSAGES.path) else self._dialect
+        request.headers.update(dialect.own_headers({}))
         request.headers.update({"accept-encoding": "identity"} | self._access.headers)
 
     async def _exchange(
-        self, call: Callable[[], AbstractAsyncContextManager[Any]], timeout_s: float
+        self, dialect: Dialect, call: Callable[..., Awaitable[Any]], timeout_s: float
     ) -> SdkResult:
         began = time.perf_counter()
         facts: dict[str, Any]
         try:
-            async with asyncio.timeout(timeout_s), call() as response:
-                facts = await _read(response)
+            async with asyncio.timeout(timeout_s):
+                # Asked for a raw stream, the SDK leaves the body unread, so that its size can be limited.
+                async with aclosing(await call(cast_to=httpx2.Response, stream=True)) as response:
+                    facts = await _read(response)
         except openai.APIStatusError as error:
             said = error_in(object_in(error.response.content)) or error.response.text
             facts = {"status": error.status_code, "error": f"HTTP {error.status_code}: {said}"}
@@ -110,7 +132,7 @@ class SdkEndpoint:
             facts = {"error": _root_cause(cause), "reached": not unreached}
         if "error" in facts:
             facts["error"] = self.without_secrets(facts["error"])
-        return SdkResult(latency_ms=(time.perf_counter() - began) * 1000, **facts)
+        return SdkResult(dialect.api, latency_ms=(time.perf_counter() - began) * 1000, **facts)
 
     def without_secrets(self, message: str) -> str:
         return " ".join(self._access.scrub(message).split())[:MAX_ERROR_CHARS]
@@ -129,10 +151,10 @@ def _root_cause(error: BaseException) -> str:
     )
 
 
-async def _read(response: Any) -> dict[str, Any]:
+async def _read(response: httpx2.Response) -> dict[str, Any]:
     facts = {"status": response.status_code, "emulated": EMULATED.decode() in response.headers}
     body = bytearray()
-    async for chunk in response.iter_bytes():
+    async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             return facts | {"error": f"the reply is over {MAX_REPLY_BYTES // 2**20} MiB"}

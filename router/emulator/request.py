@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 
+from router.protocols.dialects.dialect import PREWARM
 from router.protocols.documents import MalformedError
 from router.protocols.refusal import RefusalError
 from router.protocols.request import Request, parse_request
@@ -48,11 +49,13 @@ class EmulatedRequest:
 def parse_strictly(api: Api, raw: bytes) -> EmulatedRequest:
     try:
         request = parse_request(api, raw)
+        if request.unmirrorable == PREWARM:
+            request = request.with_body({**request.body, "max_tokens": 1})
         fields = msgspec.convert(request.body, _Fields)
     except (MalformedError, msgspec.ValidationError) as error:
         raise _invalid(str(error)) from None
-    if not (fields.messages if api == "chat" else fields.prompt):
-        raise _invalid(f"`{'messages' if api == 'chat' else 'prompt'}` is missing or empty.")
+    if not request.body.get(needed := request.dialect.prompt_fields[0]):
+        raise _invalid(f"`{needed}` is missing or empty.")
     batched = isinstance(fields.prompt, list) and sum(isinstance(each, str) for each in fields.prompt) > 1
     if request.choices > 1 or batched:
         raise _invalid("The emulator writes one choice for one prompt. Send a request for each.")

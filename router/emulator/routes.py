@@ -8,22 +8,28 @@ from aiohttp.typedefs import Handler
 
 from router.emulator.endpoint import EmulatedEndpoint
 from router.emulator.faults import FAULTS_PATH
-from router.emulator.replies import ReplyWriter
+from router.emulator.replies import ChatWriter, CompletionWriter, MessageWriter, ReplyWriter
 from router.emulator.request import parse_strictly
-from router.protocols.dialects import dialect_of_client
+from router.protocols.dialects import DIALECTS, MESSAGES, dialect_of_client
 from router.protocols.headers import EMULATED, USAGE
 from router.protocols.refusal import RefusalError
 from router.settings.endpoint import Api
 
 MAX_BODY_BYTES = 32 * 2**20
+_WRITERS: dict[Api, type[ReplyWriter]] = {
+    "chat": ChatWriter,
+    "completions": CompletionWriter,
+    "messages": MessageWriter,
+}
 
 
 def application(worker: EmulatedEndpoint, base_path: str) -> web.Application:
     app = web.Application(middlewares=[_refusals], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(_mark_emulated)
     root = base_path.removesuffix("/v1")
-    app.router.add_post(f"{base_path}/chat/completions", partial(_complete, worker, "chat"))
-    app.router.add_post(f"{base_path}/completions", partial(_complete, worker, "completions"))
+    for api in _WRITERS:
+        app.router.add_post(base_path + DIALECTS[api].path, partial(_complete, worker, api))
+    app.router.add_post(base_path + MESSAGES.count_path, partial(_count_tokens, worker))
     app.router.add_get(f"{base_path}/models", partial(_models, worker))
     app.router.add_post(f"{base_path}{FAULTS_PATH}", partial(_faults, worker))
     app.router.add_get(f"{root}/health", partial(_health, worker))
@@ -56,7 +62,7 @@ async def _complete(worker: EmulatedEndpoint, api: Api, request: web.Request) ->
     answer = await worker.answer(emulated)
     headers = {} if answer.reported_input_tokens else {USAGE.decode(): "estimated"}
     with worker.generating(emulated, answer) as generation:
-        reply = ReplyWriter(worker.model, emulated.request, answer, generation)
+        reply = _WRITERS[api](worker.model, emulated.request, answer, generation)
         if emulated.request.streamed:
             return await _stream(request, reply, worker.spans(generation), headers)
         async for _ in worker.spans(generation):
@@ -77,6 +83,12 @@ async def _stream(
         if request.transport:
             request.transport.abort()
     return response
+
+
+async def _count_tokens(worker: EmulatedEndpoint, request: web.Request) -> web.Response:
+    worker.require_running()
+    counted = parse_strictly(MESSAGES.api, await request.read()).request
+    return web.json_response({"input_tokens": counted.estimated_input_tokens})
 
 
 async def _models(worker: EmulatedEndpoint, request: web.Request) -> web.Response:

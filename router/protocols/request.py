@@ -7,7 +7,7 @@ from hashlib import blake2b
 import msgspec
 
 from router.protocols.conversation import Conversation, Message, Tool
-from router.protocols.dialects import DIALECTS, MESSAGES
+from router.protocols.dialects import DIALECTS, MESSAGES, dialect_of_reply
 from router.protocols.dialects.dialect import Dialect
 from router.protocols.documents import (
     Document,
@@ -140,8 +140,7 @@ def parse_request(api: Api, raw: bytes, headers: dict[bytes, bytes] | None = Non
 def request_from(body: Document, reply: Document | None = None) -> Request:
     """Wrap a body from a file or a log. Its fields, and the shape of its reply, tell its protocol."""
     if "messages" in body:
-        reply = reply or {}
-        answered_so = reply.get("type") in ("message", "error") or "stop_reason" in reply
+        answered_so = dialect_of_reply(reply or {}) is MESSAGES
         return Request("messages" if answered_so or MESSAGES.recognises(body) else "chat", body)
     if "input" in body or not isinstance(body.get("prompt"), str | list):
         return Request("responses", body)

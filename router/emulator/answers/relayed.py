@@ -12,6 +12,7 @@ from router.attempts.task import Task
 from router.emulator.answers.answer import EmulatedAnswer
 from router.protocols.refusal import RefusalError
 from router.protocols.request import Request
+from router.protocols.translation import copy_for
 from router.settings.settings import Settings
 
 # The source is asked for one whole reply, and a managed API would refuse the fields that pad it.
@@ -27,7 +28,7 @@ class Relayed:
 
     async def answer(self, request: Request) -> EmulatedAnswer:
         body = {field: value for field, value in request.body.items() if field not in _HANDLED_HERE}
-        task = Task(Request(request.api, body), "live")
+        task = Task(copy_for(request.with_body(body), self._connection.endpoint, baseline=True), "live")
         call = Call(self._connection, task, "served", None, None, self._limits)
         await call.run(time.monotonic(), replaceable=False)
         row, reply = call.attempt.row, call.attempt.reply

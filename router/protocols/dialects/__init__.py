@@ -5,7 +5,7 @@ from router.protocols.dialects.completions import CompletionsDialect
 from router.protocols.dialects.dialect import Dialect
 from router.protocols.dialects.messages import MessagesDialect
 from router.protocols.dialects.responses import ResponsesDialect
-from router.protocols.documents import as_dict
+from router.protocols.documents import Document, as_dict
 from router.protocols.reply import Reply
 from router.settings.endpoint import Api
 
@@ -18,6 +18,21 @@ DIALECTS: dict[Api, Dialect] = {
 def read_reply(api: Api, document: object) -> Reply:
     """Read a whole reply from decoded JSON. One that has the wrong shape gets an `error`."""
     return DIALECTS[api].read_reply(as_dict(document))
+
+
+def dialect_of_reply(document: Document) -> Dialect | None:
+    """Tell a whole reply's protocol from its shape. A gateway may log it in another than the request's."""
+    if "choices" in document:
+        return CHAT
+    if isinstance(document.get("output"), list):
+        return DIALECTS["responses"]
+    marked = document.get("type") in ("message", "error") or "stop_reason" in document
+    return MESSAGES if marked and (isinstance(document.get("content"), list) or "error" in document) else None
+
+
+def read_logged_reply(api: Api, document: object) -> Reply:
+    """Read a reply from a log, by its own shape or else by the protocol of its request."""
+    return (dialect_of_reply(as_dict(document)) or DIALECTS[api]).read_reply(as_dict(document))
 
 
 def dialect_of_client(path: str, headers: dict[bytes, bytes]) -> Dialect:

@@ -43,6 +43,10 @@ class CompletionsDialect(Dialect):
         if copy:
             body.pop("service_tier", None)
 
+    def with_turns(self, settings: Document, turns: list[Document]) -> Document:
+        texts = (ConversationTurn("user", read_parts(turn.get("content"))).text for turn in turns)
+        return {**settings, "prompt": "\n".join(texts)}
+
     def prompt_count(self, body: Document) -> int:
         """Count the prompts. A request may list several, but a list of token ids is one."""
         prompts = as_list(body.get("prompt"))

@@ -97,6 +97,10 @@ class Dialect(ABC):
     def prepare(self, body: Document, endpoint: Endpoint, *, copy: bool) -> None:
         """Adapt the body's top-level fields in place. No client waits for a `copy`."""
 
+    def with_turns(self, settings: Document, turns: list[Document]) -> Document:
+        """Rebuild a body from a log that keeps its settings apart from its list of turns."""
+        return {**settings, self.prompt_fields[0]: turns}
+
     def portable(self, body: Document) -> Document:
         """Return the body without the parts that only the client's own vendor can read."""
         return body

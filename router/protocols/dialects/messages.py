@@ -53,6 +53,11 @@ class MessagesDialect(Dialect):
     skim = SKIM
     prompt_fields = ("messages", "system")
     limit_fields = ("max_tokens",)
+    own_fields = (
+        *("system", "stop_sequences", "thinking", "output_config", "cache_control", "mcp_servers"),
+        *_STATE_FIELDS,
+    )
+    """The top-level fields that chat does not have."""
 
     def recognises(self, body: Document) -> bool:
         """Whether a body with `messages` has something that only this protocol has."""
@@ -145,6 +150,11 @@ class MessagesDialect(Dialect):
             body["system"] = system
         else:
             body.pop("system", None)
+
+    def with_turns(self, settings: Document, turns: list[Document]) -> Document:
+        if turns[0].get("role") == "system":
+            return {**settings, "system": turns[0].get("content"), "messages": turns[1:]}
+        return {**settings, "messages": turns}
 
     def session_id(self, body: Document) -> str | None:
         """Read Claude Code's session from `metadata.user_id`, which is JSON or, in old versions, text."""

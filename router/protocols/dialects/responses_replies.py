@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-from router.protocols.dialects.chat_replies import read_choices
 from router.protocols.dialects.dialect import Deltas, SkimMarks, Token
 from router.protocols.dialects.responses_tools import CALL_ITEMS, read_call
 from router.protocols.documents import Document, as_dict, as_text, objects_in
@@ -15,9 +14,8 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def read_response(body: Document) -> Reply:
-    # Gateways log the replies of every route in chat's shape.
     if not isinstance(body.get("output"), list) and "status" not in body:
-        return read_choices(body)
+        return Reply(error=error_in(body) or "the reply holds no answer", usage=read_usage(body))
     items = objects_in(body.get("output"))
     messages = [item for item in items if item.get("type") == "message"]
     parts = [part for message in messages for part in objects_in(message.get("content"))]

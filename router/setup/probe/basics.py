@@ -1,7 +1,9 @@
 """Probe whether an endpoint can be reached, accepts the key, knows the model and answers."""
 
+import re
 from collections.abc import Iterator
 
+from models.economics.model_names import undated
 from models.errors import suggest
 from router.checks.sdk import SdkResult
 from router.protocols.dialects.chat_replies import reasoning_in
@@ -63,7 +65,7 @@ def _accepted(subject: ProbedEndpoint, listed: list[str]) -> Iterator[ProbeResul
     yield ProbeResult.ok(
         "key", f"{endpoint.api_key_env} is accepted" if endpoint.api_key_env else "none is needed"
     )
-    if listed and endpoint.model not in listed:
+    if listed and endpoint.model not in (*listed, *map(undated, listed)):
         detail = f"it answers, but does not list {endpoint.model!r}: another model may be answering"
         yield ProbeResult.fault(
             "model", detail, _name_remedy(subject, listed), matters=is_engine(subject.engine)
@@ -117,6 +119,8 @@ def _failure(subject: ProbedEndpoint, exchange: SdkResult, listed: list[str]) ->
         return ProbeResult.fault("model", said, _name_remedy(subject, listed))
     if exchange.status >= 500:
         return ProbeResult.fault("model", said, "Wait until the model has loaded, or read the server's log.")
+    if exchange.status in (400, 422) and re.search(r"\bstore\b", said):
+        return ProbeResult.fault("model", said, f'Set {place}.drop = ["store"], which every copy carries.')
     if exchange.status in (400, 422):
         return ProbeResult.fault("model", said, f"Check {place}.model, and any `body` or `drop` beside it.")
     return ProbeResult.fault(

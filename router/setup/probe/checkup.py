@@ -10,12 +10,13 @@ from pydantic import computed_field
 from models.errors import InputError
 from models.frozen import Frozen
 from router.checks.judge import rubric_of
+from router.protocols.dialects import MESSAGES
 from router.settings.checks import AnyCheck, JsonSchema, Judge, Program, SameToolCall, ValidToolCall
 from router.settings.settings import Settings
 from router.setup.probe.basics import probe_basics
 from router.setup.probe.config import access_notes, config_notes, price_note
 from router.setup.probe.exposure import Recipient, recipients, stored
-from router.setup.probe.features import probe_schema, probe_streaming, probe_tools
+from router.setup.probe.features import probe_messages, probe_schema, probe_streaming, probe_tools
 from router.setup.probe.graders import probe_judge, probe_program
 from router.setup.probe.length import Demands, probe_length
 from router.setup.probe.result import ProbeResult
@@ -101,6 +102,8 @@ async def _probe_features(
     needs |= {"tools" for check in checks if isinstance(check, ValidToolCall | SameToolCall)}
     needs |= {"json_schema" for check in checks if isinstance(check, JsonSchema) and check.schema_ is None}
     notes = [await probe_streaming(subject)]
+    if subject.endpoint.serves(MESSAGES.api):
+        notes.append(await probe_messages(subject))
     for label, capability, probe in (
         ("tools", "tools", probe_tools),
         ("schema", "json_schema", probe_schema),

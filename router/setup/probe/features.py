@@ -6,6 +6,7 @@ import re
 from router.checks.check_input import CheckInput, quoted
 from router.checks.structured import json_schema
 from router.checks.tools import valid_tool_call
+from router.protocols.dialects import MESSAGES
 from router.protocols.documents import Document
 from router.protocols.request import Request
 from router.protocols.stream import StreamReader
@@ -55,7 +56,7 @@ async def probe_streaming(subject: ProbedEndpoint) -> ProbeResult:
         refused_usage = "stream_options" in exchange.error or "include_usage" in exchange.error
         remedy = f"Set {subject.place}.stream_usage = false." if refused_usage else "Read the server's log."
         return ProbeResult.fault("streaming", exchange.error, remedy)
-    reader = StreamReader(Request("chat", {"stream": True}), keep_text=True, hide_usage=False)
+    reader = StreamReader(Request(exchange.api, {"stream": True}), keep_text=True, hide_usage=False)
     reader.feed(exchange.body, 0)
     reader.close(0)
     reply = reader.reply()
@@ -68,6 +69,18 @@ async def probe_streaming(subject: ProbedEndpoint) -> ProbeResult:
         detail = "streams have no token counts, so their cost and lengths would be estimates"
         return ProbeResult.warning("streaming", detail, subject.remedy("usage"))
     return ProbeResult.ok("streaming", "streams arrive whole, with token counts")
+
+
+async def probe_messages(subject: ProbedEndpoint) -> ProbeResult:
+    """Check the Messages route of an endpoint that is said to have one."""
+    body = {"messages": [{"role": "user", "content": GREETING}], "max_tokens": subject.output_limit}
+    if error := (await subject.sdk.send(MESSAGES, body, subject.timeout_s)).reply.error:
+        remedy = (
+            f'If it has no such route, set {subject.place}.protocols = ["chat"], and copies are translated.'
+        )
+        declared = subject.endpoint.protocols is not None
+        return ProbeResult.fault("messages", subject.sdk.without_secrets(error), remedy, matters=declared)
+    return ProbeResult.ok("messages", "Anthropic's Messages route answers")
 
 
 async def probe_tools(subject: ProbedEndpoint, *, needed: bool) -> ProbeResult:

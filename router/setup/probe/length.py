@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from models.economics.price import Price
 from router.ledger.redaction import redact_request
+from router.protocols.dialects import CHAT
 from router.protocols.documents import Document
 from router.protocols.request import Request
 from router.setup.probe.result import ProbeResult
@@ -111,8 +112,6 @@ def _body(subject: ProbedEndpoint, demands: Demands) -> Document:
     if request is None:
         # " the" is one token in every common vocabulary.
         return {"messages": [{"role": "user", "content": " the" * demands.input_tokens}]}
-    if request.api == "chat":
-        body: Document = {key: request.body[key] for key in ("messages", "tools") if key in request.body}
-    else:
-        body = {"messages": [{"role": "user", "content": request.prompt_text}]}
+    body = request.body if request.dialect is CHAT else CHAT.write(request.conversation)
+    body = {key: body[key] for key in ("messages", "tools") if key in body}
     return redact_request(body, subject.settings.storage)

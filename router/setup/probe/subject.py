@@ -41,7 +41,7 @@ class ProbedEndpoint:
     @property
     def context_tokens(self) -> int | None:
         listed = self.card.get("max_model_len") or as_dict(self.card.get("meta")).get("n_ctx")
-        return as_count(listed or self.card.get("context_length"))
+        return as_count(listed or self.card.get("context_length") or self.card.get("max_input_tokens"))
 
     @property
     def output_limit(self) -> int:

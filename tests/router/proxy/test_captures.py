@@ -69,7 +69,7 @@ def direct():
 def test_the_client_gets_the_same_bytes(router, api, trial, direct, name):
     raw = captured(name, ".request")
     request = request_from(json.loads(raw))
-    path = "chat" if name == "missing_messages" else request.dialect.path
+    path = "/chat/completions" if name == "missing_messages" else request.dialect.path
     api.respond = trial.respond = lambda _: played_back(name)
     without = direct.post(api.base_url + path, content=raw)
     unsampled, sampled = (
