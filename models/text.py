@@ -1,16 +1,10 @@
 """Make users' text safe to show in a terminal or a spreadsheet."""
 
-import codecs
 import re
 import unicodedata
 
 # Control characters other than tab and newline, and the marks that reorder text on screen.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def encoding_of(head: bytes) -> str:
-    """The codec named by a file's byte order mark; UTF-8 without one."""
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def printable(text: str) -> str:

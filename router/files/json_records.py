@@ -1,7 +1,9 @@
 """Stream records from JSON Lines, and from JSON documents that hold an array of any length."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,26 @@ MAX_DEPTH = 100
 REMARKS = ("#", "//", "```")
 """A line that starts with one of these is a comment or a code fence, and is skipped."""
 _WRAPPERS = ("data", "rows", "records", "items", "examples", "requests", "logs")
+_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|(\\?)\Z)|[^"\[\]{}]+')
+
+
+class _Depth:
+    """Follows how deeply a JSON document is nested as its text arrives."""
+
+    def __init__(self) -> None:
+        self._depth, self._open_string = 0, ""
+
+    def deepest_in(self, piece: str) -> int:
+        text, self._open_string = self._open_string + piece, ""
+        brackets = _BUT_BRACKETS.sub(self._drop, text)
+        depths = list(accumulate((1 if each in "[{" else -1 for each in brackets), initial=self._depth))
+        self._depth = depths[-1]
+        return max(depths)
+
+    def _drop(self, found: re.Match[str]) -> str:
+        if found[1] is not None:
+            self._open_string = f'"{found[1]}'
+        return ""
 
 
 def line_records(path: Path, lines: Iterator[str]) -> Iterator[Record]:
@@ -37,16 +59,20 @@ def document_records(path: Path, pieces: Iterator[str], *, array: bool) -> Itera
     found = ijson.sendable_list()
     parser = ijson.items_coro(found, "item" if array else "", use_float=True, multiple_values=True)
     line, item, pending_chars, next_line = 1, 0, 0, 1
+    depth = _Depth()
     try:
         for piece in pieces:
             line, next_line = next_line, next_line + (piece[-1] == "\n")
+            # The parser's memory grows with the square of the depth, so this is checked first.
+            if depth.deepest_in(piece) > MAX_DEPTH + 1:
+                raise _too_deep(f"{path}, line {line}")
             parser.send(piece.encode())
             pending_chars = 0 if found else pending_chars + len(piece)
             if pending_chars > MAX_RECORD_CHARS:
                 raise too_long(path, line)
             for value in found:
                 item += 1
-                yield from _records(path, value, line, item, brackets=MAX_DEPTH)
+                yield from _records(path, value, line, item, brackets=0)
             found.clear()
         parser.close()
     except (ijson.JSONError, ValueError) as error:

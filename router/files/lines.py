@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from models.errors import InputError
-from models.text import encoding_of
 
 MAX_RECORD_CHARS = 32 * 2**20
 """The longest line, cell or JSON item. A request with a few inline images fits."""
 _PIECE_CHARS = 2**16
+_SAMPLE_BYTES = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"PAR1": "a Parquet file",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zX": "compressed with xz",
@@ -29,11 +32,13 @@ def read_pieces(path: Path) -> Iterator[str]:
         with ExitStack() as stack:
             text = _open_text(path, stack)
             while piece := text.readline(_PIECE_CHARS):
-                yield piece
+                yield (piece.removeprefix("\ufeff") or "\n") if line == 1 else piece
                 line += piece[-1] == "\n"
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise InputError(
+            f"{path}, line {line}: the text cannot be decoded. Save the file as UTF-8."
+        ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(
             f"{path}, line {line}: the gzip data is cut off or damaged. Copy it again."
@@ -44,7 +49,7 @@ def read_pieces(path: Path) -> Iterator[str]:
 
 def whole_lines(path: Path, pieces: Iterator[str]) -> Iterator[str]:
     for number, piece in enumerate(pieces, 1):
-        if len(piece) < _PIECE_CHARS:
+        if len(piece) < _PIECE_CHARS - 1:
             yield piece
             continue
         parts = [piece]
@@ -63,10 +68,15 @@ def too_long(path: Path, line: int) -> InputError:
 
 
 def _open_text(path: Path, stack: ExitStack) -> io.TextIOWrapper:
-    raw: io.BufferedReader | gzip.GzipFile = stack.enter_context(path.open("rb"))
+    raw = stack.enter_context(path.open("rb", buffering=_SAMPLE_BYTES))
     if raw.peek(2).startswith(b"\x1f\x8b"):
-        raw = stack.enter_context(gzip.GzipFile(fileobj=raw))
-    head = raw.peek(4)[:4]
-    if head in _OTHER_FORMATS:
-        raise InputError(f"{path} is {_OTHER_FORMATS[head]}. Save it as CSV or JSONL; gzip is fine.")
-    return stack.enter_context(io.TextIOWrapper(raw, encoding=encoding_of(head)))
+        raw = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=raw), _SAMPLE_BYTES))
+    head = raw.peek(_SAMPLE_BYTES)
+    if head[:4] in _OTHER_FORMATS:
+        raise InputError(f"{path} is {_OTHER_FORMATS[head[:4]]}. Save it as plain text, CSV or JSONL.")
+    # A sample that was cut from a longer file must not end inside a character.
+    end = len(head)
+    while len(head) >= _PIECE_CHARS and end > 1 and head[end - 1] > 0x7F:
+        end -= 2
+    found = from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=0.7, preemptive_behaviour=False).best()
+    return stack.enter_context(io.TextIOWrapper(raw, encoding=found.encoding if found else "utf_8"))

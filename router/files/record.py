@@ -3,12 +3,14 @@
 import json
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from models.errors import InputError
 from router.files.half_characters import mend_half_characters
+from router.files.literals import python_literal_as_json
 from router.files.numerals import parse_count, parse_number
 
 T = TypeVar("T")
@@ -115,10 +117,9 @@ class Record:
         """Read a list or an object, even if a table holds it as text in a cell."""
         value = self.get(*names)
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-            try:
-                return load_json(value)
-            except (ValueError, RecursionError):
-                return value
+            for as_json in (str, python_literal_as_json):
+                with suppress(ValueError, RecursionError):
+                    return load_json(as_json(value))
         return value
 
     def child(self, fields: dict[str, Any]) -> "Record":

@@ -14,7 +14,7 @@ from router.files.record import Columns, Record, column_key
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 30
-_SAMPLE_LINES, _SAMPLE_CHARS = 300, 2**18
+SAMPLE_ROWS, _SAMPLE_CHARS = 300, 2**18
 
 
 @dataclass(frozen=True)
@@ -25,27 +25,42 @@ class _Layout:
     merit: tuple[int, bool, float, int]
 
 
-def table_records(path: Path, lines: Iterator[str], expected: Collection[str]) -> Iterator[Record]:
+def table_records(path: Path, lines: Iterator[str], keys: Collection[str]) -> Iterator[Record]:
     csv.field_size_limit(MAX_RECORD_CHARS)
     sample = _sample(lines)
-    keys = {column_key(name) for name in expected}
     layout = max((_layout(sample, each, keys) for each in _DELIMITERS), key=lambda each: each.merit)
     header = layout.rows[layout.header_row]
     mark = decimal_mark(chain.from_iterable(layout.rows[layout.header_row + 1 :]))
-    columns = Columns(path, _names(header), mark or ("." if layout.delimiter == "," else None))
-    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1 : len(columns.names)])
-    rows = _numbered_rows(path, chain(sample, lines), layout.delimiter, padded)
-    for line, cells in islice(rows, layout.header_row, layout.header_row + 1):
-        _refuse_repeated_names(Record(columns, cells, line), keys)
-        header = cells
+    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1 : len(_names(header))])
+    rows = islice(
+        _numbered_rows(path, chain(sample, lines), layout.delimiter, padded), layout.header_row, None
+    )
+    return rows_as_records(
+        path, rows, keys, mark or ("." if layout.delimiter == "," else None), layout.delimiter
+    )
+
+
+def rows_as_records(
+    path: Path,
+    rows: Iterator[tuple[int, list[str]]],
+    keys: Collection[str],
+    decimal_mark: str | None,
+    delimiter: str | None,
+) -> Iterator[Record]:
+    """Read numbered rows, starting with the header. A worksheet has no delimiter, and ragged rows."""
+    line, header = next(rows, (1, []))
+    columns = Columns(path, _names(header), decimal_mark)
+    _refuse_repeated_names(Record(columns, header, line), keys)
     width = len(columns.names)
     for line, cells in rows:
         if cells == header or not any(map(str.strip, cells)):
             continue
-        if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
+        if delimiter is None:
+            cells += [""] * (width - len(cells))
+        elif len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
             raise InputError(
                 f"{path}, line {line}: the header has {width} cells, but this row {len(cells)}. "
-                f"Complete or remove it, and quote any cell that holds {layout.delimiter!r} or a line break."
+                f"Complete or remove it, and quote any cell that holds {delimiter!r} or a line break."
             )
         yield Record(columns, cells, line)
 
@@ -55,27 +70,32 @@ def _sample(lines: Iterator[str]) -> list[str]:
     for line in lines:
         sample.append(line)
         chars += len(line)
-        if len(sample) >= _SAMPLE_LINES or chars >= _SAMPLE_CHARS:
+        if len(sample) >= SAMPLE_ROWS or chars >= _SAMPLE_CHARS:
             break
     return sample
 
 
-def _layout(sample: list[str], delimiter: str, keys: set[str]) -> _Layout:
-    """Find the header: the row that names the most expected columns, or else the first of full width."""
-    rows = list(csv.reader(sample, delimiter=delimiter)) or [[]]
+def find_header(rows: list[list[str]], keys: Collection[str]) -> tuple[int, int]:
+    """Return the row that names the most expected columns (else the first full one), and how many."""
     widths = Counter(len(row) for row in rows if any(row))
     usual_width = widths.most_common(1)[0][0] if widths else 0
 
     def merit(index: int) -> tuple[int, int]:
         cells = [cell for cell in rows[index] if cell.strip()]
-        known = len({column_key(cell) for cell in cells if len(cell) < 200} & keys)
+        known = sum(key in keys for key in {column_key(cell) for cell in cells if len(cell) < 200})
         return known, min(len(cells), usual_width)
 
     best = max(range(min(len(rows), _MAX_TITLE_ROWS + 1)), key=merit)
+    return best, merit(best)[0]
+
+
+def _layout(sample: list[str], delimiter: str, keys: Collection[str]) -> _Layout:
+    rows = list(csv.reader(sample, delimiter=delimiter)) or [[]]
+    best, known = find_header(rows, keys)
     width = len(rows[best])
     body = [row for row in rows[best:] if any(row)]
     regular = sum(len(row) == width for row in body) / max(1, len(body))
-    return _Layout(delimiter, rows, best, (merit(best)[0], width > 1, regular, width))
+    return _Layout(delimiter, rows, best, (known, width > 1, regular, width))
 
 
 def _names(header: list[str]) -> list[str]:
@@ -85,7 +105,7 @@ def _names(header: list[str]) -> list[str]:
     return names
 
 
-def _refuse_repeated_names(header: Record, keys: set[str]) -> None:
+def _refuse_repeated_names(header: Record, keys: Collection[str]) -> None:
     for name, times in Counter(header.columns.names).items():
         if times > 1 and column_key(name) in keys:
             raise header.error(f"the header has {times} columns named {name!r}. Rename all but one.")

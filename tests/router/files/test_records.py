@@ -1,5 +1,8 @@
 import gzip
+import json
 
+import duckdb
+import openpyxl
 import pytest
 
 from models.errors import InputError
@@ -29,6 +32,9 @@ def read(tmp_path, content):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN + "Total,1207,1.75\n",
+        CLEAN.replace("0.5\n", "0.5\nZoë Subtotal,1200,\n") + "Grand total:,1207,\n",
         gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -59,8 +65,15 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, content):
         (CLEAN + "x,1,1,1\n", "line 5: the header has 3 cells, but this row 4"),
         (CLEAN + "x,1", "line 5: .* this row 2"),
         (CLEAN + '"x,1,1\ny,2,2\n', "line 5: a quoted cell does not end"),
-        (CLEAN.encode("latin-1"), "line 2: this is not UTF-8"),
-        ((CLEAN + "x,1,1\n" * 5000).encode() + b"\xe9,1,1\n", "line 5005: this is not UTF-8"),
+        (
+            (CLEAN.replace("ë", "e") + "これは日本語です,1,1\n" * 9).encode("shift_jis"),
+            "line 5: .* cannot be decoded",
+        ),
+        ((CLEAN.replace("ë", "e") + "Привет как дела,1,1\n" * 9).encode("cp1251"), "line 5: .* be decoded"),
+        ((CLEAN + f"{'x' * 999},1,1\n" * 1100).encode() + b"\xe9,1,1\n", "line 1105: .* cannot be decoded"),
+        ("[" * 40_000, "line 1: the JSON is nested over 100"),
+        ('[{"name": "x"},\n' + '{"a": [1, "]", ' * 9000, "line 2: the JSON is nested over 100"),
+        (b"PAR1...", "not a Parquet file"),
         ("name,tokens,tokens\nx,1,2\n", "line 1: the header has 2 columns named 'tokens'"),
         ('{"name": "x"}\n\n{"name": \n', "line 3: this is not valid JSON"),
         ('{"name": "x"}\n7\n', "line 2: 7 is not a JSON object"),
@@ -116,3 +129,63 @@ def test_ambiguous_numbers_are_not_guessed():
         parse_count("472.000", ".")
     assert parse_count("472.000", ",") == 472_000
     assert parse_count("472.0", ".") == 472
+
+
+def test_a_workbook_is_read_from_the_sheets_that_hold_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this export"])
+    for row in ROWS:
+        sheet = book.create_sheet()
+        for cells in (["Usage"], [], ["name", "tokens", "share", "remark"], row, ["Total", row[1]]):
+            sheet.append(cells)
+    book.save(tmp_path / "book.xlsx")
+    assert read(tmp_path, (tmp_path / "book.xlsx").read_bytes()) == ROWS
+
+
+def test_a_parquet_file_is_read_whatever_its_name(tmp_path):
+    table = "SELECT * FROM (VALUES (?, ?, ?), (?, ?, ?)) AS t(name, tokens, share)"
+    duckdb.sql(table, params=[*ROWS[0], *ROWS[1]]).write_parquet(str(tmp_path / "a.parquet"))
+    path = (tmp_path / "a.parquet").rename(tmp_path / "usage [*].bin")
+    assert [tuple(each.values) for each in read_records(path)] == ROWS
+
+
+def test_utf8_is_not_mistaken_where_the_sample_cuts_a_character(tmp_path):
+    for padding in ("", "x", "xx"):
+        name = padding + "語" * 400_000
+        assert read(tmp_path, f"name\n{name}\n")[0][0] == name
+
+
+def test_brackets_inside_long_strings_are_not_nesting(tmp_path):
+    name = '\\"[{' * 50_001
+    assert read(tmp_path, json.dumps([{"name": name}] * 2)) == [(name, None, None)] * 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "question,tag,answer\nAdd 2 and 3,total,5\n",
+        "question,answer\nTotal of 2 and 3,5\n",
+        "project,model,tokens\nTotal,gpt-4o,5\n",
+        "day,project,tokens\n2026-03-01,all,5\n",
+    ],
+)
+def test_a_row_that_only_mentions_a_total_is_kept(tmp_path, content):
+    assert len(read(tmp_path, content)) == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("['a', \"it's\", None, True]", ["a", "it's", None, True]),
+        ("['a' 'b c'\n 'd']", ["a", "b c", "d"]),
+        ("[{'n': 1} {'n': nan}]", [{"n": 1}, {"n": None}]),
+        ("{'text': array(['x', '1 2'], dtype=object)}", {"text": ["x", "1 2"]}),
+        ("[see above]", "[see above]"),
+        ("[" * 5000, "[" * 5000),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_list_is_read_as_python_or_numpy_prints_it(tmp_path, cell, value):
+    quoted = cell.replace('"', '""')
+    (tmp_path / "file").write_text(f'cell,other\n"{quoted}",x\n')
+    assert next(read_records(tmp_path / "file", ["cell"])).nested("cell") == value

@@ -60,7 +60,7 @@ def test_a_file_with_both_shows_both(tmp_path):
     ("content", "message"),
     [
         (b"", "holds no topology"),
-        (b"\xff\x00\xfe", "not UTF-8"),
+        (b"\x81\x00\x8d", "cannot be decoded"),
         (b"\n" * 300_000, "lines"),
         (b"# nThread 1 nGpus 1\n" * 2000, "1000 tests"),
     ],
