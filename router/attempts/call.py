@@ -8,10 +8,10 @@ from typing import Protocol, cast
 
 import httpx
 
-from models.economics.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.body import Taker
 from router.attempts.connection import ClientContext, Connection
+from router.attempts.prices import Target
 from router.attempts.reply_limits import FULL_READ_BYTES, ReplyLimits, ReplyTooLargeError
 from router.attempts.task import Task
 from router.attempts.transport import NETWORK_ERRORS, describe, last_body, never_connected, still_connecting
@@ -22,6 +22,10 @@ from router.protocols.headers import EMULATED, USAGE, towards_client
 from router.protocols.outgoing import adds_usage, body_for
 from router.protocols.reply import Reply, error_in
 from router.protocols.stream import StreamReader
+
+CLIENTS_SHARE_OF_TIMEOUT = 0.1
+"""A call that times out is not the endpoint's failure if it waited this long for its client to read."""
+EMPTY = "the reply is empty"
 
 Read = Callable[[Taker | None], Awaitable[bytes]]
 
@@ -59,13 +63,15 @@ class Call:
         task: Task,
         role: Role,
         delivery: Delivery | None,
-        price: Price | None,
+        target: Target,
         limits: ReplyLimits,
     ) -> None:
         self.attempt = Attempt.of(task, connection.name, role)
         self.attempt.row.emulated = connection.endpoint.emulate is not None
         self._connection, self._task, self._delivery = connection, task, delivery
-        self._price, self._limits = price, limits
+        self.attempt.row.other_model = target.other_model
+        self._target, self._price, self._limits = target, target.price, limits
+        self._waited_for_client_s = 0.0
         self._reader: StreamReader | None = None
         self._counts_are_estimates = False
 
@@ -81,9 +87,7 @@ class Call:
             async with asyncio.timeout(first_wait_s) as self._timeout:
                 await self._exchange(replaceable)
         except TimeoutError:
-            waiting = self._reader is None or self._reader.first_token_at is None
-            attempt.abandoned = waiting and limit == "the policy's deadline"
-            attempt.fail("timeout", f"no whole reply within {limit if waiting else 'timeout_s'}")
+            self._time_out(limit)
         except NETWORK_ERRORS as error:
             attempt.unreachable = never_connected(error)
             attempt.fail("error" if self._reader is None else "truncated", describe(error))
@@ -94,6 +98,16 @@ class Call:
             raise
         finally:
             self._conclude(since)
+
+    def _time_out(self, first_limit: str) -> None:
+        attempt = self.attempt
+        if self._waited_for_client_s > CLIENTS_SHARE_OF_TIMEOUT * self._connection.endpoint.timeout_s:
+            attempt.fail("cancelled", "the client did not read the reply within timeout_s")
+            attempt.row.excuse = "hung_up"
+            return
+        waiting = self._reader is None or self._reader.first_token_at is None
+        attempt.abandoned = waiting and first_limit == "the policy's deadline"
+        attempt.fail("timeout", f"no whole reply within {first_limit if waiting else 'timeout_s'}")
 
     def _first_wait(self) -> tuple[float, str]:
         endpoint = self._connection.endpoint
@@ -106,9 +120,11 @@ class Call:
 
     async def _exchange(self, replaceable: bool) -> None:
         attempt, request, endpoint = self.attempt, self._task.request, self._connection.endpoint
+        if self._target.model not in (None, endpoint.model):
+            endpoint = endpoint.model_copy(update={"model": self._target.model})
         body = body_for(request, endpoint, copy=self._delivery is None, keep_model=self._task.keep_model)
         response = await self._connection.post(
-            request, body, self._delivery.caller if self._delivery else None
+            request, body, self._delivery.caller if self._delivery else None, self._target.deployment
         )
         try:
             attempt.row.http_status = response.status_code
@@ -157,8 +173,17 @@ class Call:
                 return
             await self._pace(chunk, read_at)
         held += reader.close(time.monotonic())
-        if self.attempt.forwarded or (reader.deltas.ended and reader.deltas.error is None):
+        whole = reader.deltas.ended and reader.deltas.error is None
+        if self.attempt.forwarded or (whole and not self._is_empty(reader)):
             await self._release(held)
+
+    def _is_empty(self, reader: StreamReader) -> bool:
+        """Say whether an ended stream has no answer. Without a fallback, a proper stop counts as one."""
+        return reader.first_token_at is None and (self._has_fallback or reader.reply().finish_reason is None)
+
+    @property
+    def _has_fallback(self) -> bool:
+        return self._delivery is not None and self._delivery.has_fallback
 
     async def _relay(self, read: Read, reader: StreamReader) -> None:
         """Relay the stream after its first token. Most chunks are skimmed on arrival and never wake this
@@ -172,7 +197,14 @@ class Call:
             if sink is None:
                 await self._pace(chunk, read_at)
             elif events:
-                await sink.write(events)
+                await self._write(sink, events)
+
+    async def _write(self, sink: Sink, events: bytes) -> None:
+        began = time.monotonic()
+        try:
+            await sink.write(events)
+        finally:
+            self._waited_for_client_s += time.monotonic() - began
 
     async def _pace(self, chunk: bytes, read_at: float) -> None:
         if self._limits.pacer is not None and len(chunk) >= FULL_READ_BYTES:
@@ -184,7 +216,7 @@ class Call:
                 self.attempt.forwarded = True
                 await self._delivery.sink.open(self.attempt)
             if held:
-                await self._delivery.sink.write(bytes(held))
+                await self._write(self._delivery.sink, bytes(held))
         held.clear()
 
     def _conclude(self, since: float) -> None:
@@ -193,7 +225,14 @@ class Call:
         if attempt.unreachable or still_connecting() or (row.http_status or 200) >= 300:
             attempt.turn_away(error_in(object_in(attempt.body or b"")), self._price)
         elif self._reader is None:
-            attempt.settle(task, _whole_reply(task, attempt.body), self._price)
+            reply = _whole_reply(task, attempt.body)
+            attempt.settle(task, reply, self._price)
+            if (
+                attempt.ok
+                and self._has_fallback
+                and not (reply.answer.strip() or reply.tool_calls or reply.refusal)
+            ):
+                attempt.fail("error", EMPTY)
         else:
             self._conclude_stream(self._reader, since)
         if self._counts_are_estimates and row.usage_source == "reported":
@@ -202,7 +241,9 @@ class Call:
     def _conclude_stream(self, reader: StreamReader, since: float) -> None:
         attempt, row = self.attempt, self.attempt.row
         delivered = self._delivery is None or attempt.forwarded
-        if reader.deltas.ended and delivered and row.outcome != "error":
+        if reader.deltas.ended and reader.deltas.error is None and self._is_empty(reader):
+            attempt.fail("error", EMPTY)
+        elif reader.deltas.ended and delivered and row.outcome != "error":
             # The answer is whole, even if the connection closed before the stream's last event.
             row.outcome, row.error = "ok", None
         elif attempt.ok:

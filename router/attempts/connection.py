@@ -1,6 +1,5 @@
 """One configured endpoint, ready to be called: its address, key and open connections."""
 
-import re
 from collections.abc import AsyncIterable
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
@@ -8,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 import httpx
 
 from models.errors import InputError
+from router.attempts.azure import address_of
 from router.attempts.transport import Transport
 from router.protocols.access import Access
 from router.protocols.dialects import DIALECTS
@@ -16,7 +16,6 @@ from router.protocols.request import Request
 from router.settings.settings import Settings
 
 _JSON = {b"content-type": b"application/json"}
-_AZURE_DEPLOYMENT = re.compile(r"/deployments/[^/]+$")
 
 
 class ClientContext(NamedTuple):
@@ -39,7 +38,9 @@ class Connection:
         self._headers |= {header.encode(): value.encode() for header, value in self._access.headers.items()}
         self._timeouts = {"timeout": {"connect": self.endpoint.connect_timeout_s}}
         try:
-            self._urls = {api: self._url(self.base_url + each.path, b"") for api, each in DIALECTS.items()}
+            self._urls = {
+                api: self._url(address_of(self.base_url, each.path), b"") for api, each in DIALECTS.items()
+            }
             self._transport = Transport(self._access, reuse_connections=self.endpoint.reuse_connections)
         except (httpx.InvalidURL, ValueError):
             raise InputError(
@@ -47,23 +48,33 @@ class Connection:
             ) from None
 
     async def post(
-        self, request: Request, body: bytes, caller: ClientContext | None = None
+        self,
+        request: Request,
+        body: bytes,
+        caller: ClientContext | None = None,
+        deployment: str | None = None,
     ) -> httpx.Response:
         url, headers = self._urls[request.api], self._headers_for(caller) | _JSON
+        query = caller.query if caller else b""
         if caller is None:
             headers = (request.headers or request.dialect.own_headers({})) | headers
-        elif caller.query:
-            url = self._url(self.base_url + request.dialect.path, caller.query)
-        return await self._send("POST", url, headers, httpx.ByteStream(body))
+        if query or deployment:
+            url = self._url(address_of(self.base_url, request.dialect.path, deployment), query)
+        return await self._send("POST", url, headers, body, repeatable=not request.unmirrorable)
 
     async def pass_on(
-        self, method: str, path: str, caller: ClientContext, body: AsyncIterable[bytes] | bytes = b""
+        self,
+        method: str,
+        path: str,
+        caller: ClientContext,
+        body: AsyncIterable[bytes] | bytes = b"",
+        deployment: str | None = None,
     ) -> httpx.Response:
-        """Forward a request to an unmetered route. `path` is below the base URL, and percent-encoded."""
-        url = self._url(_AZURE_DEPLOYMENT.sub("", self.base_url) + path, caller.query)
+        """Call any other route. `path` is below the base address, and already percent-encoded."""
+        url = self._url(address_of(self.base_url, path, deployment), caller.query)
         headers = self._headers_for(caller)
         if isinstance(body, bytes):
-            return await self._send(method, url, headers, httpx.ByteStream(body))
+            return await self._send(method, url, headers, body, method in ("GET", "HEAD"))
         headers |= {name: value for name, value in caller.headers if name == b"content-length"}
         request = httpx.Request(method, url, headers=headers, content=body, extensions=self._timeouts)
         return await self._transport.send(request)
@@ -76,12 +87,14 @@ class Connection:
         await self._transport.close()
 
     async def _send(
-        self, method: str, url: httpx.URL, headers: dict[bytes, bytes], body: httpx.ByteStream
+        self, method: str, url: httpx.URL, headers: dict[bytes, bytes], body: bytes, repeatable: bool
     ) -> httpx.Response:
         # Given a stream, httpx leaves Host and Content-Length to aiohttp instead of working them out too.
-        request = httpx.Request(method, url, headers=headers, stream=body, extensions=self._timeouts)
+        request = httpx.Request(
+            method, url, headers=headers, stream=httpx.ByteStream(body), extensions=self._timeouts
+        )
         request.read()
-        return await self._transport.send(request)
+        return await self._transport.send(request, repeatable=repeatable)
 
     def _headers_for(self, caller: ClientContext | None) -> dict[bytes, bytes]:
         if caller is None:

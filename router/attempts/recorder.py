@@ -6,6 +6,7 @@ from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.ledger.journal import Journal
 from router.ledger.schema.rows import AttemptRow, TaskRow, TextRow
+from router.ledger.schema.throttling import is_throttled
 from router.protocols.documents import write_json
 from router.protocols.reply import tool_calls_json
 
@@ -61,7 +62,9 @@ class Recorder:
 
     def attempt(self, task: Task, attempt: Attempt) -> None:
         row, reply, with_text = attempt.row, attempt.reply, task.paired and self._keeps_text
+        row.other_model = row.other_model and row.other_model[:MAX_NAME_CHARACTERS]
         if row.error is not None:
+            row.throttled = is_throttled(row.http_status, f"{row.error} {(attempt.body or b'')[:4096]!r}")
             quotes_prompt = row.http_status in _STATUSES_THAT_QUOTE_PROMPTS and not with_text
             row.error = f"HTTP {row.http_status}" if quotes_prompt else row.error[:MAX_ERROR_CHARACTERS]
         self.row(row)

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -10,7 +9,7 @@ from models.economics.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.call import Call, Delivery
 from router.attempts.connection import Connection
-from router.attempts.prices import resolve_price
+from router.attempts.prices import PriceBook, Target, as_the_client_asked, resolve_price
 from router.attempts.recorded import RecordedReply
 from router.attempts.recorder import Recorder
 from router.attempts.reply_limits import ReplyLimits, ShadowThrottle
@@ -28,14 +27,13 @@ from router.settings.settings import Settings
 
 
 class Runner:
-    def __init__(
-        self, settings: Settings, journal: Journal, prices: Mapping[str, Price | None] | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, journal: Journal, prices: PriceBook | None = None) -> None:
         """Prices that are not given are looked up when first needed."""
         self.settings = settings
         self.recorder = Recorder(journal, keeps_text=settings.storage.text)
         self._connections: dict[str, Connection] = {}
-        self._prices = dict(prices or {})
+        self._prices = dict(prices.own) if prices else {}
+        self._listed = prices.listed if prices else {}
         self._graders: dict[str, Grader] = {}
         self._limits = ReplyLimits("max_reply_mib", settings.server.max_reply_mib * 2**20)
         self._shadow_limits = ReplyLimits(
@@ -61,10 +59,14 @@ class Runner:
             self._prices[endpoint] = resolve_price(self.settings, endpoint)
         return self._prices[endpoint]
 
-    def price_for(self, task: Task, endpoint: str) -> Price | None:
-        """Return the endpoint's price, or None if the task asks it for another model than its own."""
-        other_model = task.keep_model and task.request.model != self.settings.endpoints[endpoint].model
-        return None if other_model else self.price(endpoint)
+    def target(self, task: Task, endpoint: str) -> Target:
+        """Decide which model the endpoint is asked for. A baseline gets the one that a client named."""
+        price, experiment = self.price(endpoint), self.settings.experiments.get(task.experiment or "")
+        live = experiment and task.origin == "live" and endpoint == experiment.baseline
+        if task.keep_model or (experiment and live and not experiment.replace_model):
+            config = self.settings.endpoints[endpoint]
+            return as_the_client_asked(task, config, price, self._listed.get(endpoint, {}))
+        return Target(price)
 
     def grader(self, experiment: str) -> Grader:
         if experiment not in self._graders:
@@ -98,7 +100,7 @@ class Runner:
         from the same moment, since that is how long the answer took.
         """
         since = time.monotonic() if scheduled_at is None else scheduled_at
-        connection, price = self.connection(endpoint), self.price_for(task, endpoint)
+        connection, target = self.connection(endpoint), self.target(task, endpoint)
         last_retry = connection.endpoint.retries if retries is None else retries
         sent = await self._as_sent(task, endpoint, copy=delivery is None)
         retry, spent_usd = 0, 0.0
@@ -108,7 +110,7 @@ class Runner:
                 sent,
                 role,
                 delivery,
-                price,
+                target,
                 self._limits if role == "served" else self._shadow_limits,
             )
             attempt, pause_s = call.attempt, None
@@ -117,7 +119,10 @@ class Runner:
                 await call.run(
                     since, replaceable=retry < last_retry or bool(delivery and delivery.has_fallback)
                 )
-                if retry < last_retry and (pause_s := pause_before_retry_s(attempt)) is not None:
+                if (
+                    retry < last_retry
+                    and (pause_s := pause_before_retry_s(attempt, task.request)) is not None
+                ):
                     if delivery and delivery.has_fallback:
                         # The client does not wait for a retry. A pair asks again, in the shadow.
                         attempt.abandoned = True
@@ -143,7 +148,9 @@ class Runner:
 
     def take_recorded(self, task: Task, endpoint: str, recorded: RecordedReply) -> Attempt:
         """Record a reply that somebody else got, and its task. The endpoint's key is not needed."""
-        attempt = recorded.attempt(task, endpoint, self.price_for(task, endpoint))
+        target = self.target(task, endpoint)
+        attempt = recorded.attempt(task, endpoint, target.price)
+        attempt.row.other_model = target.other_model
         attempt.row.error = attempt.row.error and scrub_keys(attempt.row.error)
         attempt.row.excuse = self._excuse(task, attempt)
         self.recorder.attempt(task, attempt)

@@ -34,6 +34,8 @@ class Task:
     drawn_singly: bool = False
     task_id: str = field(default_factory=new_id)
     started_at: float = field(default_factory=time.time)
+    deployment: str | None = None
+    """The Azure deployment in the client's path."""
     keep_model: bool = False
     """Send the model that the client named, because no experiment has a claim on this request."""
 

@@ -24,8 +24,8 @@ NETWORK_ERRORS = (
 )
 """httpx_aiohttp raises UnicodeError for a status line that is not UTF-8."""
 KEEP_ALIVE_S = 30
-STALE_WITHIN_S = 5
-"""A stale connection fails after one round trip. A later failure is the endpoint's own."""
+STALE_WITHIN_S = 0.25
+"""A stale connection fails within one round trip. After that, the endpoint may have begun the work."""
 MAX_HEADER_BYTES = 2**16
 
 _reused: ContextVar[bool] = ContextVar("reused", default=False)
@@ -77,8 +77,9 @@ class Transport:
         self._fresh = transport(force_close=True)
         self._usual = transport(keepalive_timeout=KEEP_ALIVE_S) if reuse_connections else self._fresh
 
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        """Returns once the headers have come. A body that is streamed out cannot be sent twice."""
+    async def send(self, request: httpx.Request, *, repeatable: bool = False) -> httpx.Response:
+        """Return once the headers have come. Only a `repeatable` request, which does no harm if it was acted
+        on, is sent again after a stale connection."""
         if not isinstance(request.stream, httpx.ByteStream):
             return await self._fresh.handle_async_request(request)
         sent_at = time.monotonic()
@@ -86,7 +87,7 @@ class Transport:
         try:
             return await self._usual.handle_async_request(request)
         except httpx.ConnectError:
-            if not _reused.get() or time.monotonic() - sent_at > STALE_WITHIN_S:
+            if not (repeatable and _reused.get()) or time.monotonic() - sent_at > STALE_WITHIN_S:
                 raise
         return await self._fresh.handle_async_request(request)
 

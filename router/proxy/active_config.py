@@ -21,7 +21,7 @@ class ActiveConfig:
         self.revision = worker_config.revision
         self.processes = settings.server.workers * settings.server.routers
         self.auth = ClientAuth(settings)
-        self.matcher = Matcher(settings)
+        self.matcher = Matcher(settings, worker_config.prices.listed)
         self.runner = Runner(settings, journal, worker_config.prices)
         self.runner.connection(self.matcher.default_endpoint)
         for name in settings.experiments:

@@ -32,7 +32,11 @@ _PARSERS = ThreadPoolExecutor(thread_name_prefix="parser")
 _APIS = {each.path: api for api, each in DIALECTS.items()}
 # Azure's clients put /openai first, and a deployment before the route.
 _PREFIX = re.compile(r"^(?:/openai/v1|/openai|/v1)(?=/)")
-_PATH = re.compile(_PREFIX.pattern + r"(?:/deployments/[^/]+)?(?P<route>/.+?)/?")
+_PATH = re.compile(_PREFIX.pattern + r"(?:/deployments/(?P<deployment>[^/]+))?(?P<route>/.+?)/?")
+_TOO_LARGE = (
+    "A request over server.max_body_mib was passed on without being metered or copied, so its cost is "
+    "missing from the ledger. Raise the limit to include such requests."
+)
 
 
 class App:
@@ -80,13 +84,17 @@ class App:
         if found is None or ".." in path.replace("\\", "/").split("/"):
             raise RefusalError(404, "unknown_route", "there is no such route. End the base URL in /v1.")
         api = _APIS.get(found["route"]) if client.method == "POST" else None
+        client.deployment = found["deployment"]
         state.open_requests += 1
         try:
-            if api is None:
-                raw = quote_from_bytes(scope["raw_path"], safe="%/:@!$&'()*+,;=")
-                await pass_through(config, client, _PREFIX.sub("", raw))
-            else:
-                await Exchange(state, config, client, await _request(api, config, client)).run()
+            body = await client.body_within(config.settings.server.max_body_mib) if api else None
+            if api and body is not None:
+                await Exchange(state, config, client, await _request(api, body)).run()
+                return
+            if api:
+                state.notices.warn("too_large", "", _TOO_LARGE)
+            raw = _PREFIX.sub("", quote_from_bytes(scope["raw_path"], safe="%/:@!$&'()*+,;="))
+            await pass_through(config, client, raw, too_large_for=api)
         finally:
             state.open_requests -= 1
 
@@ -108,8 +116,7 @@ class App:
         return JSONResponse(await self._observations.take(config, client, await _body(request)))
 
 
-async def _request(api: Api, config: ActiveConfig, client: Client) -> Request:
-    body = await client.read_body(config.settings.server.max_body_mib)
+async def _request(api: Api, body: bytes) -> Request:
     if len(body) > PARSED_IN_THREAD_BYTES:
         return await asyncio.get_running_loop().run_in_executor(
             _PARSERS, parse_request, api, body, client.headers

@@ -1,6 +1,7 @@
 """The client's side of one request, over plain ASGI."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable
 
 from starlette.types import Message, Receive, Scope, Send
@@ -12,6 +13,9 @@ from router.protocols.headers import Headers
 from router.protocols.refusal import RefusalError
 
 JSON: Headers = [(b"content-type", b"application/json")]
+
+_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_HEADER_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 
 
 class HungUpError(Exception):
@@ -29,7 +33,10 @@ class Client:
         self.status: int | None = None
         """The response's status, or None until it has begun."""
         self.hung_up = False
+        self.deployment: str | None = None
+        """The Azure deployment in the request's path."""
         self._receive, self._server_send = receive, send
+        self._read_ahead, self._more_body = b"", True
         cycle = getattr(send, "__self__", None)
         self._cycle = cycle if isinstance(cycle, RequestResponseCycle) else None
         self._handler = asyncio.current_task()
@@ -40,21 +47,31 @@ class Client:
         return value.decode(errors="replace") if value else None
 
     async def read_body(self, max_mib: float) -> bytes:
+        body = await self.body_within(max_mib)
+        if body is None:
+            message = (
+                f"the body is over the limit of {max_mib:g} MiB. Send less, or raise server.max_body_mib."
+            )
+            raise RefusalError(413, "request_too_large", message)
+        return body
+
+    async def body_within(self, max_mib: float) -> bytes | None:
+        """Read the whole body, or return None if it is too large. `stream_body` then gives all of it."""
         max_bytes, body = max_mib * 2**20, bytearray()
         if int(self.headers.get(b"content-length", 0)) <= max_bytes:
-            while len(body) <= max_bytes:
-                piece, more = await self._next_piece()
-                body += piece
-                if not more and len(body) <= max_bytes:
-                    return bytes(body)
-        message = f"the body is over the limit of {max_mib:g} MiB. Send less, or raise server.max_body_mib."
-        raise RefusalError(413, "request_too_large", message)
+            while self._more_body and len(body) <= max_bytes:
+                body += await self._next_piece()
+            if len(body) <= max_bytes:
+                return bytes(body)
+        self._read_ahead = bytes(body)
+        return None
 
     async def stream_body(self) -> AsyncIterator[bytes]:
-        more = True
-        while more:
-            piece, more = await self._next_piece()
-            yield piece
+        if self._read_ahead:
+            yield self._read_ahead
+            self._read_ahead = b""
+        while self._more_body:
+            yield await self._next_piece()
         self.watch()
 
     def watch(self) -> None:
@@ -66,7 +83,12 @@ class Client:
             self._watcher.cancel()
 
     async def begin(self, status: int, headers: Headers) -> None:
-        self.status = status
+        """Begin the response. What HTTP forbids is mended, or uvicorn would close the connection."""
+        self.status = status = status if status < 600 else 502
+        if _CONTROL_BYTES.search(b"".join([value for _, value in headers])):
+            headers = [(name, _CONTROL_BYTES.sub(b"", value)) for name, value in headers]
+        if headers and not _HEADER_NAME.fullmatch(b"".join([name for name, _ in headers])):
+            headers = [pair for pair in headers if _HEADER_NAME.fullmatch(pair[0])]
         await self._send(
             {"type": "http.response.start", "status": status, "headers": headers + self.added_headers}
         )
@@ -87,6 +109,19 @@ class Client:
         self.stop_watching()
         await self._send({"type": "http.response.body", "body": piece})
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the client has not been reading, so that nothing more can be written for now."""
+        return self._cycle is not None and self._cycle.flow.write_paused
+
+    def let_go(self) -> None:
+        """Drop the connection. Closing it would wait for the client to read what has been written."""
+        self.stop_watching()
+        self.hung_up = True
+        if self._cycle is not None:
+            self._cycle.disconnected = True
+            self._cycle.transport.abort()
+
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:
         await self.begin(status, [*headers, (b"content-length", b"%d" % len(body))])
         await self.end(body)
@@ -104,12 +139,14 @@ class Client:
             self._cycle.disconnected = True
             self._cycle.message_event.set()
 
-    async def _next_piece(self) -> tuple[bytes, bool]:
+    async def _next_piece(self) -> bytes:
         message = await self._receive()
         if message["type"] == "http.disconnect":
             self.hung_up = True
             raise HungUpError
-        return message.get("body", b""), message.get("more_body", False)
+        self._more_body = message.get("more_body", False)
+        piece: bytes = message.get("body", b"")
+        return piece
 
     async def _cancel_when_gone(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":

@@ -43,7 +43,9 @@ class Exchange:
         self._client.watch()
         try:
             await self._serve()
-            await self._deliver(self._answered[-1])
+            last = self._answered[-1]
+            self._note_another_model(last)
+            await (self._deliver_to_stalled(last) if self._client.is_stalled else self._deliver(last))
         except asyncio.CancelledError:
             # The cancellation is not raised again, because the request is over and uvicorn would print a
             # traceback.
@@ -55,10 +57,11 @@ class Exchange:
     async def _serve(self) -> None:
         task, config = self._task, self._config
         if task.experiment is None:
-            await self._try(Route(config.matcher.endpoint_for_unmatched(task.request.model), "unmatched"))
+            await self._try(
+                Route(config.matcher.endpoint_for_unmatched(task.request.model, task.deployment), "unmatched")
+            )
             return
         experiment, policy = config.settings.experiments[task.experiment], config.policies[task.experiment]
-        self._warn_of_another_model(task.experiment)
         route, attempt = policy.choose(task), None
         self._row.policy, self._row.canary_arm = experiment.policy, route.canary_arm
         try:
@@ -93,13 +96,23 @@ class Exchange:
         else:
             await self._client.refuse(no_answer(row.endpoint, row.error, timed_out=row.outcome == "timeout"))
 
+    async def _deliver_to_stalled(self, attempt: Attempt) -> None:
+        """Give a client that is not reading what is left of `timeout_s`, and then drop it."""
+        timeout_s = self._config.settings.endpoints[attempt.row.endpoint].timeout_s
+        try:
+            async with asyncio.timeout(self._began + timeout_s - time.monotonic()):
+                await self._deliver(attempt)
+        except TimeoutError:
+            self._client.let_go()
+
     async def _break_off(self) -> None:
         """End a request that was cancelled because the client left or the router is stopping."""
         stream = self._streaming
         # SDKs hang up as soon as they have read the last event.
         if stream is not None and stream.row.excuse is None and stream not in self._answered:
             self._answered.append(stream)
-        if self.hung_up:
+        if self.hung_up or self._client.is_stalled:
+            self._client.let_go()
             return
         if self._client.status is None:
             await self._client.refuse(SHUTTING_DOWN)
@@ -122,26 +135,33 @@ class Exchange:
         if not task.paired:
             return
         called = [attempt.row.endpoint for attempt in self._answered]
-        if row.served_by in called:
+        if row.served_by in called and self._answered[-1].row.excuse != "hung_up":
             state.shadows.start(self._config, task, self._answered, len(task.request.raw or b""))
         else:
             excuse: Excuse = "hung_up" if self.hung_up else "shutdown"
             state.shadows.shed(self._config, task, excuse, except_for=[*called, row.served_by or ""])
 
-    def _warn_of_another_model(self, name: str) -> None:
-        settings, asked = self._config.settings, self._row.requested_model
-        model = settings.endpoints[settings.experiments[name].baseline].model
-        if asked and asked != model and not settings.experiments[name].match.models:
+    def _note_another_model(self, attempt: Attempt) -> None:
+        name, asked = self._task.experiment, attempt.row.other_model
+        if name is None and self._config.settings.experiments:
             message = (
-                f"A client asked for {asked!r} and is served {model!r}, because experiment {name} takes "
-                f'every request. To leave other models alone, give it match = {{ models = ["{model}"] }}.'
+                f"Requests for {self._row.requested_model!r} match no experiment, so they are passed on and "
+                "not copied. `breakeven verdict` shows their spend by model."
+            )
+            self._state.notices.warn("unmatched", "live", message)
+        elif name and asked and not (experiment := self._config.settings.experiments[name]).match.models:
+            own = self._config.settings.endpoints[experiment.baseline].model
+            message = (
+                f"Experiment {name} took a request for {asked!r}, and the baseline was asked for that model. "
+                f'To leave other models out, set match = {{ models = ["{own}"] }}. '
+                f"To send them to {own!r}, set replace_model = true."
             )
             self._state.notices.warn("model", name, message)
 
 
 def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
     server = config.settings.server
-    experiment = config.matcher.experiment_for(request.model, client.headers)
+    experiment = config.matcher.experiment_for(request.model, client.headers, client.deployment)
     tags = client.header(server.tags_header)
     task = Task(
         request,
@@ -150,6 +170,7 @@ def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
         tags=clean_tags(tags.split(",")) if tags else [],
         expected=read_expected(client.header(EXPECTED_HEADER)),
         conversation=client.header(server.conversation_header) or session_in(client.headers),
+        deployment=client.deployment,
         keep_model=experiment is None,
     )
     if experiment is not None:

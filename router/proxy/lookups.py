@@ -1,7 +1,5 @@
-"""Look-ups that import DuckDB or the price list. The router makes them in a child process."""
+"""Read what the budgets have spent. This imports DuckDB, so the router does it in a child process."""
 
-from models.economics.price import Price
-from router.attempts.prices import resolve_price
 from router.ledger.storage.location import EmptyLedgerError
 from router.settings.settings import Settings
 
@@ -11,10 +9,6 @@ _SPENT = """
         AND task_id IN (SELECT task_id FROM {tasks} WHERE paired AND origin IN ('live', 'observed'))
     GROUP BY experiment
 """
-
-
-def listed_prices(settings: Settings, endpoints: list[str]) -> dict[str, Price | None]:
-    return {name: resolve_price(settings, name) for name in endpoints}
 
 
 def spent_by_experiment(settings: Settings) -> dict[str, float]:

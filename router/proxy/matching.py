@@ -1,8 +1,14 @@
 """Decide which experiment a request belongs to, and which endpoint serves one that belongs to none."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 
+from models.economics.model_names import undated
+from models.economics.price import Price
+from models.economics.price_list import find_price
 from models.errors import InputError
+from router.attempts.azure import deployment_in
 from router.proxy.client_auth import KeyRing
 from router.settings.settings import Settings
 
@@ -10,7 +16,8 @@ MAX_COMPARED_CHARACTERS = 1000
 
 
 class Matcher:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, listed: Mapping[str, dict[str, Price]] | None = None) -> None:
+        """`listed` holds the models of each baseline's provider, by endpoint."""
         self._experiments = settings.experiments
         self._keys = {
             name: KeyRing(settings, variable, f"experiments.{name}.match.api_key_env")
@@ -19,37 +26,80 @@ class Matcher:
         }
         self.default_endpoint = _default_endpoint(settings)
         baselines = [self.default_endpoint, *(each.baseline for each in settings.experiments.values())]
-        self._baseline_by_model = {settings.endpoints[name].model: name for name in reversed(baselines)}
-        self._models = {name: endpoint.model for name, endpoint in settings.endpoints.items()}
+        self.baselines = {name: settings.endpoints[name] for name in baselines}
+        self._listed = listed or {}
+        self._named = {model for each in self._experiments.values() for model in each.match.models}
+        self._baseline_by_deployment = {
+            deployment: name
+            for name, endpoint in reversed(self.baselines.items())
+            if (deployment := deployment_in(endpoint.base_url))
+        }
+        self.has_deployments = bool(self._baseline_by_deployment)
 
-    def experiment_for(self, model: str | None, headers: dict[bytes, bytes]) -> str | None:
+    def experiment_for(
+        self, model: str | None, headers: dict[bytes, bytes], deployment: str | None = None
+    ) -> str | None:
+        """Find the first experiment that takes the request. `deployment` is the one in an Azure path."""
+        names = self._names_of(model, deployment)
         for name, experiment in self._experiments.items():
             wanted = experiment.match.models
-            if (not wanted or _fits(model, wanted)) and self._takes_caller(name, headers):
+            if (not wanted or any(_fits(each, wanted) for each in names)) and self._takes_caller(
+                name, headers
+            ):
                 return name
         return None
 
     def experiment_observed(self, models: list[str], headers: dict[bytes, bytes]) -> str | None:
-        """Find the experiment for a call made elsewhere. Its model must be the baseline's, or be listed in
-        `match`."""
+        """Find the experiment for a call made elsewhere, by the baseline's model or by `match.models`."""
+        names = [each for model in models for each in self._names_of(model)]
         for name, experiment in self._experiments.items():
-            own = self._models[experiment.baseline]
+            own = self.baselines[experiment.baseline].model
             wanted = experiment.match.models or (own, f"*/{own}")
-            fits = any(_fits(model, wanted) for model in models) or not (models or experiment.match.models)
+            fits = any(_fits(model, wanted) for model in names) or not (models or experiment.match.models)
             if fits and self._takes_caller(name, headers):
                 return name
         return None
 
-    def endpoint_for_unmatched(self, model: str | None) -> str:
-        return self._baseline_by_model.get(model or "", self.default_endpoint)
+    def endpoint_for_unmatched(self, model: str | None, deployment: str | None = None) -> str:
+        return self._vendor_of(model, deployment) or self.default_endpoint
 
-    def endpoint_for_other_route(self, headers: dict[bytes, bytes]) -> str:
-        """Choose the endpoint for an unmetered route: the baseline of an experiment that matches the
-        caller's header or key, or else the default."""
+    def endpoint_for_other_route(
+        self, headers: dict[bytes, bytes], model: str | None = None, deployment: str | None = None
+    ) -> str:
+        """Choose the endpoint for a request that is not metered, as nearly as can be like one that is."""
+        names = self._names_of(model, deployment)
+        by_caller = None
         for name, experiment in self._experiments.items():
-            if (experiment.match.headers or name in self._keys) and self._takes_caller(name, headers):
-                return experiment.baseline
-        return self.default_endpoint
+            match = experiment.match
+            if self._takes_caller(name, headers):
+                knows_caller = match.headers or name in self._keys
+                if any(_fits(each, match.models) for each in names) or (knows_caller and not match.models):
+                    return experiment.baseline
+                by_caller = by_caller or (experiment.baseline if knows_caller else None)
+        return self._vendor_of(model, deployment) or by_caller or self.default_endpoint
+
+    def _vendor_of(self, model: str | None, deployment: str | None) -> str | None:
+        """Find the baseline that has this deployment or model, or else one whose provider lists the model."""
+        if deployment and self.has_deployments:
+            return self._baseline_by_deployment.get(deployment) or next(
+                name for name, each in self.baselines.items() if deployment_in(each.base_url)
+            )
+        if model is None or len(model) > MAX_COMPARED_CHARACTERS:
+            return None
+        owners = (name for name, each in self.baselines.items() if each.model == model)
+        relatives = (name for name, each in self.baselines.items() if undated(each.model) == undated(model))
+        sellers = (name for name in self.baselines if find_price(self._listed.get(name, {}), model))
+        return next(chain(owners, relatives, sellers), self._baseline_by_deployment.get(model))
+
+    def _names_of(self, model: str | None, deployment: str | None = None) -> list[str]:
+        """Return the names by which `match.models` may know the model that a request will reach."""
+        asked = deployment if deployment and self.has_deployments else model or deployment
+        if asked is None or len(asked) > MAX_COMPARED_CHARACTERS:
+            return []
+        if asked in self._named:
+            return [asked]
+        owner = self._baseline_by_deployment.get(asked)
+        return [asked, self.baselines[owner].model if owner else undated(asked)]
 
     def _takes_caller(self, name: str, headers: dict[bytes, bytes]) -> bool:
         for header, wanted in self._experiments[name].match.headers.items():

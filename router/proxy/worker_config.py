@@ -5,15 +5,15 @@ import logging
 import time
 from dataclasses import dataclass, field, replace
 
-from models.economics.price import Price
 from models.errors import BreakevenError, InputError
+from router.attempts.prices import PriceBook, look_up_prices
 from router.checks.grader import Grader
 from router.ledger.storage.location import locate
 from router.policies.evidence import PolicyEvidence
 from router.processes.offload import in_child_process
 from router.protocols.access import Access
 from router.proxy.client_auth import ClientAuth, is_loopback
-from router.proxy.lookups import listed_prices, spent_by_experiment
+from router.proxy.lookups import spent_by_experiment
 from router.proxy.matching import Matcher
 from router.settings.settings import Settings
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class WorkerConfig:
     settings: Settings
-    prices: dict[str, Price | None]
+    prices: PriceBook
     revision: int
     """The number of reloads so far."""
     spent_usd: dict[str, float] = field(default_factory=dict)
@@ -40,7 +40,7 @@ def prepare_config(settings: Settings, previous: WorkerConfig | None = None) -> 
         _check_no_restart_needed(settings, previous.settings)
     _check_usable(settings)
     looked_up = [name for name in endpoints_called(settings) if settings.endpoints[name].provider]
-    prices = in_child_process(listed_prices, settings, looked_up) if looked_up else {}
+    prices = in_child_process(look_up_prices, settings, looked_up) if looked_up else PriceBook()
     return with_spend(WorkerConfig(settings, prices, 0 if previous is None else previous.revision + 1))
 
 

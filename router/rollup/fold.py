@@ -5,7 +5,8 @@ A call holds tokens and timings rather than dollars and lateness, so no change o
 
 from collections.abc import Mapping
 
-from router.ledger.schema.views import accepted_sql
+from router.ledger.schema.throttling import throttled_sql
+from router.ledger.schema.views import accepted_sql, last_tries_sql
 from router.rollup.client_retries import retried_sql
 from router.rollup.earlier_usage import billed_columns_sql, reread_sql
 
@@ -72,7 +73,7 @@ SELECT
     attempt.outcome, attempt.excuse, attempt.http_status::SMALLINT AS http_status,
     attempt.role = 'served' AND attempt.final AND last_try_id IS NULL
         AND attempt.endpoint = coalesce(task.served_by, attempt.endpoint) AS replied,
-    {billed}, attempt.other_model,
+    {billed}, attempt.other_model, {throttled} AS throttled,
     attempt.usage_source = 'estimated' AS estimated, attempt.service_tier, attempt.emulated, attempt.recorded,
     attempt.cost_usd AS stored_usd, attempt.cost_low_usd AS stored_low_usd,
     attempt.cost_high_usd AS stored_high_usd,
@@ -85,7 +86,7 @@ SELECT
     greatest(task.started_at, attempt.started_at, grading.graded_at, opinion.written_at)::DATE AS last_day,
     hash(attempt.attempt_id, attempt.output_tokens, grading.graded_at, opinion.written_at) AS digest
 FROM {tasks} AS task
-JOIN {attempts} AS attempt USING (task_id)
+JOIN {last_tries} AS attempt USING (task_id)
 LEFT JOIN ({reread}) AS reread USING (attempt_id)
 LEFT JOIN grading USING (attempt_id)
 LEFT JOIN opinion USING (task_id)
@@ -103,5 +104,7 @@ def fold_sql(relations: Mapping[str, str], which_tasks: str) -> str:
         accepted=accepted_sql("attempt", "grading.graded"),
         billed=billed_columns_sql("attempt", "reread.usage"),
         reread=reread_sql(chosen["attempts"]),
+        throttled=throttled_sql("attempt"),
+        last_tries=last_tries_sql(chosen["attempts"]),
         **chosen,
     )

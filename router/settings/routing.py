@@ -48,7 +48,7 @@ class Match(Frozen):
     """A request must meet every condition that is given."""
 
     models: tuple[str, ...] = ()
-    """The model names that clients ask for. `*` stands for any text."""
+    """The model names that clients ask for. A name covers its dated builds, and `*` stands for any text."""
     headers: dict[HeaderName, str] = {}
     """Headers and the values that they must have. `*` stands for any text."""
     api_key_env: EnvName | None = None
@@ -59,6 +59,9 @@ class Routing(Policies):
     match: Match = Match()
     """The requests that this experiment takes. The default is all of them. The first experiment that
     matches wins."""
+    replace_model: bool = False
+    """Ask the baseline for its own `model`, whatever the client asked for. Set this if your clients send an
+    alias. By default the baseline gets the client's model."""
     sample: float = Field(default=0.05, ge=0, le=1)
     """The share of requests that are sent to the candidates as well as the baseline."""
     sample_by: Literal["task", "conversation"] = "task"

@@ -151,6 +151,8 @@ class AttemptRow(Row, kw_only=True, tag="attempts"):
     """The least that the call can have cost, if cost_usd is null because the price lacks a rate."""
     cost_high_usd: float | None = None
     """The most that such a call can have cost."""
+    throttled: bool | None = None
+    """Whether the call failed on the endpoint's rate limit, quota or overload, and not on its model."""
 
 
 class CheckResult(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -14,13 +14,22 @@ def accepted_sql(attempt: str, graded: str) -> str:
     return f"CASE WHEN {attempt}.excuse IS NOT NULL THEN NULL WHEN {failed} THEN false ELSE {graded} END"
 
 
+def last_tries_sql(attempts: str) -> str:
+    """Return the attempts with `final` made false where a gateway later reported a retry of the same call."""
+    return f"""(
+        SELECT attempt.* REPLACE (final AND NOT (recorded AND retry < coalesce(last_retry, 0)) AS final)
+        FROM {attempts} AS attempt LEFT JOIN (
+            SELECT task_id, max(retry) AS last_retry FROM {attempts} WHERE recorded AND retry > 0 GROUP BY ALL
+        ) USING (task_id))"""
+
+
 def create_views_sql(relations: Mapping[str, str]) -> str:
     """Return SQL that creates every view. `relations` gives each table's rows, with their `batch`."""
     selects = {table: f"SELECT * EXCLUDE (batch) FROM {relations[table]}" for table in TABLES}
     attempts = selects.pop("attempts")
     selects["attempts"] = f"""
         SELECT attempt.*, {accepted_sql("attempt", "latest.accepted")} AS accepted
-        FROM ({attempts}) AS attempt
+        FROM {last_tries_sql(f"({attempts})")} AS attempt
         LEFT JOIN (
             SELECT attempt_id, arg_max_null(accepted, graded_at) AS accepted FROM gradings GROUP BY attempt_id
         ) AS latest USING (attempt_id)"""

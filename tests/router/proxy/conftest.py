@@ -10,6 +10,7 @@ from tests.support.servers.router import PRICE, Router
 from tests.support.servers.upstream import Upstream
 
 KEYS = {"API_KEY": "api-secret-1", "TRIAL_KEY": "trial-secret-2", "VIP_KEYS": "vip-secret-3, vip-secret-4"}
+RENAMED = ("listed", "llama", "llama_pair")
 
 
 @pytest.fixture(scope="package")
@@ -62,7 +63,10 @@ def _experiments(baselines):
         "agree_briefly": pair
         | {"checks": [{"kind": "same_answer"}], "breaker_failures": 1, "breaker_pause_s": 600},
     }
-    experiments = {name: case | {"match": {"headers": {"x-case": name}}} for name, case in cases.items()}
+    experiments = {
+        name: case | {"match": {"headers": {"x-case": name}}, "replace_model": name in RENAMED}
+        for name, case in cases.items()
+    }
     return experiments | {
         "by_key": {"baseline": "dear", "sample": 0, "match": {"api_key_env": "VIP_KEYS"}},
         "by_model": {"baseline": "api", "sample": 0, "match": {"models": ["big", "alias-*"]}},

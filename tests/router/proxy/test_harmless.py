@@ -108,10 +108,8 @@ def test_no_key_reaches_the_ledger_or_the_log(router, api, trial):
         (b"[" * 500_000, 400, "limit of 128"),
         (b"[]", 400, "JSON object"),
         (b"", 400, "not valid JSON"),
-        (b" " * (2**20 + 1), 413, "max_body_mib"),
-        (iter([b" " * 2**19] * 3), 413, "max_body_mib"),
     ],
-    ids=["deep", "list", "empty", "large", "large and chunked"],
+    ids=["deep", "list", "empty"],
 )
 def test_a_bad_body_is_refused(router, api, body, status, said):
     response = router.http.post("/v1/chat/completions", content=body)

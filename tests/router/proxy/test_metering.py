@@ -38,7 +38,8 @@ def test_reasoning_is_part_of_the_output(router, api):
     counts = usage(0, 1970, completion_tokens_details={"reasoning_tokens": 956})
     _, attempt = served(router, api, Script.json(completion(usage=counts, service_tier="flex")))
     assert pick(attempt, "output_tokens reasoning_tokens service_tier") == (1970, 956, "flex")
-    assert attempt["cost_usd"] == pytest.approx(1970 * 15e-6)
+    # The price has no rates for that tier, so the cost is known only to be at most the standard one.
+    assert pick(attempt, "cost_usd cost_high_usd") == (None, pytest.approx(1970 * 15e-6))
 
 
 def test_the_last_usage_of_a_stream_wins(router, api):

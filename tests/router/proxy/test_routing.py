@@ -14,7 +14,9 @@ from tests.support.servers.upstream import Script
     ("model", "headers", "experiment", "endpoint", "sent"),
     [
         ("big", {}, "by_model", "api", "big"),
-        ("alias-7", {}, "by_model", "api", "big"),
+        ("alias-7", {}, "by_model", "api", "alias-7"),
+        ("big-2025-04-14", {}, "by_model", "api", "big-2025-04-14"),
+        ("huge", case("api"), "api", "api", "huge"),
         ("big", case("llama"), "llama", "llama", "smollm2-135m"),
         ("big", {"authorization": "Bearer vip-secret-4"}, "by_key", "dear", "big"),
         ("big", {"api-key": "vip-secret-3"}, "by_key", "dear", "big"),
