@@ -6,7 +6,7 @@ Rows of its spend log have nearly the same fields and are read too.
 from dataclasses import replace
 from typing import Any
 
-from router.protocols.dialects import read_reply
+from router.protocols.dialects import DIALECTS, read_logged_reply
 from router.protocols.documents import Document, MalformedError, as_dict, as_list, as_text, objects_in
 from router.protocols.reply import Reply
 from router.protocols.request import Request
@@ -21,8 +21,10 @@ _APIS: dict[str, Api] = {
     "atext_completion": "completions",
     "responses": "responses",
     "aresponses": "responses",
+    "anthropic_messages": "messages",
+    "aanthropic_messages": "messages",
 }
-_OTHER_DIALECTS = ("anthropic_messages", "generate_content")
+_OTHER_DIALECTS = ("generate_content",)
 """These calls count as demand, but are not in a form that can be sent to a candidate."""
 _CUT_MARKS = ("redacted-by-litellm", "litellm_truncated", "truncated by litellm", "[base64_data truncated: ")
 _NOT_FOR_THE_MODEL = ("model", "extra_headers", "extra_body", "timeout", "max_retries", "stream_options")
@@ -79,17 +81,18 @@ def _request(record: Document, api: Api) -> Request | None:
         return None
     given = as_dict(record.get("model_parameters")) or sent
     body = {key: value for key, value in given.items() if value is not None and key not in _NOT_FOR_THE_MODEL}
-    body.pop("metadata", None)
+    # LiteLLM adds metadata of its own. An agent's session id is all that is worth keeping.
+    metadata = as_dict(body.pop("metadata", None))
+    if DIALECTS[api].session_id({"metadata": metadata}):
+        body["metadata"] = {"user_id": metadata["user_id"]}
     if model := as_text(record.get("model_group") or record.get("model")):
         body["model"] = model
-    if api == "completions":
-        return Request(api, {**body, "prompt": Request("chat", {"messages": messages}).prompt_text})
-    return Request(api, {**body, "messages" if api == "chat" else "input": messages})
+    return Request(api, DIALECTS[api].with_turns(body, messages))
 
 
 def _reply(record: Document, api: Api | None) -> tuple[Reply, bool]:
     response, usage = record.get("response"), _usage(record)
-    reply = read_reply(api or "chat", response)
+    reply = read_logged_reply(api or "chat", response)
     if isinstance(response, str) and response:
         reply = Reply(answer=response, finish_reason="stop")
     if reply.error or _was_cut(response):

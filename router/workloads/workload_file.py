@@ -10,7 +10,7 @@ from router.files.record import Record, shown
 from router.files.records import read_records
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format, Hints
-from router.workloads.formats.batch import BATCH
+from router.workloads.formats.batch import ANTHROPIC_BATCH, BATCH
 from router.workloads.formats.chat import CHAT
 from router.workloads.formats.litellm import LITELLM
 from router.workloads.formats.logs import LOGS
@@ -20,7 +20,7 @@ from router.workloads.formats.trace import TRACE
 from router.workloads.formats.usage_table import USAGE_TABLE
 
 # The formats that require most of a row are tried first.
-FORMATS = (LITELLM, BATCH, LOGS, SHAREGPT, TURNS, CHAT, USAGE_TABLE, QUESTIONS, TRACE)
+FORMATS = (LITELLM, BATCH, ANTHROPIC_BATCH, LOGS, SHAREGPT, TURNS, CHAT, USAGE_TABLE, QUESTIONS, TRACE)
 
 
 class WorkloadFile(NamedTuple):

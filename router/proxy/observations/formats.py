@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert
 
-from router.protocols.dialects import read_reply
+from router.protocols.dialects import read_logged_reply
 from router.protocols.documents import Document, MalformedError, as_dict, as_text, read_json
 from router.protocols.request import request_from
 from router.workloads.litellm_record import is_litellm_record, read_litellm_record
@@ -80,7 +80,7 @@ def _own(record: OwnRecord) -> Observation:
     request, began = request_from(record.request, record.response), record.started_at
     if not request.messages:
         raise MalformedError("`request` has no messages, prompt or input")
-    reply = read_reply(request.api, record.response)
+    reply = read_logged_reply(request.api, record.response)
     if reply.error and record.status < 300 and not record.response.keys() & {"error", "choices", "output"}:
         raise MalformedError(
             "`response` must be the whole reply as the API returns it, with its choices or content"

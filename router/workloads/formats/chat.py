@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from router.files.record import Record, shown
+from router.protocols.dialects import MESSAGES
 from router.protocols.documents import Document, as_dict
 from router.protocols.request import Request
 from router.workloads.entry import Entry
@@ -43,12 +44,25 @@ def chat_request(record: Record) -> Request:
         raise record.missing("messages")
     if isinstance(messages, list):
         messages = [_lower_case_keys(message) for message in messages]
-        # Anthropic's requests, and some logs, keep the system prompt beside the messages.
+        if anthropic := _messages_request(record, messages):
+            return checked(anthropic, record)
+        # Some logs keep the system prompt beside the messages.
         system = record.get("system", "system_prompt")
         roles = [as_dict(message).get("role") for message in messages]
         if system and roles and roles[0] not in ("system", "developer"):
             messages.insert(0, {"role": "system", "content": system})
     return checked(Request("chat", {**parameters(record), "messages": messages}), record)
+
+
+def _messages_request(record: Record, messages: list[Any]) -> Request | None:
+    """Read the row as a request to Anthropic's Messages, if it has something that only they have."""
+    body = parameters(record) | {"messages": messages}
+    if record.column(*MESSAGES.own_fields):
+        body |= {name: record.get(name) for name in MESSAGES.own_fields if record.get(name)}
+    # Other metadata is the log's own, and Anthropic would refuse it.
+    if user := as_dict(record.get("metadata")).get("user_id"):
+        body["metadata"] = {"user_id": user}
+    return Request(MESSAGES.api, body) if MESSAGES.recognises(body) else None
 
 
 def checked(request: Request, record: Record) -> Request:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from router.files.record import Record
-from router.protocols.dialects import read_reply
+from router.protocols.dialects import dialect_of_reply, read_logged_reply, read_reply
 from router.protocols.documents import Document, as_dict
 from router.protocols.reply import Reply
 from router.protocols.request import Request, request_from
@@ -31,7 +31,7 @@ def _response(record: Record, reading: FilePass) -> Document | None:
     """Return the endpoint's whole reply, if the log holds that and not only the answer's text."""
     response = as_dict(record.nested(*_answer_names(reading)))
     response = as_dict(response.get("body")) or response
-    whole = "choices" in response or isinstance(response.get("output"), list) or response.keys() == {"error"}
+    whole = dialect_of_reply(response) or response.keys() == {"error"}
     return response if whole else None
 
 
@@ -47,7 +47,7 @@ def _matches(record: Record, reading: FilePass) -> object:
 def _request(record: Record, reading: FilePass) -> Request:
     body = record.nested(*_REQUEST)
     if isinstance(body, dict):
-        return checked(request_from(as_dict(body.get("body")) or body), record)
+        return checked(request_from(as_dict(body.get("body")) or body, _response(record, reading)), record)
     if has_messages(record) and "prompt" not in reading.hints.columns:
         return chat_request(record)
     return question_request(record, reading)
@@ -67,7 +67,7 @@ def _usage(record: Record, reading: FilePass) -> Usage | None:
 def _reply(record: Record, reading: FilePass, request: Request) -> tuple[Reply, bool]:
     usage = _usage(record, reading)
     if response := _response(record, reading):
-        reply = read_reply(request.api, response)
+        reply = read_logged_reply(request.api, response)
         return replace(reply, usage=reply.usage or usage), True
     answer = record.get(*_answer_names(reading))
     if answer is None:
