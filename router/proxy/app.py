@@ -89,7 +89,7 @@ class App:
         try:
             body = await client.body_within(config.settings.server.max_body_mib) if api else None
             if api and body is not None:
-                await Exchange(state, config, client, await _request(api, body)).run()
+                await Exchange(state, config, client, await _request(api, client, body)).run()
                 return
             if api:
                 state.notices.warn("too_large", "", _TOO_LARGE)
@@ -116,7 +116,7 @@ class App:
         return JSONResponse(await self._observations.take(config, client, await _body(request)))
 
 
-async def _request(api: Api, body: bytes) -> Request:
+async def _request(api: Api, client: Client, body: bytes) -> Request:
     if len(body) > PARSED_IN_THREAD_BYTES:
         return await asyncio.get_running_loop().run_in_executor(
             _PARSERS, parse_request, api, body, client.headers
