@@ -57,7 +57,7 @@ class Pair:
             reference=await self._second_answer() if attempt.ok else None,
         )
         for call in grade.judge_calls:
-            recorder.row(call.row(new_id(), task.task_id, self._name))
+            recorder.row(task, call.row(new_id(), task.task_id, self._name))
             self.checking_cost_usd += call.cost_usd or 0.0
         attempt.grading = grade.row(row.attempt_id, task.task_id, row.endpoint)
         recorder.journal.append(attempt.grading)

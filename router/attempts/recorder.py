@@ -5,22 +5,23 @@ from collections.abc import Callable
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.ledger.journal import Journal
+from router.ledger.quotes import without_quotes
 from router.ledger.schema.rows import AttemptRow, TaskRow, TextRow
 from router.ledger.schema.throttling import is_throttled
 from router.protocols.documents import write_json
 from router.protocols.reply import tool_calls_json
+from router.settings.storage import Storage
 
-MAX_ERROR_CHARACTERS = 400
 MAX_NAME_CHARACTERS = 200
 _STATUSES_THAT_QUOTE_PROMPTS = (400, 413, 422)
 
 
 class Recorder:
-    def __init__(self, journal: Journal, *, keeps_text: bool) -> None:
+    def __init__(self, journal: Journal, storage: Storage) -> None:
         self.journal = journal
         self.task_listeners: list[Callable[[TaskRow], None]] = []
         self.attempt_listeners: list[Callable[[AttemptRow], None]] = []
-        self._keeps_text = keeps_text
+        self._storage = storage
 
     def task_row(self, task: Task) -> TaskRow:
         request = task.request
@@ -45,7 +46,7 @@ class Recorder:
 
     def task(self, task: Task, row: TaskRow) -> None:
         self.task_without_text(row)
-        if task.paired and self._keeps_text:
+        if task.paired and self._storage.keeps_text_of(task.request.body):
             self.journal.append(
                 TextRow(
                     task_id=task.task_id,
@@ -61,13 +62,12 @@ class Recorder:
             listener(row)
 
     def attempt(self, task: Task, attempt: Attempt) -> None:
-        row, reply, with_text = attempt.row, attempt.reply, task.paired and self._keeps_text
+        row, reply = attempt.row, attempt.reply
         row.other_model = row.other_model and row.other_model[:MAX_NAME_CHARACTERS]
         if row.error is not None:
             row.throttled = is_throttled(row.http_status, f"{row.error} {(attempt.body or b'')[:4096]!r}")
-            quotes_prompt = row.http_status in _STATUSES_THAT_QUOTE_PROMPTS and not with_text
-            row.error = f"HTTP {row.http_status}" if quotes_prompt else row.error[:MAX_ERROR_CHARACTERS]
-        self.row(row)
+        self.row(task, row)
+        with_text = task.paired and self._storage.keeps_text_of(task.request.body)
         if with_text and row.final and (attempt.ok or reply.answer):
             self.journal.append(
                 TextRow(
@@ -80,7 +80,11 @@ class Recorder:
                 )
             )
 
-    def row(self, row: AttemptRow) -> None:
-        self.journal.append(row)
+    def row(self, task: Task, row: AttemptRow) -> None:
+        unsampled_prompt = row.http_status in _STATUSES_THAT_QUOTE_PROMPTS and not task.paired
+        quotes = row.error is None or (
+            self._storage.keeps_text_of(task.request.body) and not unsampled_prompt
+        )
+        self.journal.append(row if quotes else without_quotes(row))
         for listener in self.attempt_listeners:
             listener(row)

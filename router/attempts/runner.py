@@ -17,9 +17,9 @@ from router.attempts.retries import pause_before_retry_s
 from router.attempts.task import Task
 from router.checks.grader import Grader
 from router.ledger.journal import Journal
-from router.ledger.redaction import redact_request
 from router.ledger.schema.rows import Excuse, Role
-from router.protocols.access import scrub_keys
+from router.privacy.background import scrub_in_background
+from router.processes.resident import ChildError
 from router.protocols.request import Request
 from router.protocols.translation import copy_for, copy_protocol
 from router.settings.endpoint import Endpoint
@@ -30,7 +30,8 @@ class Runner:
     def __init__(self, settings: Settings, journal: Journal, prices: PriceBook | None = None) -> None:
         """Prices that are not given are looked up when first needed."""
         self.settings = settings
-        self.recorder = Recorder(journal, keeps_text=settings.storage.text)
+        self.recorder = Recorder(journal, settings.storage)
+        self.scrubber = settings.scrubber()
         self._connections: dict[str, Connection] = {}
         self._prices = dict(prices.own) if prices else {}
         self._listed = prices.listed if prices else {}
@@ -99,10 +100,18 @@ class Runner:
         Latency counts from `scheduled_at`, a time of `time.monotonic`, or else from now. A retry's counts
         from the same moment, since that is how long the answer took.
         """
-        since = time.monotonic() if scheduled_at is None else scheduled_at
+        asked_at = time.monotonic()
+        try:
+            sent = await self._as_sent(task, endpoint, delivery)
+        except (ChildError, TimeoutError):
+            return self.shed(task, endpoint, "backlog", role)
+        except asyncio.CancelledError:
+            self.shed(task, endpoint, "hung_up" if delivery and delivery.sink.hung_up else "shutdown", role)
+            raise
+        # Scrubbing is the router's own work, so it is no part of the endpoint's latency.
+        since = time.monotonic() - (0 if scheduled_at is None else asked_at - scheduled_at)
         connection, target = self.connection(endpoint), self.target(task, endpoint)
         last_retry = connection.endpoint.retries if retries is None else retries
-        sent = await self._as_sent(task, endpoint, copy=delivery is None)
         retry, spent_usd = 0, 0.0
         while True:
             call = Call(
@@ -151,7 +160,6 @@ class Runner:
         target = self.target(task, endpoint)
         attempt = recorded.attempt(task, endpoint, target.price)
         attempt.row.other_model = target.other_model
-        attempt.row.error = attempt.row.error and scrub_keys(attempt.row.error)
         attempt.row.excuse = self._excuse(task, attempt)
         self.recorder.attempt(task, attempt)
         self.record_task(task, attempt)
@@ -202,14 +210,18 @@ class Runner:
             each.baseline == endpoint for each in self.settings.experiments.values()
         )
 
-    async def _as_sent(self, task: Task, endpoint: str, *, copy: bool) -> Task:
+    async def _as_sent(self, task: Task, endpoint: str, delivery: Delivery | None) -> Task:
+        """Scrub the request unless it is for the baseline, and translate a copy that needs it.
+
+        Raises ChildError if scrubbing fails, and TimeoutError if it outlasts a client's patience.
+        """
         request, baseline = task.request, self._is_baseline(task, endpoint)
-        if self.settings.storage.redact and not baseline:
-            request = request.with_body(
-                await asyncio.to_thread(redact_request, request.body, self.settings.storage)
-            )
+        if not baseline:
+            async with asyncio.timeout(delivery.patience_s if delivery else None):
+                body = await scrub_in_background(self.scrubber, request.body, urgent=delivery is not None)
+            request = request if body is request.body else request.with_body(body)
         # A baseline takes its live clients' protocol, whatever its config says.
-        if copy and not (baseline and task.origin == "live"):
+        if delivery is None and not (baseline and task.origin == "live"):
             request = await _copy_for(request, self.settings.endpoints[endpoint], baseline=baseline)
         return task if request is task.request else replace(task, request=request)
 

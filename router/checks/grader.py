@@ -60,7 +60,7 @@ class Grader:
         for name, check in self._checks.items():
             try:
                 if isinstance(check, Program):
-                    self._programs[name] = ProgramCheck(check)
+                    self._programs[name] = ProgramCheck(check, settings)
                 elif isinstance(check, Judge):
                     budget = judge_budget_of(settings, experiment, name, check)
                     self._judges[name] = JudgeCheck(settings, check, budget)
@@ -99,7 +99,7 @@ class Grader:
         checks = self._covering(tags)
         allow_length = any(isinstance(check, Finished) and check.allow_length for check in checks.values())
         ending = finished(reply, allow_length=allow_length)
-        results = [self._result("finished", "finished", ending)]
+        results = [self._result(request, "finished", "finished", ending)]
         if reply.error:
             return Grade(False, results, self.checks_hash)
         case = CheckInput(
@@ -116,7 +116,7 @@ class Grader:
                 findings[name], call = await self._judges[name].run(case, already_rejected=rejected)
                 calls += [call] if call else []
         results += [
-            self._result(name, check.kind, findings[name])
+            self._result(request, name, check.kind, findings[name])
             for name, check in checks.items()
             if name in findings
         ]
@@ -139,10 +139,10 @@ class Grader:
     def _covering(self, tags: Iterable[str]) -> dict[str, AnyCheck]:
         return {name: check for name, check in self._checks.items() if check.covers(tags)}
 
-    def _result(self, name: str, kind: str, finding: CheckFinding) -> CheckResult:
+    def _result(self, request: Request, name: str, kind: str, finding: CheckFinding) -> CheckResult:
         storage = self._storage
         # A truncated quotation may escape a pattern, so only the judge, which saw redacted text, may quote.
-        quotes = storage.text and not storage.keep_text_days and (not storage.redact or kind == "judge")
+        quotes = storage.keeps_text_of(request.body) and (not storage.redact or kind == "judge")
         reason = finding.reason if quotes else finding.reason.partition(": ")[0]
         return CheckResult(
             check=name,

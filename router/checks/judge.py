@@ -13,7 +13,11 @@ from router.checks.rubric import DEFAULT_RUBRIC, REPLY_FORMAT, instructions, mat
 from router.files.small_files import read_text
 from router.ledger.schema.rows import AttemptRow, Outcome
 from router.ledger.storage.location import locate
+from router.privacy.background import scrub_in_background
+from router.privacy.scrubber import Scrubber
+from router.processes.resident import ChildError
 from router.protocols.documents import Document, write_json
+from router.protocols.reply import Reply, ToolCall
 from router.protocols.usage import Usage
 from router.settings.checks import Judge
 from router.settings.settings import Settings
@@ -78,7 +82,7 @@ def judge_request(check: Judge, case: CheckInput, settings: Settings) -> Documen
     body: Document = {
         "messages": [
             {"role": "system", "content": instructions(rubric_of(check))},
-            {"role": "user", "content": material(case, settings.storage, check.max_input_chars)},
+            {"role": "user", "content": material(case, check.max_input_chars)},
         ],
         "max_completion_tokens": check.max_output_tokens,
     }
@@ -104,6 +108,7 @@ class JudgeCheck:
         self._sdk = SdkEndpoint(settings, check.endpoint)
         self._price = self._sdk.endpoint.resolved_price()
         self._slots = asyncio.Semaphore(check.concurrency)
+        self._scrubber = settings.scrubber()
         self._outage: CheckFinding | None = None
 
     async def run(self, case: CheckInput, *, already_rejected: bool) -> tuple[CheckFinding, JudgeCall | None]:
@@ -116,6 +121,8 @@ class JudgeCheck:
         async with self._slots:
             try:
                 finding, call = await self._ask(case)
+            except ChildError as error:
+                finding, call = CheckFinding("unavailable", f"scrubbing the text for the judge {error}"), None
             except JudgeBudgetError as error:
                 finding, call = CheckFinding("unavailable", str(error)), None
         self._outage = finding if finding.status == "unavailable" else None
@@ -125,6 +132,7 @@ class JudgeCheck:
         await self._sdk.aclose()
 
     async def _ask(self, case: CheckInput) -> tuple[CheckFinding, JudgeCall]:
+        case = await _scrubbed(case, self._scrubber)
         body, worst_usd = await asyncio.to_thread(self._prepare, case)
         started_at = time.time()
         exchange = await self._sdk.chat(body, self._check.timeout_s)
@@ -147,8 +155,6 @@ class JudgeCheck:
     def _metered(self, exchange: "SdkResult", started_at: float) -> JudgeCall:
         reply = exchange.reply
         error = reply.error and self._sdk.without_secrets(reply.error)
-        if error and exchange.status and not self._settings.storage.text:
-            error = f"HTTP {exchange.status}"  # the server's words may quote the prompt
         return JudgeCall(
             endpoint=self._check.endpoint,
             started_at=started_at,
@@ -167,3 +173,14 @@ class JudgeCheck:
             return None
         parts = (usage.cached_input_tokens, usage.cache_write_tokens, usage.reasoning_tokens)
         return self._price.cost_usd(usage.input_tokens, usage.output_tokens, *(part or 0 for part in parts))
+
+
+async def _scrubbed(case: CheckInput, scrubber: Scrubber) -> CheckInput:
+    reply = case.reply
+    parts = [case.request.body, reply.answer, reply.tool_calls, reply.refusal, expected_texts(case)]
+    body, answer, calls, refusal, expected = await scrub_in_background(scrubber, parts)
+    return CheckInput(
+        request=case.request.with_body(body),
+        reply=Reply(answer, tuple(ToolCall(*call) for call in calls), refusal),
+        expected=expected,
+    )

@@ -19,6 +19,7 @@ _OPERATING_KEYS = {
     "timeout_s",
     "concurrency",
     "processes",
+    "pass_env",
     "folder",
     "rubric_file",
 }

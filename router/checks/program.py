@@ -1,5 +1,6 @@
 """The program check, which asks the user's own program whether an answer is acceptable."""
 
+import os
 import shutil
 from itertools import count
 
@@ -7,12 +8,13 @@ from models.errors import InputError
 from router.checks.check_input import CheckFinding, CheckInput, as_text, found
 from router.processes.pipe import LinePipe, PipeError
 from router.settings.checks import Program
+from router.settings.settings import Settings
 
 MAX_REASON_CHARS = 500
 
 
 class ProgramCheck:
-    def __init__(self, check: Program) -> None:
+    def __init__(self, check: Program, settings: Settings) -> None:
         name = check.command[0]
         if not check.folder.is_dir():
             raise InputError(f"{check.folder} is not a folder. Correct `folder`.")
@@ -22,7 +24,12 @@ class ProgramCheck:
                 'command = ["python3", "grade.py"], or make the file executable and write ["./grade.py"].'
             )
         self._timeout_s = check.timeout_s
-        self._pipe = LinePipe(check.command, folder=check.folder, processes=check.processes)
+        self._pipe = LinePipe(
+            check.command,
+            folder=check.folder,
+            processes=check.processes,
+            environment=_without_keys(check, settings),
+        )
         self._ids = count(1)
 
     async def run(self, case: CheckInput) -> CheckFinding:
@@ -42,6 +49,17 @@ class ProgramCheck:
 
     async def aclose(self) -> None:
         await self._pipe.aclose()
+
+
+def _without_keys(check: Program, settings: Settings) -> dict[str, str]:
+    """Return the router's environment without its keys, under whichever names they are there."""
+    keys, key_variables = settings.scrubber().keys, settings.key_variables
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in key_variables and not any(key in value for key in keys)
+    }
+    return environment | {name: value for name in check.pass_env if (value := settings.secret(name))}
 
 
 def _read(reply: object, question_id: object) -> CheckFinding:

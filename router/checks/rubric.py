@@ -5,11 +5,9 @@ import secrets
 from typing import Literal
 
 from router.checks.check_input import CheckFinding, CheckInput, expected_texts, quoted
-from router.ledger.redaction import redact_document, redact_request
 from router.protocols.documents import write_json
 from router.protocols.reply import Reply
 from router.protocols.request import Request
-from router.settings.storage import Storage
 
 MAX_REASON_CHARS = 500
 
@@ -77,9 +75,8 @@ def spelt_out(reply: Reply) -> str:
     return "\n".join(filter(None, [reply.answer, reply.refusal, *calls]))
 
 
-def material(case: CheckInput, storage: Storage, max_chars: int) -> str:
+def material(case: CheckInput, max_chars: int) -> str:
     """Build the blocks to grade. Their delimiter is random, so an answer cannot close its own block."""
-    case = _redacted(case, storage)
     offered = [tool.as_function() for tool in case.request.tools]
     # Each block may take this share of the room that is left; the answer comes first.
     wanted = [
@@ -101,19 +98,6 @@ def material(case: CheckInput, storage: Storage, max_chars: int) -> str:
             blocks.append(f"<<<{name} {code}\n{text}\n{name} {code}>>>")
     closing = "Grade the ANSWER block by the rubric, and reply with the JSON object."
     return "\n\n".join([f"The code is {code}.", *reversed(blocks), closing])
-
-
-def _redacted(case: CheckInput, storage: Storage) -> CheckInput:
-    def clean(text: str) -> str:
-        return redact_document(text, storage)
-
-    reply = case.reply
-    calls = tuple(call._replace(arguments=clean(call.arguments)) for call in reply.tool_calls)
-    return CheckInput(
-        request=Request(case.request.api, redact_request(case.request.body, storage)),
-        reply=Reply(clean(reply.answer), calls, reply.refusal and clean(reply.refusal)),
-        expected=[clean(text) for text in expected_texts(case)],
-    )
 
 
 def shortened(text: str, max_chars: int) -> str:

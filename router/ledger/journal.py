@@ -5,26 +5,34 @@ import threading
 import time
 import uuid
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
 from models.errors import BreakevenError
-from router.ledger.redaction import redact_row
+from router.ledger.quotes import without_quotes
 from router.ledger.schema.rows import Row, RunRow, TextRow
+from router.ledger.scrubbing import FigureScrubber, scrubbed_text_line
 from router.ledger.storage.journal_files import JournalFiles, encode_line
-from router.ledger.storage.location import locate
+from router.ledger.storage.location import DiskFullError, locate
 from router.ledger.upkeep.process import UpkeepProcess
+from router.privacy.background import cpu_limit_s
+from router.privacy.scrubber import Scrubber
+from router.processes.resident import ChildError, ResidentChild
 from router.settings.settings import Settings
 
 MAX_QUEUED_ROWS = 50_000
 MAX_QUEUED_CHARACTERS = 32 * 2**20
 SEAL_AT_BYTES = 8 * 2**20
 WRITE_EVERY_S = 0.1
+SYNC_EVERY_S = 0.5
 ROWS_PER_WRITE = 1_000
 STUCK_AFTER_S = 5.0
 GIVE_UP_AFTER_S = 60.0
+
+_UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
 log = logging.getLogger(__name__)
 
@@ -44,163 +52,252 @@ class JournalHealth:
 
 
 class Journal:
-    """Queues rows in memory, and writes them to the ledger's journal files from a thread."""
+    """Queues rows, scrubs them and writes them from threads. Text has its own, so figures never
+    wait for it."""
 
     def __init__(self, settings: Settings, command: str) -> None:
         self.run_id = uuid.uuid4().hex[:16]
+        self.location = locate(settings)
         self._command = command
-        self._storage = settings.storage
-        self._location = locate(settings)
-        self._location.create()
-        self._files = JournalFiles(self._location)
-        self._upkeep = UpkeepProcess(self._location)
+        # A router must not fail for its ledger. Other commands are there to write it, and can wait for it.
+        self._serving = command == "serve"
+        with suppress(*[DiskFullError] * self._serving):
+            self.location.create()
+        self._files = JournalFiles(self.location)
+        self._upkeep = UpkeepProcess(self.location)
         self._upkeep.check_store()
         self._queue: deque[Row] = deque()
-        # Each counter is raised either by the callers or by the thread, so `append` needs no lock.
-        self._rows_taken = self._characters_taken = self._rows_refused = 0
-        self._rows_handled = self._characters_handled = self._rows_failed = 0
+        self._diverted: list[Row] | None = None
+        self._text_thread, self._text_child = ThreadPoolExecutor(1, "journal-text"), ResidentChild()
+        self._last_text: Future[None] | None = None
+        self._rows_taken = self._rows_handled = self._rows_dropped = 0
+        self._queued_texts = self._queued_characters = 0
+        self._run_is_stored = False
         self._write_error: str | None = None
-        self._last_failure = ""
+        self._last_failure = "the disk is too slow"
         self._progressed_at = time.monotonic()
         self._progress = threading.Condition()
-        self._wake = threading.Event()
-        self._closing = False
+        self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self.record_settings(settings)
         self._thread.start()
+        threading.Thread(target=self._keep_syncing, name="journal-sync", daemon=True).start()
 
     def append(self, row: Row) -> bool:
         """Queue a row without waiting or raising. Return False if it was dropped, which is counted.
 
-        `[storage]` is applied here: text is left out if it is switched off, and every row is redacted.
+        `[storage]` is applied to it: text is left out if it is switched off, and every row is scrubbed.
         """
-        characters = 0
-        if isinstance(row, TextRow):
-            if not self._storage.text:
-                return True
-            characters = _characters(row)
-        text_overflows = characters and self._queued_characters > MAX_QUEUED_CHARACTERS
-        if text_overflows or len(self._queue) >= MAX_QUEUED_ROWS or self._closing:
-            self._rows_refused += 1
+        if self._diverted is not None:
+            self._diverted.append(row)
+            return True
+        is_text = isinstance(row, TextRow)
+        full = self._queued_characters > MAX_QUEUED_CHARACTERS or self._queued_texts >= MAX_QUEUED_ROWS
+        if self._closing.is_set() or (
+            full and self._serving if is_text else len(self._queue) >= MAX_QUEUED_ROWS
+        ):
+            with self._progress:
+                self._rows_dropped += 1
             return False
-        self._characters_taken += characters
-        self._rows_taken += 1
-        self._queue.append(row)
+        if isinstance(row, TextRow):
+            self.queue_text(row)
+        else:
+            self._rows_taken += 1
+            self._queue.append(row)
         return True
 
     def append_waiting(self, row: Row) -> None:
-        """Queue a row, waiting for room. For offline commands: it raises BreakevenError once a row is
-        lost."""
-        self.wait_for_room()
+        """Queue a row, waiting for room. For offline commands: it raises BreakevenError once a row
+        is lost."""
+        if self.is_behind:
+            self.flush()
         self.append(row)
 
-    def wait_for_room(self) -> None:
-        """Wait until the queue has room for a task's rows. Raises as `flush` does."""
+    @property
+    def is_behind(self) -> bool:
+        """Whether an offline command should `flush` before it starts more work."""
         crowded = (
             len(self._queue) > MAX_QUEUED_ROWS / 4 or self._queued_characters > MAX_QUEUED_CHARACTERS / 4
         )
-        if crowded or self._rows_failed or self._rows_refused:
-            self.flush()
+        return crowded or bool(self._rows_dropped)
+
+    @contextmanager
+    def diverted(self) -> Iterator[list[Row]]:
+        """Collect the rows that are appended inside, to `store` them. Do not await inside."""
+        self._diverted = rows = []
+        try:
+            yield rows
+        finally:
+            self._diverted = None
+
+    def store(self, rows: Sequence[Row]) -> None:
+        """Write and sync rows of figures now, all or none, for a sender who awaits an acknowledgement.
+
+        It blocks, and raises OSError if they were not stored.
+        """
+        lines = defaultdict(list)
+        for row in rows:
+            lines[_table(row)].append(self._figure_line(row))
+        try:
+            self._files.write_all_or_none(lines)
+        except (OSError, BreakevenError) as error:
+            self._write_error = _cause(error)
+            raise OSError(self._write_error) from None
+        self._write_error = None
+
+    def queue_text(self, row: TextRow) -> Future[None] | None:
+        """Queue text whatever the backlog. The future is done once it has been written or dropped."""
+        if not self._storage.text:
+            return None
+        characters = sum(map(len, _texts(row)))
+        with self._progress:
+            self._queued_texts += 1
+            self._queued_characters += characters
+        self._last_text = self._text_thread.submit(self._write_text, row, characters, self._scrubber)
+        return self._last_text
 
     def flush(self) -> None:
         """Wait until readers can see every row appended so far. Raises BreakevenError if any was lost."""
-        target = self._rows_taken
+        target, last_text = self._rows_taken, self._last_text
         self._wake.set()
         with self._progress:
             while self._rows_handled < target:
                 if not self._progress.wait(GIVE_UP_AFTER_S):
-                    raise BreakevenError(f"The ledger at {self._location.path} is stuck. Check its disk.")
-        if lost := self._rows_failed + self._rows_refused:
+                    raise BreakevenError(f"The ledger at {self.location.path} is stuck. Check its disk.")
+        if last_text:
+            last_text.result()
+        if self._rows_dropped:
             raise BreakevenError(
-                f"{lost:,} rows could not be written to {self._location.path}: "
-                f"{self._last_failure or 'the disk is too slow'}. Check the free space and the permissions."
+                f"{self._rows_dropped:,} rows could not be written to {self.location.path}: "
+                f"{self._last_failure}. Check the free space and the permissions."
             )
 
     def record_settings(self, settings: Settings) -> None:
-        """Record the settings in force, at the start and after a reload. The ledger's location never
-        changes."""
-        self._storage = settings.storage
-        self.append(
-            RunRow(
-                run_id=self.run_id,
-                started_at=time.time(),
-                command=self._command,
-                version=version("breakeven"),
-                settings_hash=settings.fingerprint(),
-                settings_json=settings.public_json(),
-            )
+        """Record the settings in force, at the start and after a reload. The ledger's location
+        never changes."""
+        self._storage, self._scrubber = settings.storage, settings.scrubber()
+        self._figures = FigureScrubber(self._scrubber)
+        self._run_row = RunRow(
+            run_id=self.run_id,
+            started_at=time.time(),
+            command=self._command,
+            version=version("breakeven"),
+            settings_hash=settings.fingerprint(),
+            settings_json=settings.public_json(),
         )
+        self.append(self._run_row)
 
     def health(self) -> JournalHealth:
         waiting = self._rows_taken - self._rows_handled
         stuck = waiting and time.monotonic() - self._progressed_at > STUCK_AFTER_S
         return JournalHealth(
             rows_written=self._files.rows_written,
-            rows_dropped=self._rows_failed + self._rows_refused,
-            rows_queued=waiting,
+            rows_dropped=self._rows_dropped,
+            rows_queued=waiting + self._queued_texts,
             write_error="the disk does not answer" if stuck else self._write_error,
             upkeep_error=self._upkeep.error,
         )
 
     def close(self) -> None:
         """Write what is queued, then seal and upload it. What cannot be sealed is left to the next writer."""
-        self._closing = True
+        if self._last_text:
+            wait([self._last_text], GIVE_UP_AFTER_S if self._serving else None)
+        self._text_thread.shutdown(wait=False, cancel_futures=True)
+        self._text_child.close()
+        self._closing.set()
         self._wake.set()
         self._thread.join(GIVE_UP_AFTER_S)
-        if self._thread.is_alive():
-            log.warning("The ledger's disk does not answer: %d rows are lost.", self.health().rows_queued)
-        else:
+        if lost := self.health().rows_queued:
+            log.warning("%d rows could not be written to the ledger in time, and are lost.", lost)
+        if not self._thread.is_alive():
             self._upkeep.run_last(self._storage)
 
-    @property
-    def _queued_characters(self) -> int:
-        return self._characters_taken - self._characters_handled
-
     def _run(self) -> None:
-        while not self._closing or self._queue:
+        while not self._closing.is_set() or self._queue:
             if not self._queue:
                 self._wake.wait(WRITE_EVERY_S)
                 self._wake.clear()
-            self._write([self._queue.popleft() for _ in range(min(len(self._queue), ROWS_PER_WRITE))])
+            self._write_figures([self._queue.popleft() for _ in range(min(len(self._queue), ROWS_PER_WRITE))])
             if self._files.size_bytes >= SEAL_AT_BYTES or self._files.age_s >= self._storage.seal_after_s:
                 self._files.finish()
                 self._upkeep.request()
-            if not self._closing:
+            if not self._closing.is_set():
                 self._upkeep.poll(self._storage)
         self._files.finish()
+        self._files.sync()
 
-    def _write(self, rows: list[Row]) -> None:
-        written_before, failure = self._files.rows_written, None
-        for table, lines in self._lines_by_table(rows).items():
+    def _keep_syncing(self) -> None:
+        while not self._closing.wait(SYNC_EVERY_S):
+            self._files.sync()
+
+    def _figure_line(self, row: Row) -> bytes:
+        return encode_line(self._figures.scrub(row if self._storage.text else without_quotes(row)))
+
+    def _write_figures(self, rows: list[Row]) -> None:
+        lines = defaultdict(list)
+        for row in rows:
             try:
-                self._files.write(table, lines)
-            except (OSError, BreakevenError) as error:
-                failure = self._last_failure = getattr(error, "strerror", None) or str(error)
-        if failure and not self._write_error:
-            log.warning("Rows are being dropped from the ledger at %s: %s.", self._location.path, failure)
+                lines[_table(row)].append(self._figure_line(row))
+            except _UNENCODABLE as error:
+                self._drop(1, f"a row cannot be encoded ({error})")
+        if lines and "runs" not in lines and not self._run_is_stored:
+            # The verdict needs the settings behind these rows, and the disk was full when they
+            # were first sent.
+            lines["runs"].append(self._figure_line(self._run_row))
+        failures = {table: self._write(table, each) for table, each in lines.items() if each}
+        if "runs" in failures:
+            self._run_is_stored = not failures["runs"]
         with self._progress:
-            self._write_error = failure if rows else self._write_error
-            self._rows_failed += len(rows) - (self._files.rows_written - written_before)
-            self._characters_handled += sum(_characters(row) for row in rows if isinstance(row, TextRow))
+            if rows:
+                self._write_error = next(filter(None, failures.values()), None)
             self._rows_handled += len(rows)
             self._progressed_at = time.monotonic()
             self._progress.notify_all()
 
-    def _lines_by_table(self, rows: list[Row]) -> dict[str, list[bytes]]:
-        lines, storage = defaultdict(list), self._storage
-        for row in rows:
-            try:
-                line = encode_line(redact_row(row, storage) if storage.redact else row)
-            except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                self._last_failure = f"a row cannot be encoded ({error})"
+    def _write_text(self, row: TextRow, characters: int, scrubber: Scrubber) -> None:
+        try:
+            if any(map(scrubber.could_change, _texts(row))):
+                line = self._text_child.call(cpu_limit_s(characters), scrubbed_text_line, row, scrubber)
             else:
-                lines[str(row.__struct_config__.tag)].append(line)
-        return lines
+                line = encode_line(row)
+            self._write("texts", [line])
+        except (ChildError, *_UNENCODABLE) as error:
+            self._drop(1, f"scrubbing a text {error}. Simplify the patterns in storage.redact")
+            log.warning("A text was not stored: %s.", self._last_failure)
+        finally:
+            with self._progress:
+                self._queued_texts -= 1
+                self._queued_characters -= characters
+
+    def _write(self, table: str, lines: list[bytes]) -> str | None:
+        """Write the lines, or count them as dropped and return the cause."""
+        try:
+            self._files.write(table, lines)
+        except (OSError, BreakevenError) as error:
+            self._drop(len(lines), cause := _cause(error))
+            if not self._write_error:
+                log.warning("Rows are being dropped from the ledger at %s: %s.", self.location.path, cause)
+            self._write_error = cause
+            return cause
+        return None
+
+    def _drop(self, rows: int, cause: str) -> None:
+        with self._progress:
+            self._rows_dropped += rows
+            self._last_failure = cause
 
 
-def _characters(row: TextRow) -> int:
+def _table(row: Row) -> str:
+    return str(row.__struct_config__.tag)
+
+
+def _texts(row: TextRow) -> list[str]:
     texts = (row.request_json, row.expected_json, row.answer, row.tool_calls_json, row.refusal)
-    return sum(len(text) for text in texts if text)
+    return [text for text in texts if text]
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
 
 
 @contextmanager

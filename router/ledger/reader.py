@@ -30,6 +30,8 @@ class Ledger:
     segments: dict[str, list[LedgerFile]]
     journals: dict[str, list[LedgerFile]]
     warnings: tuple[str, ...]
+    damaged: tuple[str, ...]
+    """The segments that were skipped because they are damaged, as TABLE/date=DAY/FILE."""
     location: Location
     scratch_dir: Path
     """A private folder that is removed when the ledger is closed."""
@@ -67,7 +69,13 @@ def open_ledger(settings: Settings, *, refresh_s: float = 0, views: bool = True)
             raise BreakevenError(refresh.failure) if refresh.failure else location.empty_error()
         warnings = (*refresh.warnings, *damage_warnings(snapshot))
         ledger = Ledger(
-            workspace.connection, snapshot.segments, snapshot.journals, warnings, location, workspace.folder
+            workspace.connection,
+            snapshot.segments,
+            snapshot.journals,
+            warnings,
+            tuple(snapshot.damaged),
+            location,
+            workspace.folder,
         )
         try:
             if views:

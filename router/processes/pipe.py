@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,9 +58,16 @@ class LinePipe:
     """A pool of processes that are started on demand. Each is first sent `greeting`."""
 
     def __init__(
-        self, command: Sequence[str], *, folder: Path | None = None, greeting: bytes = b"", processes: int = 1
+        self,
+        command: Sequence[str],
+        *,
+        folder: Path | None = None,
+        greeting: bytes = b"",
+        processes: int = 1,
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
         self._command, self._folder, self._greeting = command, folder, greeting
+        self._environment = environment
         self._slots = asyncio.Semaphore(processes)
         self._idle: list[_Child] = []
         self._alive: set[_Child] = set()
@@ -101,7 +108,7 @@ class LinePipe:
                 stdout=pipe,
                 stderr=pipe,
                 cwd=self._folder,
-                env=os.environ | {"PYTHONUNBUFFERED": "1"},
+                env={**self._environment, "PYTHONUNBUFFERED": "1"},
                 limit=MAX_REPLY_BYTES,
                 start_new_session=True,
             )

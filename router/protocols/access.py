@@ -1,6 +1,5 @@
 """What any HTTP client needs to reach an endpoint: headers, query, trusted authorities and proxy."""
 
-import re
 import ssl
 from collections.abc import Iterable
 from functools import cache
@@ -11,11 +10,9 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from models.errors import InputError
+from router.privacy.keys import HIDDEN, KEY_IN_MESSAGE, SHORTEST_SECRET, hide_keys
 from router.settings.endpoint import Endpoint
-from router.settings.settings import HIDDEN, Settings
-
-SHORTEST_SECRET = 6
-_KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
+from router.settings.settings import Settings
 
 
 class Access:
@@ -36,6 +33,7 @@ class Access:
                 keys["x-api-key"] = key
         self.headers |= keys
         self.key_headers = [header.encode() for header in keys]
+        self._secrets = settings.scrubber().secrets
         self.proxy = _proxy(endpoint)
         try:
             self.ssl_context = _trusting(endpoint.ca_file) if endpoint.ca_file else _public_authorities()
@@ -45,15 +43,8 @@ class Access:
 
     def scrub(self, message: str, other_secrets: Iterable[str] = ()) -> str:
         """Hide secrets in a message, since servers quote a wrong key in their errors."""
-        for secret in (*self.headers.values(), *self.query.values(), *other_secrets):
-            if len(bare := secret.rpartition(" ")[2]) >= SHORTEST_SECRET:
-                message = message.replace(bare, HIDDEN)
-        return scrub_keys(message)
-
-
-def scrub_keys(message: str) -> str:
-    """Hide whatever looks like a key, whoever it belongs to."""
-    return _KEY_LIKE.sub(HIDDEN, message)
+        others = (bare for each in other_secrets if len(bare := each.rpartition(" ")[2]) >= SHORTEST_SECRET)
+        return KEY_IN_MESSAGE.sub(HIDDEN, hide_keys(message, (*self._secrets, *others)))
 
 
 def required_key(settings: Settings, variable: str, place: str) -> str:

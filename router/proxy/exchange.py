@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 
 from router.attempts.attempt import Attempt
 from router.attempts.call import Delivery
@@ -16,6 +17,7 @@ from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
 from router.proxy.state import State
 from router.proxy.task_labels import EXPECTED_HEADER, clean_tags, read_expected
+from router.proxy.upstream_errors import scrub_error, scrub_error_events
 
 
 class Exchange:
@@ -27,7 +29,10 @@ class Exchange:
         self._answered: list[Attempt] = []
         self._streaming: Attempt | None = None
         self._admission: Admission | None = None
-        self.write, self.write_now = client.write, client.write_now
+        self.write_now = client.write_now
+
+    def write(self, piece: bytes) -> Awaitable[None]:
+        return self._client.write(scrub_error_events(piece, self._config.runner.scrubber))
 
     @property
     def hung_up(self) -> bool:
@@ -92,7 +97,10 @@ class Exchange:
                 b"" if explained else self._error_event(f"endpoint {row.endpoint}: {row.error}.")
             )
         elif attempt.body is not None and row.http_status is not None:
-            await self._client.respond(row.http_status, attempt.headers, attempt.body)
+            headers, body = attempt.headers, attempt.body
+            if not attempt.ok:
+                headers, body = scrub_error(headers, body, self._config.runner.scrubber)
+            await self._client.respond(row.http_status, headers, body)
         else:
             await self._client.refuse(no_answer(row.endpoint, row.error, timed_out=row.outcome == "timeout"))
 

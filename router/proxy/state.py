@@ -9,7 +9,7 @@ from router.ledger.journal import Journal
 from router.proxy.active_config import ActiveConfig
 from router.proxy.monitoring.loop_lag import LoopLag
 from router.proxy.monitoring.metrics import RouterMetrics
-from router.proxy.monitoring.notices import Notices
+from router.proxy.monitoring.notices import Notices, scrub_log_with
 from router.proxy.shadows import Shadows
 from router.proxy.worker_config import WorkerConfig
 
@@ -41,6 +41,7 @@ class State:
 
     def _activate(self, worker_config: WorkerConfig) -> ActiveConfig:
         config = ActiveConfig(worker_config, self.journal, self._in_flight)
+        scrub_log_with(config.runner.scrubber)
         listeners = (
             self.metrics.count_attempt,
             self.notices.note_attempt,

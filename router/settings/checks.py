@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_valida
 
 from models.errors import suggest
 from models.frozen import Frozen
-from router.settings.field_types import ConfigPath
+from router.settings.field_types import ConfigPath, EnvName
 
 
 class BaseCheck(Frozen):
@@ -155,6 +155,8 @@ class Program(BaseCheck):
     """The time allowed for one answer. After it, the program is restarted and the task is ungraded."""
     processes: int = Field(default=1, ge=1, le=64)
     """How many copies may run at once."""
+    pass_env: tuple[EnvName, ...] = ()
+    """Variables that hold the router's keys and that the program needs too. It gets no others of them."""
 
 
 class Judge(BaseCheck):

@@ -16,17 +16,17 @@ from models.economics.price_list import provider_at
 from models.errors import InputError, suggest
 from models.frozen import Frozen
 from models.serving.deployment import Deployment
+from router.privacy.keys import HIDDEN, SHORTEST_SECRET, hide_keys, looks_like_key
+from router.privacy.scrubber import Scrubber
 from router.settings.endpoint import Endpoint
 from router.settings.experiment import Experiment
 from router.settings.field_types import beside_config
+from router.settings.secrets import STORE_KEY_VARIABLES, hide_secrets, written_secrets
 from router.settings.server import Server
 from router.settings.storage import Storage
 
 # Names travel in HTTP headers, metric labels and `--set` keys.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-
-HIDDEN = "<hidden>"
-_TABLES_THAT_MAY_HOLD_KEYS = ("headers", "query", "body")
 
 
 class Settings(Frozen):
@@ -77,6 +77,30 @@ class Settings(Frozen):
         """Read a variable from the environment, or else from the `.env` beside the config. A blank one
         counts as missing."""
         return (os.environ.get(variable) or self._dotenv.get(variable) or "").strip() or None
+
+    @property
+    def key_variables(self) -> set[str]:
+        """The names of the environment variables that hold the router's keys."""
+        named = [each.api_key_env for each in self.endpoints.values()]
+        named += [each.match.api_key_env for each in self.experiments.values()]
+        named += STORE_KEY_VARIABLES if isinstance(self.ledger, str) else ()
+        return set(filter(None, (*named, self.server.client_keys_env)))
+
+    def scrubber(self) -> Scrubber:
+        """Build the scrubber for this config's keys and `redact` patterns."""
+        found = {key.strip() for name in self.key_variables for key in (self.secret(name) or "").split(",")}
+        found.update(*map(written_secrets, self.endpoints.values()))
+        # The longest come first, in case one contains another.
+        secrets = sorted(
+            (key for key in found if len(key) >= SHORTEST_SECRET), key=lambda key: (-len(key), key)
+        )
+        return Scrubber(
+            self.storage.redact,
+            self.storage.redact_with,
+            keys=tuple(filter(looks_like_key, secrets)),
+            secrets=tuple(secrets),
+            model_names=frozenset(each.model for each in self.endpoints.values()),
+        )
 
     def paid_source(self, name: str) -> str | None:
         """Return the real, priced endpoint that writes an emulated one's answers, if any. Those calls are
@@ -131,16 +155,8 @@ class Settings(Frozen):
         for endpoint in document.get("endpoints", {}).values():
             if "emulate" in endpoint:
                 endpoint.pop("base_url", None)
-            for table in _TABLES_THAT_MAY_HOLD_KEYS:
-                if table in endpoint:
-                    endpoint[table] = {
-                        key: HIDDEN if isinstance(value, str) or table != "body" else value
-                        for key, value in endpoint[table].items()
-                    }
-        if patterns := document.get("storage", {}).get("redact"):
-            # A pattern may itself be what must not be stored, such as a customer's name.
-            document["storage"]["redact"] = [HIDDEN] * len(patterns)
-        public: dict[str, Any] = _scrub(document, f"{self.folder}{os.sep}")
+        hide_secrets(document, scrubber := self.scrubber())
+        public: dict[str, Any] = _portable(document, f"{self.folder}{os.sep}", scrubber.keys)
         return public
 
     def public_json(self) -> str:
@@ -150,14 +166,15 @@ class Settings(Frozen):
         return hashlib.sha256(self.public_json().encode()).hexdigest()[:16]
 
 
-def _scrub(value: Any, folder: str) -> Any:
-    """Make paths relative, and take the credentials and the query out of URLs."""
+def _portable(value: Any, folder: str, keys: tuple[str, ...]) -> Any:
+    """Make paths relative, hide keys, and take the credentials and the query out of URLs."""
     if isinstance(value, dict):
-        return {key: _scrub(each, folder) for key, each in value.items()}
+        return {key: _portable(each, folder, keys) for key, each in value.items()}
     if isinstance(value, list):
-        return [_scrub(each, folder) for each in value]
+        return [_portable(each, folder, keys) for each in value]
     if not isinstance(value, str):
         return value
+    value = hide_keys(value, keys)
     if value.startswith(("http://", "https://")):
         try:
             url = urlsplit(value)

@@ -1,6 +1,7 @@
 """`[storage]`: what the ledger keeps, for how long, and how an object store is reached."""
 
 import re
+from collections.abc import Mapping
 
 from pydantic import Field, field_validator
 
@@ -13,13 +14,17 @@ MAX_KEEP_DAYS = 36_500
 class Storage(Frozen):
     text: bool = True
     """Keep the prompts and answers of sampled tasks."""
+    text_despite_store_false: bool = False
+    """Also keep the text of requests that say `store: false`. By default they are copied and graded, but
+    their text is not kept."""
     redact: tuple[str, ...] = ()
     """Python regular expressions. What they match is replaced before text is stored, or sent to a candidate
     or a judge. The baseline gets the request as it came."""
     redact_with: str = "[redacted]"
     """The literal text that replaces each match."""
     keep_text_days: int | None = Field(default=None, ge=1, le=MAX_KEEP_DAYS)
-    """Delete prompts and answers after this many whole UTC days. By default they are never deleted."""
+    """Delete prompts and answers, and what errors and reasons quote of them, after this many whole UTC days.
+    By default they are never deleted."""
     keep_figures_days: int | None = Field(default=None, ge=1, le=MAX_KEEP_DAYS)
     """Delete tasks, with their attempts, grades, feedback, labels and text, after this many whole UTC days.
     Sweeps, drills and the record of runs stay."""
@@ -35,6 +40,10 @@ class Storage(Frozen):
     """The bucket's region. The default is `AWS_REGION`, or else us-east-1."""
     s3_machine_role: bool = False
     """Where `AWS_ACCESS_KEY_ID` is not set, use the role of the AWS instance, task or pod."""
+
+    def keeps_text_of(self, body: Mapping[str, object]) -> bool:
+        """Tell whether the text of the request with this body may be stored."""
+        return self.text and (body.get("store") is not False or self.text_despite_store_false)
 
     @field_validator("redact")
     @classmethod

@@ -85,7 +85,7 @@ class Earlier:
         self.set_ups: list[tuple[str, dict[str, Any]]] = []
         """Each endpoint's name, with its table in a config under which it answered."""
         self.checks_hashes: set[str] = set()
-        self._index = DiskIndex()
+        self._index, self._scrubber = DiskIndex(), settings.scrubber()
         named = {"experiment": experiment}
         with suppress(EmptyLedgerError), open_ledger(settings) as ledger:
             run = ledger.connection.execute
@@ -105,7 +105,7 @@ class Earlier:
             {endpoint: _answer(*row) for endpoint, *row in find(f"answer {task_id}")},
             sum(spent_usd for (spent_usd,) in find(f"spent {task_id}")),
             bool(find(f"task {task_id}")),
-            bool(find(f"observed {task.source_id}")),
+            bool(find(f"observed {self._scrubber.identifier(task.source_id or '')}")),
         )
 
     def _keep(self, kind: str, result: DuckDBPyConnection) -> None:

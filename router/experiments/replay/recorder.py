@@ -9,6 +9,8 @@ from router.attempts.recorder import Recorder
 from router.attempts.task import Task
 from router.ledger.journal import Journal
 from router.ledger.schema.rows import Excuse
+from router.ledger.scrubbing import MAX_SCRUBBED_CHARACTERS
+from router.settings.settings import Settings
 
 MAX_FAILURES_IN_A_ROW = 20
 
@@ -20,13 +22,16 @@ class ReplayRecorder(Recorder):
     then.
     """
 
-    def __init__(self, journal: Journal, *, keeps_text: bool, answered_before: Collection[str]) -> None:
-        super().__init__(journal, keeps_text=keeps_text)
+    def __init__(self, journal: Journal, settings: Settings, *, answered_before: Collection[str]) -> None:
+        super().__init__(journal, settings.storage)
+        self._scrubber = settings.scrubber()
         self._answered = set(answered_before)
         self._held: dict[str, dict[Attempt, Task]] = defaultdict(dict)
 
     def attempt(self, task: Task, attempt: Attempt) -> None:
         row = attempt.row
+        # The replay also prints errors on the terminal.
+        row.error = row.error and self._scrubber.message(row.error[:MAX_SCRUBBED_CHARACTERS])
         if attempt.unreachable:
             row.excuse = "switched_off"
         elif row.http_status in (402, 429):

@@ -61,7 +61,7 @@ class Replay:
         self._estimator = Estimator(settings, options.experiment)
         self._runner = Runner(settings, journal)
         working = [name for name, arm in plan.tally.arms.items() if arm.tasks > arm.errors]
-        self._recorder = ReplayRecorder(journal, keeps_text=settings.storage.text, answered_before=working)
+        self._recorder = ReplayRecorder(journal, settings, answered_before=working)
         self._runner.recorder = self._recorder
         self._uncounted: list[dict[str, Attempt]] = []
 
@@ -121,7 +121,8 @@ class Replay:
         pair = Pair(self._runner, job.task, self._options.experiment, ask_again)
         pair.arms = arms
         try:
-            self._recorder.journal.wait_for_room()
+            if self._recorder.journal.is_behind:
+                await asyncio.to_thread(self._recorder.journal.flush)
             await self._complete(pair, job)
         finally:
             self.budget.release(held_usd, estimate_usd, pair.spent_usd)

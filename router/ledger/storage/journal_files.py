@@ -9,13 +9,15 @@ import json
 import os
 import re
 import secrets
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
 
-from router.files.disk import make_private_folder, open_private, visible_names
+from router.files.disk import make_private_folder, open_private, sync, visible_names
 from router.files.half_characters import mend_half_characters
 from router.ledger.schema.columns import TABLES
 from router.ledger.schema.rows import Row
@@ -65,55 +67,84 @@ def list_journals(location: Location) -> list[Path]:
 
 
 class JournalFiles:
-    """The files that one writer has open. One thread uses it."""
+    """The files that one writer has open. Several threads may use it."""
 
     def __init__(self, location: Location) -> None:
         self._location = location
         self._next_batch = dict.fromkeys(TABLES, secrets.randbits(62))
-        self._descriptors: dict[str, int] = {}
+        self._open: dict[str, tuple[int, Path]] = {}
+        self._unsynced: set[Path] = set()
+        self._lock = threading.Lock()
         self._opened_at = 0.0
         self.size_bytes = 0
         self.rows_written = 0
 
     @property
     def age_s(self) -> float:
-        return time.monotonic() - self._opened_at if self._descriptors else 0.0
+        return time.monotonic() - self._opened_at if self._open else 0.0
 
     def write(self, table: str, lines: list[bytes]) -> None:
-        """Append lines to a table's file. After an OSError it still ends with a whole line, which is
-        counted."""
-        descriptor, content, done = self._descriptor(table), b"".join(lines), 0
-        try:
-            while done < len(content):
-                done += os.write(descriptor, content[done:])
-        except OSError:
-            torn_bytes = done - (content.rfind(b"\n", 0, done) + 1)
-            try:
-                os.ftruncate(descriptor, os.fstat(descriptor).st_size - torn_bytes)
-            except OSError:
-                os.close(self._descriptors.pop(table))
-            raise
-        finally:
-            self.size_bytes += done
-            self.rows_written += content.count(b"\n", 0, done)
+        """Append lines to a table's file. After an OSError, none of them is there."""
+        self._append({table: lines})
+
+    def write_all_or_none(self, lines: Mapping[str, list[bytes]]) -> None:
+        """Append to several tables, and return only when the rows would survive a power cut."""
+        self._append(lines, durably=True)
+
+    def sync(self) -> None:
+        """Make what has been written survive a power cut. Writing goes on meanwhile."""
+        with self._lock:
+            paths, self._unsynced = self._unsynced, set()
+        for path in paths:
+            with suppress(OSError):  # A journal that has gone was sealed, and sealing syncs its segments.
+                sync(path)
 
     def finish(self) -> None:
         """Close the files, so that they can be sealed. The next rows start new ones."""
-        while self._descriptors:
-            with suppress(OSError):
-                os.close(self._descriptors.popitem()[1])
-        self.size_bytes = 0
+        with self._lock:
+            for table in list(self._open):
+                self._close(table)
+            self.size_bytes = 0
 
-    def _descriptor(self, table: str) -> int:
-        if table in self._descriptors and os.fstat(self._descriptors[table]).st_nlink == 0:
-            os.close(self._descriptors.pop(table))  # Somebody deleted the file, or the whole ledger.
-        if table not in self._descriptors:
+    def _append(self, lines: Mapping[str, list[bytes]], *, durably: bool = False) -> None:
+        with self._lock, ExitStack() as undo:
+            # A task goes last, so that a kill in between leaves no task without its attempt.
+            for table in sorted(lines, key="tasks".__eq__):
+                descriptor, path = self._file(table)
+                undo.callback(self._truncate, table, os.fstat(descriptor).st_size)
+                content = memoryview(b"".join(lines[table]))
+                while content:
+                    content = content[os.write(descriptor, content) :]
+                self._unsynced.add(path)
+            for table in lines if durably else ():
+                os.fsync(self._open[table][0])
+                if (folder := self._open[table][1].parent) in self._unsynced:
+                    sync(folder)
+            undo.pop_all()
+            self.size_bytes += sum(len(line) for each in lines.values() for line in each)
+            self.rows_written += sum(map(len, lines.values()))
+
+    def _truncate(self, table: str, size_bytes: int) -> None:
+        try:
+            os.ftruncate(self._open[table][0], size_bytes)
+        except OSError:
+            self._close(table)
+
+    def _close(self, table: str) -> None:
+        with suppress(OSError):
+            os.close(self._open.pop(table)[0])
+
+    def _file(self, table: str) -> tuple[int, Path]:
+        if table in self._open and os.fstat(self._open[table][0]).st_nlink == 0:
+            self._close(table)  # Somebody deleted the file, or the whole ledger.
+        if table not in self._open:
             self._location.create()
             path = make_private_folder(self._location.journals / table) / f"{self._next_batch[table]}.ndjson"
             descriptor = open_private(path, os.O_WRONLY | os.O_APPEND | os.O_EXCL)
             self._next_batch[table] += 1
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if not self._descriptors:
+            if not self._open:
                 self._opened_at = time.monotonic()
-            self._descriptors[table] = descriptor
-        return self._descriptors[table]
+            self._open[table] = descriptor, path
+            self._unsynced.add(path.parent)
+        return self._open[table]

@@ -8,6 +8,7 @@ outbox/TABLE/date=DAY/*.parquet      for an s3:// ledger, sealed rows that wait 
 cache/, scratch/                     what can be rebuilt, and each process's working files
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -28,6 +29,7 @@ FORMAT_FILE = "format.json"
 FORMAT_CONTENT = json.dumps({"format": FORMAT}).encode() + b"\n"
 
 _URL = re.compile(r"s3://[A-Za-z0-9][\w.-]*(/(?!\.\.?(/|$))[^/\x00-\x1f]+)*")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _STORE_VARIABLES = {
     "access_key_id": "AWS_ACCESS_KEY_ID",
     "secret_access_key": "AWS_SECRET_ACCESS_KEY",
@@ -108,7 +110,7 @@ class Location(Struct, frozen=True):
         try:
             write_once(make_private_folder(self.folder) / FORMAT_FILE, FORMAT_CONTENT)
         except OSError as error:
-            raise InputError(
+            raise (DiskFullError if error.errno in _NO_ROOM else InputError)(
                 f"The ledger cannot be made at {self.path}: {error.strerror}. "
                 "Set `ledger` in the config to a folder that you can write to."
             ) from None
@@ -128,6 +130,10 @@ class Location(Struct, frozen=True):
 
 class EmptyLedgerError(InputError):
     """Nothing has been written yet. The dashboard waits for rows, and a command ends."""
+
+
+class DiskFullError(InputError):
+    """There is no room to start a ledger. A router serves anyway, and starts it once there is."""
 
 
 def locate(settings: "Settings") -> Location:

@@ -5,6 +5,8 @@ import time
 
 from models.text import printable
 from router.ledger.schema.rows import AttemptRow
+from router.ledger.scrubbing import MAX_SCRUBBED_CHARACTERS
+from router.privacy.scrubber import Scrubber
 
 REPEAT_AFTER_S = 300
 
@@ -12,13 +14,21 @@ log = logging.getLogger(__name__)
 
 
 class _Formatter(logging.Formatter):
+    scrubber = Scrubber()
+
     def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
+        lines = (line[:MAX_SCRUBBED_CHARACTERS] for line in super().format(record).split("\n"))
+        message = "\n".join(map(self.scrubber.message, lines))
+        return printable(f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {message}")
+
+
+def scrub_log_with(scrubber: Scrubber) -> None:
+    _Formatter.scrubber = scrubber
 
 
 def log_to_stderr() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_Formatter())
     # Below this level, httpx and aiohttp log whole URLs, including any key in the query.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("router").setLevel(logging.INFO)

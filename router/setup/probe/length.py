@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from models.economics.price import Price
-from router.ledger.redaction import redact_request
 from router.protocols.dialects import CHAT
 from router.protocols.documents import Document
 from router.protocols.request import Request
@@ -114,4 +113,5 @@ def _body(subject: ProbedEndpoint, demands: Demands) -> Document:
         return {"messages": [{"role": "user", "content": " the" * demands.input_tokens}]}
     body = request.body if request.dialect is CHAT else CHAT.write(request.conversation)
     body = {key: body[key] for key in ("messages", "tools") if key in body}
-    return redact_request(body, subject.settings.storage)
+    scrubbed: Document = subject.settings.scrubber().document(body)
+    return scrubbed

@@ -161,7 +161,7 @@ def test_writing_resumes_after_the_folder_is_deleted(settings, no_sealing):
 def test_any_text_is_kept_and_a_row_that_cannot_be_encoded_costs_only_itself(settings, no_sealing):
     odd = 'nul \0 line\n\u2028 quote " \\ 🙂'
     with open_journal(settings, "serve") as journal:
-        journal.append(task("bad", requested_model=object()))
+        journal.append(task("bad", policy=object()))
         journal.append(task("a", requested_model=odd))
         journal.append(task("b", requested_model="half \ud83d", loop_lag_ms=float("nan"), http_status=2**70))
     assert journal.health().rows_dropped == 1

@@ -1,0 +1,86 @@
+"""Apply the scrubber to every field of a row that a client, an endpoint or a check filled in."""
+
+import json
+import re
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from router.ledger.schema.rows import AttemptRow, FeedbackRow, GradingRow, LabelRow, Row, TaskRow, TextRow
+from router.ledger.storage.journal_files import encode_line
+from router.privacy.scrubber import Scrubber
+
+MAX_ERROR_CHARACTERS = 400
+MAX_SCRUBBED_CHARACTERS = 1000
+"""A field among the figures is cut to this length first, so that no pattern can take long over it."""
+
+_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+
+
+class FigureScrubber:
+    """Scrubs the short fields of every row but texts. Most values repeat, so the results are cached."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
+        self._name = lru_cache(4096)(lambda name: scrubber.name(name[:MAX_SCRUBBED_CHARACTERS]))
+        self._message = lru_cache(256)(lambda message: scrubber.message(message[:MAX_SCRUBBED_CHARACTERS]))
+        self._json_string = lru_cache(256)(lambda token: json.dumps(self._name(json.loads(token))))
+
+    def scrub(self, row: Row) -> Row:
+        name = self._name
+        if isinstance(row, TaskRow):
+            return replace(
+                row,
+                requested_model=row.requested_model and name(row.requested_model),
+                tags=row.tags and list(dict.fromkeys(map(name, row.tags))),
+                source_id=row.source_id and self._scrubber.identifier(row.source_id),
+            )
+        if isinstance(row, AttemptRow):
+            return replace(
+                row,
+                # It is cut after it is scrubbed, since half of a match no longer matches.
+                error=row.error and self._message(row.error)[:MAX_ERROR_CHARACTERS],
+                finish_reason=row.finish_reason and name(row.finish_reason),
+                service_tier=row.service_tier and name(row.service_tier),
+                usage_json=row.usage_json and self._usage(row.usage_json),
+            )
+        if isinstance(row, GradingRow):
+            return replace(
+                row, results=[replace(each, reason=self._reason(each.reason)) for each in row.results]
+            )
+        if isinstance(row, FeedbackRow):
+            return replace(row, reason=row.reason and self._message(row.reason))
+        if isinstance(row, LabelRow):
+            return replace(row, labeller=row.labeller and name(row.labeller))
+        return row
+
+    def _reason(self, reason: str) -> str:
+        """Scrub what a reason quotes, which follows the check's own words and a colon."""
+        own_words, colon, quoted = reason.partition(": ")
+        return own_words + colon + self._message(quoted)
+
+    def _usage(self, usage_json: str) -> str:
+        """Scrub only the strings, since the numbers are token counts."""
+        if not self._scrubber.could_change(usage_json):
+            return usage_json
+        return _JSON_STRING.sub(lambda found: self._json_string(found[0]), usage_json)
+
+
+def scrubbed_text_line(row: TextRow, scrubber: Scrubber) -> bytes:
+    """Scrub a row of text and encode it. Patterns can take long over it, so call this in a child process."""
+    return encode_line(
+        replace(
+            row,
+            request_json=row.request_json and _scrubbed_json(row.request_json, scrubber),
+            expected_json=row.expected_json and _scrubbed_json(row.expected_json, scrubber),
+            answer=row.answer and scrubber.text(row.answer),
+            tool_calls_json=row.tool_calls_json and _scrubbed_json(row.tool_calls_json, scrubber),
+            refusal=row.refusal and scrubber.text(row.refusal),
+        )
+    )
+
+
+def _scrubbed_json(text: str, scrubber: Scrubber) -> str:
+    document = json.loads(text)
+    scrubbed = scrubber.document(document)
+    return text if scrubbed == document else json.dumps(scrubbed, ensure_ascii=False)

@@ -1,0 +1,58 @@
+"""Recognise API keys: the router's own by their values, and anybody's by their shape."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+HIDDEN = "<hidden>"
+SHORTEST_SECRET = 6
+_RECOGNISABLE_START = 20
+
+CREDENTIAL_NAME = re.compile(r"key|token|secret|auth|passw|credential|cookie|^sig", re.IGNORECASE)
+
+# The literal comes first, since that makes the search several times faster. An escaped line break
+# ends a word.
+_SK = r"sk-(?:(?<!\wsk-)|(?<=\\[nrt]sk-))"
+KEY_IN_TEXT = re.compile(_SK + r"(?=[\w-]{0,64}\d)[\w-]{32,}")
+"""The shape of an OpenAI or Anthropic key, strict enough to leave the ordinary words of a prompt alone."""
+
+KEY_IN_MESSAGE = re.compile(
+    _SK + r"[\w*.-]{6,}"
+    r"|\b(?:AIza|AKIA|gsk_|hf_|xai-|fw_|nvapi-|pplx-)[\w-]{16,}"
+    r"|(?:(?<=[Bb]earer )|(?<=[Kk]ey=)|(?<=[Kk]ey: )|(?<=token=)|(?<=provided: ))[\w*./+=-]{16,}"
+)
+"""The shapes in which error messages quote keys. Hiding too much of an error does little harm."""
+
+
+def looks_like_key(word: str) -> bool:
+    """Tell a generated key from a placeholder or a setting, such as `EMPTY` or `2026-01-01`."""
+    has_letter, has_digit = re.search("[A-Za-z]", word), re.search(r"\d", word)
+    return "://" not in word and (len(word) >= 16 or bool(len(word) >= 8 and has_letter and has_digit))
+
+
+def hide_keys(text: str, keys: Iterable[str]) -> str:
+    """Hide each key, also where it is escaped for JSON or a URL, or cut short."""
+    for key in keys:
+        if longest_plain_part(key) in text:
+            text = _spellings(key).sub(HIDDEN, text)
+    return text
+
+
+@lru_cache(maxsize=1024)
+def longest_plain_part(key: str) -> str:
+    """Return a part that every spelling of the key contains, for a quick search."""
+    return max(re.split(r"[^A-Za-z0-9_-]", key[:_RECOGNISABLE_START]), key=len)
+
+
+@lru_cache(maxsize=1024)
+def _spellings(key: str) -> re.Pattern[str]:
+    parts = [
+        each
+        if re.fullmatch("[A-Za-z0-9_]", each)
+        else re.escape(each)
+        if each == "-"
+        else rf"(?:\\{{0,8}}{re.escape(each)}|(?i:%{ord(each):02x}|\\{{1,8}}u{ord(each):04x}))"
+        for each in key
+    ]
+    start, rest = parts[:_RECOGNISABLE_START], parts[_RECOGNISABLE_START:]
+    return re.compile("".join(start) + (rf"(?:{''.join(rest)}|[\w-]*)" if rest else ""))
