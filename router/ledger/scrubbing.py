@@ -46,18 +46,13 @@ class FigureScrubber:
             )
         if isinstance(row, GradingRow):
             return replace(
-                row, results=[replace(each, reason=self._reason(each.reason)) for each in row.results]
+                row, results=[replace(each, reason=self._message(each.reason)) for each in row.results]
             )
         if isinstance(row, FeedbackRow):
             return replace(row, reason=row.reason and self._message(row.reason))
         if isinstance(row, LabelRow):
             return replace(row, labeller=row.labeller and name(row.labeller))
         return row
-
-    def _reason(self, reason: str) -> str:
-        """Scrub what a reason quotes, which follows the check's own words and a colon."""
-        own_words, colon, quoted = reason.partition(": ")
-        return own_words + colon + self._message(quoted)
 
     def _usage(self, usage_json: str) -> str:
         """Scrub only the strings, since the numbers are token counts."""
