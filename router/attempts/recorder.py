@@ -5,7 +5,7 @@ from collections.abc import Callable
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.ledger.journal import Journal
-from router.ledger.quotes import without_quotes
+from router.ledger.schema.quotes import without_quotes
 from router.ledger.schema.rows import AttemptRow, TaskRow, TextRow
 from router.ledger.schema.throttling import is_throttled
 from router.protocols.documents import write_json

@@ -3,9 +3,15 @@
 import fcntl
 import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from models.errors import BreakevenError
+
+_ENOUGH_ROOM_BYTES = 64 * 2**20
 
 
 def make_private_folder(path: Path) -> Path:
@@ -87,3 +93,13 @@ def visible_names(folder: Path) -> list[str]:
             return sorted(entry.name for entry in entries if not entry.name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def make_temporary_folder(first_choice: Path | None = None) -> Path:
+    """Make a private folder on the first disk that has room. `tempfile` alone gives up when all are full."""
+    places = [first_choice, os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]
+    existing = [place for place in places if place and os.access(place, os.W_OK)]
+    for place in sorted(existing, key=lambda place: shutil.disk_usage(place).free < _ENOUGH_ROOM_BYTES):
+        with suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix="breakeven-", dir=place))
+    raise BreakevenError("No temporary folder can be made. Set TMPDIR to a folder with free space.")

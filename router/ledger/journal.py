@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from models.errors import BreakevenError
-from router.ledger.quotes import without_quotes
+from router.ledger.schema.quotes import without_quotes
 from router.ledger.schema.rows import Row, RunRow, TextRow
 from router.ledger.scrubbing import FigureScrubber, scrubbed_text_line
 from router.ledger.storage.journal_files import JournalFiles, encode_line

@@ -15,7 +15,7 @@ from router.ledger.storage.location import Location, locate
 from router.ledger.storage.mirror import fetch_again, refresh_for_reading
 from router.ledger.storage.relations import LedgerFile, relation
 from router.ledger.storage.snapshot import Snapshot, require_intact, take_snapshot
-from router.ledger.storage.workspace import open_workspace
+from router.ledger.storage.workspace import Workspace, open_workspace
 from router.settings.settings import Settings
 
 _NAMED_SEGMENTS = 10
@@ -67,7 +67,11 @@ def open_ledger(settings: Settings, *, refresh_s: float = 0, views: bool = True)
             snapshot = take_snapshot(location, workspace)
         if snapshot.is_empty:
             raise BreakevenError(refresh.failure) if refresh.failure else location.empty_error()
-        warnings = (*refresh.warnings, *damage_warnings(snapshot))
+        try:
+            orphans = _orphan_warnings(workspace, snapshot)
+        except duckdb.Error:
+            orphans = []  # The caller's own query meets the damage, and names the segment.
+        warnings = (*refresh.warnings, *damage_warnings(snapshot), *orphans)
         ledger = Ledger(
             workspace.connection,
             snapshot.segments,
@@ -103,3 +107,20 @@ def damage_warnings(snapshot: Snapshot) -> list[str]:
             lines = "1 torn line was" if torn == 1 else f"{torn:,} torn lines were"
             warnings.append(f"{lines} skipped in the ledger's {table}, as happens when a writer is killed.")
     return warnings
+
+
+def _orphan_warnings(workspace: Workspace, snapshot: Snapshot) -> list[str]:
+    """Count feedback on unknown tasks. A router cannot refuse it, as another may be about to write
+    the task."""
+    files = {table: snapshot.segments[table] + snapshot.journals[table] for table in ("feedback", "tasks")}
+    if not files["feedback"]:
+        return []
+    feedback, tasks = (relation(table, each) for table, each in files.items())
+    query = f"SELECT count(DISTINCT task_id), min(task_id) FROM {feedback} ANTI JOIN {tasks} USING (task_id)"
+    [(orphans, example)] = workspace.connection.execute(query).fetchall()
+    if not orphans:
+        return []
+    return [
+        f"Feedback on {orphans:,} unknown {'task' if orphans == 1 else 'tasks'}, such as {example}, is not "
+        "counted. Check that the application sends the reply's x-breakeven-task header, to the same ledger."
+    ]

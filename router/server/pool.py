@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import shutil
 import socket
-import tempfile
-from pathlib import Path
+from contextlib import ExitStack
 
 from models.errors import BreakevenError
+from router.files.disk import make_temporary_folder
 from router.proxy.worker_config import WorkerConfig, with_spend
 from router.server.worker_process import WorkerProcess
 
@@ -19,7 +20,7 @@ class Pool:
     def __init__(self, worker_config: WorkerConfig, listener: socket.socket) -> None:
         """Start the workers, and return once all are ready."""
         self._worker_config, self._listener = worker_config, listener
-        self._peers = tempfile.TemporaryDirectory(prefix="breakeven-")
+        self._peers = make_temporary_folder()
         self._stopping = asyncio.Event()
         self._workers = [self._start(number) for number in range(worker_config.settings.server.workers)]
         try:
@@ -27,7 +28,7 @@ class Pool:
                 worker.wait_until_ready()
         except BaseException:
             self.stop()
-            self._peers.cleanup()
+            shutil.rmtree(self._peers, ignore_errors=True)
             raise
 
     async def configure(self, worker_config: WorkerConfig) -> None:
@@ -42,7 +43,8 @@ class Pool:
             worker.stop()
 
     async def run(self) -> None:
-        with self._peers:
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, self._peers, ignore_errors=True)
             while not self._stopping.is_set():
                 for number, worker in enumerate(self._workers):
                     if worker.process.poll() is not None and not self._stopping.is_set():
@@ -69,4 +71,4 @@ class Pool:
             log.error("%s", error)
 
     def _start(self, number: int) -> WorkerProcess:
-        return WorkerProcess(self._worker_config, self._listener, number, Path(self._peers.name))
+        return WorkerProcess(self._worker_config, self._listener, number, self._peers)

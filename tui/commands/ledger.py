@@ -66,8 +66,8 @@ def prune(
     """Permanently delete old text, or old text and figures.
 
     N days keeps today and the N whole UTC days before it. 0 keeps nothing that is sealed.
-    Sweeps, drills and the record of runs always stay. A check's reason, which may quote a few words of an
-    answer, goes with the figures.
+    Sweeps, drills and the record of runs always stay. What errors, reasons and feedback quote of a prompt
+    or an answer goes with the text.
     """
     settings = load_settings(config_path)
     retention = Retention(
@@ -87,8 +87,11 @@ def prune(
     elif tables := [f"{count:,} of {table}" for table, count in done.segments_deleted.items() if count]:
         verb = "Would delete" if dry_run else "Deleted"
         click.echo(f"{verb} {decimal(done.bytes_deleted)} in segments: {', '.join(tables)}.")
-    else:
+    elif not done.segments_cleared:
         click.echo("Nothing is old enough to delete.")
+    if done.segments_cleared and not as_json:
+        verb = "Would clear" if dry_run else "Cleared"
+        click.echo(f"{verb} quoted text from {done.segments_cleared:,} segments of figures.")
 
 
 @command.command()

@@ -74,8 +74,14 @@ def copy_journal(source: Path, folder: Path) -> LedgerFile:
     if not content.endswith(b"\n") and is_held(source):
         content = content[: content.rfind(b"\n") + 1]  # The rest is being written.
     content, torn_lines = intact_lines(content)
-    path = make_private_folder(folder / table) / source.name
-    path.write_bytes(content)
+    path = folder / table / source.name
+    try:
+        make_private_folder(path.parent)
+        path.write_bytes(content)
+    except OSError:
+        # Every disk is full, so the journal is not growing either. DuckDB skips its torn lines.
+        path.unlink(missing_ok=True)
+        path = source
     return LedgerFile(
         table, f"{table}/{source.name}", len(content), path, ((batch, batch),), torn_lines=torn_lines
     )

@@ -12,6 +12,26 @@ from router.ledger.storage.location import FORMAT_CONTENT, FORMAT_FILE, Location
 from router.ledger.storage.segments import PLACEHOLDER, SEGMENT_NAME
 
 _SEGMENTS = "segments/"
+_WRONG_KEYS = (
+    "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and that they may list, get, put and delete there."
+)
+_EXPIRED = "The temporary credentials have expired. Renew them and AWS_SESSION_TOKEN, then restart."
+_WRONG_REGION = "The bucket is in another region. Correct `s3_region` under [storage]."
+# S3 sends several of these with status 400 or 301, or inside a 200, so the status does not tell the cause.
+_REFUSALS = {
+    "AccessDenied": "The keys lack a permission. Allow them to list, get, put and delete under that prefix.",
+    "AllAccessDisabled": "All access to the bucket has been switched off. Ask its owner.",
+    "ExpiredToken": _EXPIRED,
+    "TokenRefreshRequired": _EXPIRED,
+    "InvalidToken": "The session token is not valid. Correct or unset AWS_SESSION_TOKEN.",
+    "InvalidAccessKeyId": _WRONG_KEYS,
+    "SignatureDoesNotMatch": _WRONG_KEYS,
+    "RequestTimeTooSkewed": "This machine's clock is too far from the store's. Set the clock, with NTP.",
+    "AuthorizationHeaderMalformed": _WRONG_REGION,
+    "PermanentRedirect": _WRONG_REGION,
+    "IllegalLocationConstraintException": _WRONG_REGION,
+    "InvalidBucketName": "That is not a valid name for a bucket. Correct `ledger`.",
+}
 
 
 class StoreUnreachableError(BreakevenError):
@@ -95,21 +115,19 @@ class Store:
             if missing_is_error:
                 raise self._error_for(str(error)) from None
             raise
-        except BaseError as error:
+        except (BaseError, PermissionError) as error:
             raise self._error_for(str(error)) from None
 
     def _error_for(self, message: str) -> BreakevenError:
         # The store's own message is long, and on a refusal it repeats the key's name and the signature.
-        code = re.search(r"<Code>(\w+)</Code>", message)
+        code = re.search(r"<Code>(\w+)</Code>", message) or re.search(r"\(code: (\w+)\)", message)
         status = re.search(r"status code: (\d{3})", message)
         cause = code[1] if code else f"HTTP {status[1]}" if status else ""
         if cause == "NoSuchBucket":
             return InputError(f"The bucket of {self._url} does not exist. Create it, or correct `ledger`.")
-        if status and status[1] in ("401", "403"):
-            return InputError(
-                f"The store refused access to {self._url} ({cause}). Check AWS_ACCESS_KEY_ID and "
-                "AWS_SECRET_ACCESS_KEY, and that they may list, get, put and delete there."
-            )
+        if cause in _REFUSALS or (status and status[1] in ("401", "403")):
+            remedy = _REFUSALS.get(cause, _WRONG_KEYS)
+            return InputError(f"The store refused access to {self._url} ({cause}). {remedy}")
         cause = cause or message.splitlines()[0].rpartition(" - ")[2]
         return StoreUnreachableError(
             f"The store of {self._url} cannot be reached ({cause}). "

@@ -16,7 +16,7 @@ STORAGE_VERSION = "v1.0.0"
 """An old storage version, so that older DuckDB clients can open the file."""
 
 
-def ensure_views_file(location: Location) -> None:
+def ensure_views_file(location: Location, working_folder: Path) -> None:
     """Write the file if it is missing or was made for other columns. The caller holds the upkeep lock."""
     path, stamp = location.folder / "ledger.duckdb", location.folder / "views.sha256"
     statements = create_views_sql({table: _sealed_relation(table) for table in TABLES})
@@ -25,7 +25,7 @@ def ensure_views_file(location: Location) -> None:
     if all(each.exists() for each in (path, stamp, *placeholders.values())) and stamp.read_bytes() == digest:
         return
     # DuckDB reads a view's files to create it, so it is shown only placeholders, which cannot be damaged.
-    with TemporaryDirectory() as name, connect(Path(name)) as connection:
+    with TemporaryDirectory(dir=working_folder) as name, connect(Path(name)) as connection:
         model = Path(name)
         for table, placeholder in placeholders.items():
             empty = model / "segments" / table / PLACEHOLDER

@@ -4,7 +4,6 @@ import glob
 import os
 import shutil
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -15,14 +14,13 @@ from pathlib import Path
 import duckdb
 
 from models.errors import BreakevenError
-from router.files.disk import is_held, locked, make_private_folder, visible_names
+from router.files.disk import is_held, locked, make_private_folder, make_temporary_folder, visible_names
 from router.ledger.schema.columns import literal
 from router.ledger.storage.location import Location
 
 MEMORY_LIMIT = "600MB"
 MAX_THREADS = 4
 """Threads are capped because each needs its own buffers out of the memory limit."""
-_MIN_FREE_BYTES = 64 * 2**20
 _TIME_TO_LOCK_S = 2
 
 
@@ -100,7 +98,7 @@ def remove_abandoned_workspaces(location: Location) -> None:
 
 def _new_folder(location: Location) -> Path:
     """Make a working folder, inside the ledger if possible so that segments can be hard-linked into it."""
+    scratch = None
     with suppress(OSError):
-        if location.is_ours() and shutil.disk_usage(location.folder).free > _MIN_FREE_BYTES:
-            return Path(tempfile.mkdtemp(dir=make_private_folder(location.scratch)))
-    return Path(tempfile.mkdtemp(prefix="breakeven-"))
+        scratch = make_private_folder(location.scratch) if location.is_ours() else None
+    return make_temporary_folder(scratch)

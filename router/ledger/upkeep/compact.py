@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from router.ledger.storage.batches import count, union
+from router.ledger.storage.batches import count
 from router.ledger.storage.location import Location
-from router.ledger.storage.mirror import forget_deleted, refresh_mirror
-from router.ledger.storage.relations import LedgerFile, relation
-from router.ledger.storage.segments import origin_of, write_segment
-from router.ledger.storage.snapshot import Snapshot, require_intact, take_snapshot
+from router.ledger.storage.mirror import forget_deleted
+from router.ledger.storage.relations import LedgerFile
+from router.ledger.storage.segments import origin_of
+from router.ledger.storage.snapshot import Snapshot
 from router.ledger.upkeep.lock import UpkeepLock, open_upkeep_lock
 
 TARGET_BYTES = 256 * 2**20
@@ -44,7 +44,7 @@ def compact_ledger(location: Location, progress: Callable[[int, int], None] = la
     """Merge all that can be merged, whichever machine wrote it. `progress` gets merges done and planned."""
     with open_upkeep_lock(location) as lock:
         journals = lock.seal()
-        before = after = _fresh_snapshot(lock)
+        before = after = lock.snapshot(refresh=True)
         # A further round tidies up after another machine that compacted the same segments meanwhile.
         for _ in range(_ROUNDS):
             groups = [group for day in _days(after) for group in _whole_day_groups(day)]
@@ -52,32 +52,22 @@ def compact_ledger(location: Location, progress: Callable[[int, int], None] = la
                 break
             lock.delete(after.replaced)
             for done, group in enumerate(groups, start=1):
-                _merge(lock, group)
+                lock.rewrite(group)
                 progress(done, len(groups))
-            after = _fresh_snapshot(lock)
+            after = lock.snapshot(refresh=True)
     old, new = ([file.size_bytes for day in _days(each) for file in day] for each in (before, after))
     return Compaction(journals, len(old) + len(before.replaced), len(new), sum(old), sum(new), after.damaged)
 
 
 def compact_when_due(lock: UpkeepLock) -> None:
     """Merge the segments that are due, after sealing. In a store, each machine merges only its own."""
-    snapshot = _snapshot(lock)
+    snapshot = lock.snapshot()
     if lock.store and (snapshot.replaced or _due_groups(lock, snapshot)):
         forget_deleted(lock.location, lock.store)
-        snapshot = _snapshot(lock)
+        snapshot = lock.snapshot()
     lock.delete(snapshot.replaced)
     for group in _due_groups(lock, snapshot):
-        _merge(lock, group)
-
-
-def _snapshot(lock: UpkeepLock) -> Snapshot:
-    return take_snapshot(lock.location, lock.workspace, with_journals=False)
-
-
-def _fresh_snapshot(lock: UpkeepLock) -> Snapshot:
-    if lock.store:
-        refresh_mirror(lock.location, lock.store)
-    return _snapshot(lock)
+        lock.rewrite(group)
 
 
 def _days(snapshot: Snapshot) -> list[Group]:
@@ -130,23 +120,3 @@ def _packed(files: Group) -> Iterator[Group]:
         groups[-1].append(file)
         size_bytes += file.size_bytes
     return (group for group in groups if len(group) > 1)
-
-
-def _merge(lock: UpkeepLock, files: Group) -> None:
-    # Check first, or damage would be copied into a segment with a valid checksum.
-    require_intact(lock.location, files)
-    table, names = files[0].table, [file.stored_name for file in files]
-    write_segment(
-        lock.workspace.connection,
-        lock.location,
-        (table, str(files[0].day)),
-        f"FROM {relation(table, files)}",
-        union(file.batches for file in files),
-        sum(file.torn_lines for file in files),
-        replaces=names,
-    )
-    lock.upload()
-    lock.delete(names)
-    for file in files:
-        if file.path.parent == lock.workspace.folder:
-            file.path.unlink()  # The snapshot's link would keep the space until the whole job ends.

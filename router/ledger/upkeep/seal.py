@@ -16,13 +16,13 @@ _EMPTY_JOURNAL_LIFE_S = 3600
 
 
 def seal_journals(location: Location, workspace: Workspace) -> int:
-    finished = [path for path in list_journals(location) if _is_finished(path)]
+    finished = [path for path in list_journals(location) if is_finished(path)]
     for path in finished:
         _seal(location, workspace, path)
     return len(finished)
 
 
-def _is_finished(path: Path) -> bool:
+def is_finished(path: Path) -> bool:
     # A writer locks its file before the first row, so only an empty one can be unlocked and yet in use.
     status = path.stat()
     begun = status.st_size > 0 or time.time() - status.st_mtime > _EMPTY_JOURNAL_LIFE_S
@@ -39,4 +39,4 @@ def _seal(location: Location, workspace: Workspace, path: Path) -> None:
         select = f"FROM sealing WHERE {day_sql} = '{day}'"
         write_segment(connection, location, (journal.table, day), select, journal.batches, torn_lines)
     path.unlink()
-    journal.path.unlink()
+    journal.path.unlink(missing_ok=True)
