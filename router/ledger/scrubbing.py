@@ -42,6 +42,9 @@ class FigureScrubber:
                 error=row.error and self._message(row.error)[:MAX_ERROR_CHARACTERS],
                 finish_reason=row.finish_reason and name(row.finish_reason),
                 service_tier=row.service_tier and name(row.service_tier),
+                billing_tier=row.billing_tier and name(row.billing_tier),
+                region=row.region and name(row.region),
+                other_model=row.other_model and name(row.other_model),
                 usage_json=row.usage_json and self._usage(row.usage_json),
             )
         if isinstance(row, GradingRow):

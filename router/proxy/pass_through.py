@@ -9,16 +9,18 @@ from typing import cast
 import httpx
 
 from router.attempts.azure import DEPLOYMENT_ROUTES
-from router.attempts.connection import Connection
 from router.attempts.recorder import MAX_NAME_CHARACTERS
+from router.attempts.runner import Runner
 from router.attempts.task import new_id
 from router.attempts.transport import NETWORK_ERRORS, describe
 from router.ledger.schema.rows import TaskRow
+from router.privacy.scrubber import Scrubber
 from router.protocols.headers import naming, towards_client
 from router.protocols.refusal import SHUTTING_DOWN, RefusalError, no_answer
 from router.proxy.active_config import ActiveConfig
 from router.proxy.client import Client
 from router.proxy.spool import Spool, check_size
+from router.proxy.upstream_errors import read_error, without_keys
 from router.settings.endpoint import Api
 
 _IN_A_DEPLOYMENT = re.compile(r"/deployments/[^/]+(?=/)")
@@ -52,7 +54,7 @@ async def pass_through(
             row.requested_model = model and model[:MAX_NAME_CHARACTERS]
             row.served_by = matcher.endpoint_for_other_route(client.headers, model, client.deployment)
             client.added_headers = naming(task_id, row.served_by, row.route_reason or "")
-            refusal = await _relay(config.runner.connection(row.served_by), client, path, body, model)
+            refusal = await _relay(config.runner, row.served_by, client, path, body, model)
             # A response that has begun is left unfinished, so the client sees the same broken connection.
             if refusal is not None and client.status is None and not client.hung_up:
                 await client.refuse(refusal)
@@ -65,8 +67,14 @@ async def pass_through(
 
 
 async def _relay(
-    connection: Connection, client: Client, path: str, body: AsyncIterator[bytes] | None, model: str | None
+    runner: Runner,
+    endpoint: str,
+    client: Client,
+    path: str,
+    body: AsyncIterator[bytes] | None,
+    model: str | None,
 ) -> RefusalError | None:
+    connection, scrubber = runner.connection(endpoint), runner.scrubber
     asked, route = (
         client.deployment or model,
         _IN_A_DEPLOYMENT.sub("", path, count=1) if client.deployment else path,
@@ -79,7 +87,7 @@ async def _relay(
     try:
         async with asyncio.timeout(connection.endpoint.timeout_s):
             response = await connection.pass_on(client.method, path, client.caller, body or b"", deployment)
-            await _forward(response, client)
+            await _forward(response, client, scrubber)
     except TimeoutError:
         return no_answer(connection.name, "no whole reply within timeout_s", timed_out=True)
     except NETWORK_ERRORS as error:
@@ -89,12 +97,16 @@ async def _relay(
     return None
 
 
-async def _forward(response: httpx.Response, client: Client) -> None:
+async def _forward(response: httpx.Response, client: Client, scrubber: Scrubber) -> None:
     stream = cast(httpx.AsyncByteStream, response.stream)
     try:
+        if response.status_code >= 300 and client.method != "HEAD":
+            await client.respond(response.status_code, *await read_error(response, scrubber))
+            return
         length = [(b"content-length", size.encode()) for size in response.headers.get_list("content-length")]
         await client.begin(response.status_code, towards_client(response.headers.raw) + length[:1])
-        async for piece in stream:
+        is_events = not length and response.headers.get("content-type", "").startswith("text/event-stream")
+        async for piece in without_keys(stream, scrubber) if is_events else stream:
             await client.write(piece)
         await client.end()
     finally:
