@@ -1,6 +1,7 @@
 """One way to serve one workload, with everything that costing it needs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -79,12 +80,16 @@ def supply_of(replica: Replica, requests_per_s: float) -> Supply:
 class Job:
     """What decides whether a workload can share replicas with another."""
 
-    deployment: str
     replica: Replica
     lengths: RequestLengths
     slo: Slo | None
     start_s: float | None = None
     """When the first hour of its load's shape began, if that load was observed."""
+
+    @cached_property
+    def served_by(self) -> str:
+        """A key that is equal for jobs whose replicas are alike, whatever their deployments are called."""
+        return self.replica.deployment.model_dump_json(exclude={"quality_from", "fabric_evidence"})
 
 
 class Tenant(NamedTuple):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from models.economics.bill import CAPITAL_LINES, node_outlay_usd
 from models.economics.case import FleetCase
 from models.economics.costing import Costing, lead_time_months
@@ -63,6 +65,22 @@ def payback_month(flows: Sequence[CashFlow]) -> int | None:
     if behind and behind[-1] == flows[-1].month:
         return None
     return behind[-1] + 1 if behind else 0
+
+
+def cash_return(cash_usd: float, savings_usd: Sequence[float]) -> tuple[float, float | None]:
+    """From each month's cash saving in service, find the mean saving until the cash is back, and the months
+    that takes. If it never comes back, the mean is over all the months, and the months are None."""
+    owed_usd = cash_usd - np.append(0, np.cumsum(savings_usd))
+    if not cash_usd or owed_usd[-1] > 0:
+        return float(np.mean(savings_usd)), None if cash_usd else 0
+    last = int(np.flatnonzero(owed_usd > 0)[-1])
+    months = last + float(owed_usd[last]) / savings_usd[last]
+    return cash_usd / months, months
+
+
+def savings_in_service(flows: Sequence[CashFlow]) -> list[float]:
+    """The cash saved in each month of service, after later purchases but without the final sale."""
+    return [flow.saving_usd + min(0, flow.capital_usd) for flow in flows if flow.year]
 
 
 def cash_committed_usd(costing: Costing) -> float:

@@ -1,6 +1,7 @@
 """What a case costs in each year, and on average over the term."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -9,8 +10,9 @@ import numpy as np
 
 from models.economics.arrivals import Floats
 from models.economics.bill import Bill, fleet_bill
-from models.economics.case import MONTH_S, Case, FleetCase, HostedCase
+from models.economics.case import MONTH_S, Case, FleetCase, HostedCase, Tenant
 from models.economics.fleet import Fleet, Outlook, size_fleet
+from models.economics.sharing.pooling import pack
 
 
 class Year(NamedTuple):
@@ -139,6 +141,26 @@ def cost_case(case: Case) -> Costing:
         years.append(year)
     alike = (Year(months, weight, *years[0][2:]) for _, months, weight in spans[len(years) :])
     return Costing(case, (*years, *alike))
+
+
+def cost_together(
+    case: FleetCase, tenants: Sequence[Tenant], alone: Sequence[Costing]
+) -> tuple[Costing, tuple[float, ...]]:
+    """Cost one fleet on the terms of `case` for all the tenants, and give each one's share of its GPU time.
+
+    `alone` has each tenant's own API bill by year, since their traffic and prices may move differently.
+    """
+    demand, supply, pools, shares = pack(tuple(tenants), case.costs.term_years)
+    offer = replace(case.offer, slice_replicas=None)
+    whole = cost_case(replace(case, workload=demand, supply=supply, pools=pools, offer=offer))
+    years = []
+    for index, year in enumerate(whole.years):
+        api_usd = sum(each.years[index].api_usd for each in alone)
+        overflow: Bill = (
+            {"overflow": year.fleet.overflow_share * api_usd} if case.overflow and year.fleet else {}
+        )
+        years.append(year._replace(api_usd=api_usd, bill=year.bill | overflow))
+    return Costing(whole.case, tuple(years)), shares
 
 
 def lead_time_months(case: Case, fleet: Fleet | None) -> int:

@@ -29,7 +29,8 @@ class Packing(NamedTuple):
     """Each workload's share of the GPU time."""
 
 
-def pack(tenants: Sequence[Tenant], term_years: float) -> Packing:
+@lru_cache(maxsize=4096)
+def pack(tenants: tuple[Tenant, ...], term_years: float) -> Packing:
     """Pack workloads whose deployments all run on one system."""
     if len(tenants) == 1:
         return Packing(tenants[0].demand, tenants[0].supply, (), (1.0,))
@@ -88,7 +89,7 @@ def _groups(tenants: Sequence[Tenant]) -> Iterator[tuple[list[int], float]]:
     """The workloads that share replicas, by index, and the share of their capacity that mixing leaves."""
     by_deployment = defaultdict(list)
     for at, each in enumerate(tenants):
-        by_deployment[each.job.deployment].append(at)
+        by_deployment[each.job.served_by].append(at)
     for members in by_deployment.values():
         yield from _mixable(tenants, members, by_slo=True)
 

@@ -27,11 +27,12 @@ OFFER = Offer(
 )
 
 
-def tenant(requests_per_s, *, shape=FLAT, per_node=2, deployment="llama", lengths=CHAT, slo=SLO, usd=0.01):
+def tenant(requests_per_s, *, shape=FLAT, per_node=2, deployment=None, lengths=CHAT, slo=SLO, usd=0.01):
     """One replica serves 10 requests a second."""
     demand = CostedDemand(requests_per_s=requests_per_s, shape=shape, api_usd_per_task=usd)
     supply = Supply(requests_per_s=10, block_replicas=per_node)
-    return Tenant(demand, supply, Job(deployment, REPLICA, lengths, slo))
+    replica = replace(REPLICA, deployment=NVSWITCH.model_copy(update={"model": deployment or NVSWITCH.model}))
+    return Tenant(demand, supply, Job(replica, lengths, slo))
 
 
 def fleet_of(*tenants, overflow=False):
@@ -72,7 +73,7 @@ def test_one_model_shares_replicas_and_different_models_share_only_nodes():
     assert fleet_of(*(tenant(3, deployment=name) for name in "abcde")).nodes == 3
     small = [tenant(3, deployment=name, per_node=8) for name in "bcde"]
     assert fleet_of(tenant(3), *small).nodes == 1
-    assert pack([tenant(3), small[0]], 4).shares == pytest.approx((0.8, 0.2))
+    assert pack((tenant(3), small[0]), 4).shares == pytest.approx((0.8, 0.2))
 
 
 def test_with_overflow_a_spare_replica_goes_to_the_model_that_saves_most():
@@ -85,8 +86,8 @@ def test_with_overflow_a_spare_replica_goes_to_the_model_that_saves_most():
 
 def test_long_prompts_do_not_share_replicas_with_a_chat_that_they_would_make_late():
     documents = tenant(3, lengths=RequestLengths.of([(60_000, 250)]), slo=Slo(ttft_ms=60_000))
-    assert len(pack([tenant(3), documents], 4).pools) == 2
-    assert not pack([tenant(3), tenant(3, lengths=RequestLengths.of([(1100, 240)]))], 4).pools
+    assert len(pack((tenant(3), documents), 4).pools) == 2
+    assert not pack((tenant(3), tenant(3, lengths=RequestLengths.of([(1100, 240)]))), 4).pools
 
 
 def test_the_strictest_slo_has_every_tightest_limit():
