@@ -45,7 +45,7 @@ class BilledUsage(Generic[Count_co]):
 class Item(NamedTuple):
     """A line of a bill: a count, less the parts of it that have lines of their own."""
 
-    count: str
+    whole: str
     parts: tuple[str, ...] = ()
 
 
@@ -71,7 +71,7 @@ FEE_ITEMS = {
     "per_hosted_tool_call": Item("hosted_tool_calls"),
 }
 ITEMS = TOKEN_ITEMS | FEE_ITEMS
-COUNTS = tuple(item.count for item in ITEMS.values())
+COUNTS = tuple(item.whole for item in ITEMS.values())
 """The counts of BilledUsage. The ledger's `attempts` have a column for each, under the same name."""
 
 

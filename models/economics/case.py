@@ -9,6 +9,7 @@ import numpy as np
 from models.economics.costs import Costs
 from models.economics.offers import Offer
 from models.economics.ownership import HOURS_PER_MONTH
+from models.economics.price_over_time import PriceChanges
 from models.economics.shape import LoadShape
 from models.serving.engine.replica import Replica
 from models.serving.lengths import RequestLengths
@@ -25,6 +26,7 @@ class CostedDemand:
     """Today's mean rate of the requests that can leave the API."""
     shape: LoadShape
     api_usd_per_task: float
+    api_price_changes: PriceChanges = ()
     growth_per_year: float = 0
     output_tokens: float = 0
     """The mean length of an answer, which sets the egress charge."""
@@ -142,6 +144,7 @@ class HostedCase:
     workload: CostedDemand
     usd_per_task: float
     costs: Costs
+    price_changes: PriceChanges = ()
 
 
 Case = FleetCase | HostedCase

@@ -11,7 +11,9 @@ import numpy as np
 from models.economics.arrivals import Floats
 from models.economics.bill import Bill, fleet_bill
 from models.economics.case import MONTH_S, Case, FleetCase, HostedCase, Tenant
+from models.economics.costs import Costs
 from models.economics.fleet import Fleet, Outlook, size_fleet
+from models.economics.price_over_time import PriceChanges, mean_factor
 from models.economics.sharing.pooling import pack
 
 
@@ -113,8 +115,6 @@ class _UncostedYear(NamedTuple):
     start_month: int
     middle: float
     """The middle of this year of service, in years from today."""
-    prices: float
-    """That year's API prices as a multiple of today's."""
     owed: _CommitmentLeft | None
 
 
@@ -124,12 +124,16 @@ def cost_case(case: Case) -> Costing:
     workload, costs = case.workload, case.costs
     spans = _spans(costs.term_years, costs.discount_rate)
     moving = workload.growth_per_year or costs.api_price_change_per_year or costs.rent_change_per_year
+    moving = moving or bool(
+        workload.api_price_changes or (isinstance(case, HostedCase) and case.price_changes)
+    )
     ahead = [
         _uncosted_year(case, *span) for span in (spans if moving or workload.commitment_months else spans[:1])
     ]
     years: list[Year] = []
-    for index, (year, _, _, prices, owed) in enumerate(ahead):
+    for index, (year, start_month, _, owed) in enumerate(ahead):
         if isinstance(case, HostedCase):
+            prices = _prices(costs, case.price_changes, start_month, year.months)
             bill: Bill = {"hosted_api": year.tasks * case.usd_per_task * prices}
             year = year._replace(bill=bill, own_accepted=year.tasks * workload.own_accepted)
         else:
@@ -183,9 +187,16 @@ def _uncosted_year(case: Case, start_month: int, months: int, weight: float) -> 
     workload, costs = case.workload, case.costs
     middle = (costs.lead_time_months + start_month + months / 2) / 12
     tasks = workload.requests_per_s * MONTH_S * (1 + workload.growth_per_year) ** middle
-    prices = (1 + costs.api_price_change_per_year) ** middle
+    prices = _prices(costs, workload.api_price_changes, start_month, months)
     year = Year(months, weight, tasks, tasks * workload.api_usd_per_task * prices, {}, 0, 0, None)
-    return _UncostedYear(year, start_month, middle, prices, _owed(case, year, start_month, prices))
+    return _UncostedYear(year, start_month, middle, _owed(case, year, start_month, prices))
+
+
+def _prices(costs: Costs, announced: PriceChanges, start_month: int, months: int) -> float:
+    """An API's mean price in some months of the term, as a multiple of today's."""
+    start, end = ((costs.lead_time_months + month) / 12 for month in (start_month, start_month + months))
+    trend: float = (1 + costs.api_price_change_per_year) ** ((start + end) / 2)
+    return trend * mean_factor(announced, start, end)
 
 
 def _signed_month(case: FleetCase, start_month: int) -> int:
@@ -221,7 +232,7 @@ def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]
     workload, now, year = case.workload, ahead[0], ahead[0].year
     growth, signed = 1 + workload.growth_per_year, _signed_month(case, now.start_month)
     # Later years matter only if volume or API prices fall, which can leave a node idle.
-    falling = growth < 1 or case.costs.api_price_change_per_year < 0
+    falling = growth < 1 or case.costs.api_price_change_per_year < 0 or bool(workload.api_price_changes)
     bound = [each for each in ahead if _signed_month(case, each.start_month) == signed] if falling else [now]
     case, outlooks = _at_later_rent(case, now), [_outlook(case, each) for each in bound]
     top_rate = outlooks[0].rate * max(growth, 1 / growth) ** (year.months / 24)

@@ -73,7 +73,7 @@ def _variants(model: "ModelInfo") -> Iterator[tuple[Fields, Fields]]:
     days = sorted({each.start_date for each in limits if hasattr(each, "start_date")})
     daily = [each for each in limits if hasattr(each, "start_time")]
     times = sorted({time for each in daily for time in (each.start_time, each.end_time)})
-    hours = list(zip(times, times[1:] + times[:1], strict=True)) or [None]
+    hours: list[Any] = list(zip(times, times[1:] + times[:1], strict=True)) or [None]
     contexts = {tier_named(o.when[key]): o.when for o in overrides for key in _TIER_KEYS if key in o.when}
     periods = zip([None, *days], [*days, None], strict=True)
     for (since, until), window, (tier, context) in product(

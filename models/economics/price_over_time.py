@@ -1,14 +1,17 @@
 """How a price varies with the time of day and with dated changes, as factors on today's rates at noon UTC."""
 
 import datetime
+from collections.abc import Sequence
 
 import numpy as np
 
-from models.economics.arrivals import Arrivals, Floats, Tokens
+from models.economics.arrivals import DAY_S, Arrivals, Floats, Tokens
 from models.economics.billed_usage import BilledUsage
 from models.economics.price import Price, unix_time
 
-DAY_S = 86_400
+PriceChanges = tuple[tuple[float, float], ...]
+"""Announced changes in order: in how many years each comes, and the cost from then on over today's."""
+
 _YEAR_2000_S = 946_684_800
 
 
@@ -43,8 +46,10 @@ def time_of_day_factor(
     return paid / flat if flat else 1
 
 
-def listed_changes(price: Price, tokens: Tokens, today: datetime.date) -> tuple[tuple[float, float], ...]:
-    """Return each announced change of price: in how many years it comes, and the new cost over today's."""
+def listed_changes(price: Price | None, tokens: Tokens | None, today: datetime.date) -> PriceChanges:
+    """Return the changes to the cost of this mean request that the price announces."""
+    if price is None or tokens is None:
+        return ()
     days = sorted({day for each in price.variants for day in (each.since, each.until) if day and day > today})
     now = _usd(price, tokens, unix_time(today))
     if not now:
@@ -53,13 +58,23 @@ def listed_changes(price: Price, tokens: Tokens, today: datetime.date) -> tuple[
     return tuple(changes) if any(factor != 1 for _, factor in changes) else ()
 
 
-def mean_factor(changes: tuple[tuple[float, float], ...], from_year: float, to_year: float) -> float:
+def mean_factor(changes: PriceChanges, from_year: float, to_year: float) -> float:
     """Return the mean of `listed_changes` over a span, given in years from today."""
     total, level = 1.0, 1.0
     for year, factor in changes:
         total += (factor - level) * min(1, max(0, (to_year - year) / (to_year - from_year)))
         level = factor
     return total
+
+
+def pooled_changes(shares: Sequence[tuple[float, PriceChanges]]) -> PriceChanges:
+    """Return the changes to a bill made of several, each given with its share of today's dollars."""
+
+    def factor(changes: PriceChanges, year: float) -> float:
+        return next((level for since, level in reversed(changes) if since <= year), 1)
+
+    years = sorted({year for _, changes in shares for year, _ in changes})
+    return tuple((year, sum(share * factor(changes, year) for share, changes in shares)) for year in years)
 
 
 def _usd(price: Price, tokens: Tokens, at_s: float) -> float:

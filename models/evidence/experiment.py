@@ -137,6 +137,16 @@ class Sharer:
     demand: Demand | None
 
 
+class ModelSpend(Frozen):
+    """The requests for one model, over the time that the ledger covers."""
+
+    model: str | None
+    endpoint: str
+    requests: int
+    usd: float | None
+    """What they cost, or null if no price is known for the model."""
+
+
 class Spend(Frozen):
     """Dollars metered, at today's configured prices."""
 
@@ -155,6 +165,8 @@ class Spend(Frozen):
     """Every call to the baseline endpoint, by any experiment or none, on the days of `costs.invoice`."""
     invoice_days_metered: int = 0
     """The days of the invoice from the first to the last on which a call was metered."""
+    unmatched: tuple[ModelSpend, ...] = ()
+    """The requests that matched no experiment, for the 20 largest models. No other figure includes them."""
 
     @property
     def unmirrorable_share(self) -> float:

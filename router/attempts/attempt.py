@@ -29,6 +29,8 @@ class Attempt:
     """No connection was made."""
     abandoned: bool = False
     """The router stopped waiting before the endpoint's own timeouts ran out."""
+    has_effects: bool = False
+    """Whether the request runs hosted tools or changes stored state, so that it must not be done twice."""
     earlier_cost_usd: float = 0.0
     """What the tries before this one cost."""
     grading: GradingRow | None = None
@@ -45,7 +47,7 @@ class Attempt:
             experiment=task.experiment,
             in_pair=task.paired and role != "judge",
         )
-        return cls(row)
+        return cls(row, has_effects=task.request.unmirrorable is not None)
 
     @property
     def ok(self) -> bool:

@@ -6,7 +6,6 @@ import time
 from email.utils import parsedate_to_datetime
 
 from router.attempts.attempt import Attempt
-from router.protocols.request import Request
 
 FIRST_PAUSE_S = 0.5
 LONGEST_BACKOFF_S = 8
@@ -16,14 +15,14 @@ _NOT_ACTED_ON = (429, 503, 529)
 """Only after these is a request that runs hosted tools or changes stored state sent again."""
 
 
-def pause_before_retry_s(attempt: Attempt, request: Request) -> float | None:
+def pause_before_retry_s(attempt: Attempt) -> float | None:
     """Return how long to wait before a retry, or None if one is pointless or no longer possible."""
     status, headers = attempt.row.http_status or 200, dict(attempt.headers)
     if attempt.ok or attempt.forwarded or attempt.abandoned or headers.get(b"x-should-retry") == b"false":
         return None
     if 300 <= status < 500 and status not in (408, 409, 429):
         return None
-    if request.unmirrorable and not attempt.unreachable and status not in _NOT_ACTED_ON:
+    if attempt.has_effects and not attempt.unreachable and status not in _NOT_ACTED_ON:
         return None
     asked_s = _retry_after_s(headers)
     if asked_s is None or math.isnan(asked_s):

@@ -128,10 +128,7 @@ class Runner:
                 await call.run(
                     since, replaceable=retry < last_retry or bool(delivery and delivery.has_fallback)
                 )
-                if (
-                    retry < last_retry
-                    and (pause_s := pause_before_retry_s(attempt, task.request)) is not None
-                ):
+                if retry < last_retry and (pause_s := pause_before_retry_s(attempt)) is not None:
                     if delivery and delivery.has_fallback:
                         # The client does not wait for a retry. A pair asks again, in the shadow.
                         attempt.abandoned = True

@@ -19,6 +19,7 @@ from router.evidence.routed import feedback_of, routed_of
 from router.evidence.spend import metered_over, spend_of
 from router.evidence.totals import Group, Totals
 from router.evidence.traffic import traffic_of
+from router.evidence.unmatched import unmatched_spend
 from router.files.fabric_folder import read_fabric_folder
 from router.rollup.calls import Calls
 from router.settings.settings import Settings
@@ -44,6 +45,8 @@ def gather_evidence(
     sweeps, unread_sweeps = read_measurements(calls, "sweep", name, SweepResult)
     drills, unread_drills = read_measurements(calls, "drill", name, DrillResult)
     sharers = settings.costs.shared_fleet if name in settings.costs.shared_fleet else ()
+    any_unmatched = any(group.experiment is None and group.from_clients for group in totals.groups)
+    unmatched = unmatched_spend(calls, settings) if any_unmatched else ()
     return Evidence(
         arms=arms,
         candidates=candidates,
@@ -51,7 +54,7 @@ def gather_evidence(
         sharers=tuple(_sharer(calls, settings, other, totals) for other in sharers if other != name),
         replayed_tasks=sample.replayed_tasks,
         paired_clusters_per_hour=sample.live_clusters_per_hour,
-        spend=spend_of(groups, self_hosted, metered_over(calls, settings, experiment.baseline)),
+        spend=spend_of(groups, self_hosted, metered_over(calls, settings, experiment.baseline), unmatched),
         sweeps=sweeps,
         drills=drills,
         fabrics=_fabrics(settings),
@@ -86,11 +89,6 @@ def _warnings(totals: Totals, name: str, unread_measurements: int) -> Iterator[s
     groups = totals.of_experiment(name)
     if not groups and (others := sorted({each.experiment for each in totals.groups if each.experiment})):
         yield f"The ledger has no task of {name}, only of {', '.join(others)}. Was the experiment renamed?"
-    if tiered := sum(group.special_tier_calls for group in groups):
-        yield (
-            f"{tiered:,} calls were served in a flex or priority tier, but are priced at the endpoint's "
-            "one price. Set that price to what you pay."
-        )
     if unread_measurements:
         yield f"{unread_measurements:,} stored sweeps or drills could not be read and were left out."
 

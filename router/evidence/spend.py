@@ -3,13 +3,18 @@
 from collections.abc import Collection
 from datetime import UTC, datetime, time, timedelta
 
-from models.evidence.experiment import Spend
+from models.evidence.experiment import ModelSpend, Spend
 from router.evidence.totals import Group, Totals
 from router.rollup.calls import Calls, Window
 from router.settings.settings import Settings
 
 
-def spend_of(groups: list[Group], self_hosted: Collection[str], invoiced: tuple[float | None, int]) -> Spend:
+def spend_of(
+    groups: list[Group],
+    self_hosted: Collection[str],
+    invoiced: tuple[float | None, int],
+    unmatched: tuple[ModelSpend, ...],
+) -> Spend:
     for_clients = [group for group in groups if group.from_clients and group.role == "served"]
     managed = [group for group in for_clients if group.endpoint not in self_hosted]
     own = [
@@ -29,6 +34,7 @@ def spend_of(groups: list[Group], self_hosted: Collection[str], invoiced: tuple[
         unpriced_calls=sum(group.calls - group.priced_calls for group in own if not group.recorded),
         invoice_period_usd=invoiced[0],
         invoice_days_metered=invoiced[1],
+        unmatched=unmatched,
     )
 
 

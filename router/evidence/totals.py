@@ -32,7 +32,6 @@ class Group:
     output_tokens: float
     first_s: float
     last_s: float
-    special_tier_calls: int
     digest: int
 
     @property
@@ -48,7 +47,6 @@ SELECT {_KEYS}, api != 'other' AS metered_api, policy,
     coalesce(sum(cached_input_tokens::DOUBLE), 0) AS cached_tokens,
     coalesce(sum(output_tokens::DOUBLE), 0) AS output_tokens,
     min(started_s) AS first_s, max(started_s) AS last_s,
-    count(CASE WHEN service_tier IN ('flex', 'priority') THEN 1 END) AS special_tier_calls,
     bit_xor(digest) AS digest
 FROM calls GROUP BY ALL
 """

@@ -93,8 +93,8 @@ def _unit_prices(price: Price, tier: str, today: datetime.date) -> Iterator[list
 
 def _count(item: Item) -> str:
     if not item.parts:
-        return f"coalesce({item.count}, 0)"
-    return f"greatest(0, {' - '.join(f'coalesce({count}, 0)' for count in (item.count, *item.parts))})"
+        return f"coalesce({item.whole}, 0)"
+    return f"greatest(0, {' - '.join(f'coalesce({count}, 0)' for count in (item.whole, *item.parts))})"
 
 
 def _cost(end: str) -> str:

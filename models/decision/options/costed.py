@@ -84,7 +84,12 @@ class CostedOption:
                 return None
             in_time = replace(demand, own_accepted=sums.candidate_in_time / sums.tasks)
             usd *= workload.length_factor(self.arm, self.arm)
-            return HostedCase(workload=in_time, usd_per_task=usd, costs=workload.scenario.costs)
+            return HostedCase(
+                workload=in_time,
+                usd_per_task=usd,
+                costs=workload.scenario.costs,
+                price_changes=workload.price_changes(self.arm),
+            )
         if not self.capacity.rate or not self.capacity.rate.value:
             return None
         supply = self.capacity.supply(self.capacity.rate.value / self.work_ratio)

@@ -8,6 +8,7 @@ from models.economics.arrivals import Tokens
 from models.economics.case import CostedDemand
 from models.economics.demand import Demand
 from models.economics.load import Load, merged, plan_load
+from models.economics.price_over_time import PriceChanges, listed_changes
 from models.evidence.experiment import Evidence, PairedSample, Traffic
 from models.evidence.scenario import Scenario
 from models.provenance import Basis
@@ -148,6 +149,10 @@ class Workload:
         wanted = self.tokens if on_baseline else self.tokens_of(arm)
         return list_cost_usd(price, wanted) / sampled if sampled and wanted else 1
 
+    def price_changes(self, endpoint: str) -> PriceChanges:
+        """The changes that a managed endpoint's price announces, for the mean request."""
+        return listed_changes(self.scenario.endpoints[endpoint].price, self.tokens, self.scenario.today)
+
     def costed_demand(self, arm: str, sums: PairSums) -> CostedDemand:
         """Build the demand to cost from a sample that has at least one task.
 
@@ -164,6 +169,7 @@ class Workload:
             requests_per_s=self.requests_per_s or 1,
             shape=self.load.shape,
             api_usd_per_task=api_usd,
+            api_price_changes=self.price_changes(self.scenario.baseline),
             growth_per_year=self.demand.growth_per_year,
             output_tokens=tokens.output if tokens else 0,
             api_accepted=sums.baseline_in_time / sums.tasks,

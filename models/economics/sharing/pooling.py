@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.economics.case import CostedDemand, Job, Pool, Supply, Tenant
+from models.economics.price_over_time import pooled_changes
 from models.economics.sharing.summed_shape import Stream, summed_shape
 from models.serving.capacity.estimate import estimate_rate
 from models.serving.lengths import RequestLengths
@@ -66,6 +67,9 @@ def pack(tenants: tuple[Tenant, ...], term_years: float) -> Packing:
         requests_per_s=load,
         shape=summed_shape(streams(range(len(tenants)))),
         api_usd_per_task=sum(usd) / load,
+        api_price_changes=pooled_changes(
+            [(w, each.demand.api_price_changes) for w, each in zip(weights, tenants, strict=True)]
+        ),
         growth_per_year=_growth(tenants, loads, term_years),
         output_tokens=sum(each.demand.requests_per_s * each.demand.output_tokens for each in tenants) / load,
         own_accepted=sum(

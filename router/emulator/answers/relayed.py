@@ -7,6 +7,7 @@ from models.errors import InputError, suggest
 from router.attempts.attempt import Attempt
 from router.attempts.call import Call
 from router.attempts.connection import Connection
+from router.attempts.prices import Target
 from router.attempts.reply_limits import ReplyLimits
 from router.attempts.task import Task
 from router.emulator.answers.answer import EmulatedAnswer
@@ -29,7 +30,7 @@ class Relayed:
     async def answer(self, request: Request) -> EmulatedAnswer:
         body = {field: value for field, value in request.body.items() if field not in _HANDLED_HERE}
         task = Task(copy_for(request.with_body(body), self._connection.endpoint, baseline=True), "live")
-        call = Call(self._connection, task, "served", None, None, self._limits)
+        call = Call(self._connection, task, "served", None, Target(price=None), self._limits)
         await call.run(time.monotonic(), replaceable=False)
         row, reply = call.attempt.row, call.attempt.reply
         if not call.attempt.ok:
