@@ -10,6 +10,7 @@ from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
 from router.protocols.documents import write_json
 from router.protocols.headers import Headers
 from router.protocols.reply import Reply
+from router.protocols.stream import StreamReader
 from router.protocols.translation import in_clients_terms
 from router.protocols.usage import Usage, estimate_tokens
 
@@ -113,3 +114,15 @@ class Attempt:
             output_tokens = reply.estimated_output_tokens or estimate_tokens(reply.answer)
             estimated = Usage(task.request.estimated_input_tokens, output_tokens, estimated=True)
             self.meter(estimated, price, task.started_at)
+
+    def settle_stream(self, task: Task, reader: StreamReader, price: Price | None, since: float) -> None:
+        """Take in a stream that has stopped, and time its tokens from `since`, on the reader's clock."""
+        self.settle(task, reader.reply(), price)
+        first_at, answer_at, last_at = reader.first_token_at, reader.first_answer_at, reader.last_token_at
+        if first_at is None or last_at is None:
+            return
+        self.row.ttft_ms = (first_at - since) * 1000
+        answer_ms = 0.0
+        if answer_at is not None:
+            self.row.first_answer_ms, answer_ms = (answer_at - since) * 1000, (last_at - answer_at) * 1000
+        self.time_tokens(task, (last_at - first_at) * 1000, answer_ms)

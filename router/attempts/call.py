@@ -248,14 +248,7 @@ class Call:
             row.outcome, row.error = "ok", None
         elif attempt.ok:
             attempt.fail("truncated", "the stream ended before the answer did")
-        attempt.settle(self._task, reader.reply(), self._price)
-        if reader.first_answer_at is not None:
-            row.first_answer_ms = (reader.first_answer_at - since) * 1000
-        if reader.first_token_at is None or reader.last_token_at is None:
-            return
-        row.ttft_ms = (reader.first_token_at - since) * 1000
-        answer_ms = (reader.last_token_at - (reader.first_answer_at or reader.last_token_at)) * 1000
-        attempt.time_tokens(self._task, (reader.last_token_at - reader.first_token_at) * 1000, answer_ms)
+        attempt.settle_stream(self._task, reader, self._price, since)
 
 
 def _decompressing(response: httpx.Response) -> Read:

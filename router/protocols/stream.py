@@ -92,8 +92,9 @@ class StreamReader:
         if tokens := events.count(self._token_mark):
             self._skimmed_tokens += tokens
             self.last_token_at = now
-            if self._keep_text:
-                self._postponed += events
+        # An event with no output may still open a tool call.
+        if self._keep_text and b"data:" in events:
+            self._postponed += events
         return True
 
     def _catch_up(self) -> None:

@@ -9,6 +9,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from router.attempts.connection import ClientContext
 from router.protocols.dialects import dialect_of_client
+from router.protocols.dialects.dialect import Dialect
 from router.protocols.headers import Headers
 from router.protocols.refusal import RefusalError
 
@@ -41,6 +42,10 @@ class Client:
         self._cycle = cycle if isinstance(cycle, RequestResponseCycle) else None
         self._handler = asyncio.current_task()
         self._watcher: asyncio.Task[None] | None = None
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_of_client(self._path, self.headers)
 
     def header(self, name: str) -> str | None:
         value = self.headers.get(name.encode())
@@ -127,7 +132,7 @@ class Client:
         await self.end(body)
 
     async def refuse(self, refusal: RefusalError) -> None:
-        await self.respond(refusal.status, JSON, dialect_of_client(self._path, self.headers).error(refusal))
+        await self.respond(refusal.status, JSON, self.dialect.error(refusal))
 
     async def _send(self, message: Message) -> None:
         try:

@@ -51,6 +51,9 @@ class Exchange:
             last = self._answered[-1]
             self._note_another_model(last)
             await (self._deliver_to_stalled(last) if self._client.is_stalled else self._deliver(last))
+        except RefusalError as refusal:
+            self._state.metrics.refusals(refusal.code).inc()
+            await self._client.refuse(refusal)
         except asyncio.CancelledError:
             # The cancellation is not raised again, because the request is over and uvicorn would print a
             # traceback.
@@ -62,9 +65,10 @@ class Exchange:
     async def _serve(self) -> None:
         task, config = self._task, self._config
         if task.experiment is None:
-            await self._try(
-                Route(config.matcher.endpoint_for_unmatched(task.request.model, task.deployment), "unmatched")
+            endpoint = config.matcher.endpoint_for_unmatched(
+                task.request.model, task.deployment, task.request.dialect
             )
+            await self._try(Route(endpoint, "unmatched"))
             return
         experiment, policy = config.settings.experiments[task.experiment], config.policies[task.experiment]
         route, attempt = policy.choose(task), None
@@ -169,7 +173,9 @@ class Exchange:
 
 def _task_for(config: ActiveConfig, client: Client, request: Request) -> Task:
     server = config.settings.server
-    experiment = config.matcher.experiment_for(request.model, client.headers, client.deployment)
+    experiment = config.matcher.experiment_for(
+        request.model, client.headers, client.deployment, request.dialect
+    )
     tags = client.header(server.tags_header)
     task = Task(
         request,

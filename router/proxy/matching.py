@@ -9,6 +9,9 @@ from models.economics.price import Price
 from models.economics.price_list import find_price
 from models.errors import InputError
 from router.attempts.azure import deployment_in
+from router.protocols.dialects import CHAT
+from router.protocols.dialects.dialect import Dialect
+from router.protocols.refusal import RefusalError
 from router.proxy.client_auth import KeyRing
 from router.settings.settings import Settings
 
@@ -37,15 +40,22 @@ class Matcher:
         self.has_deployments = bool(self._baseline_by_deployment)
 
     def experiment_for(
-        self, model: str | None, headers: dict[bytes, bytes], deployment: str | None = None
+        self,
+        model: str | None,
+        headers: dict[bytes, bytes],
+        deployment: str | None = None,
+        dialect: Dialect = CHAT,
     ) -> str | None:
         """Find the first experiment that takes the request. `deployment` is the one in an Azure path."""
         names = self._names_of(model, deployment)
         for name, experiment in self._experiments.items():
             wanted = experiment.match.models
-            if (not wanted or any(_fits(each, wanted) for each in names)) and self._takes_caller(
-                name, headers
-            ):
+            fits = (
+                any(_fits(each, wanted) for each in names)
+                if wanted
+                else self._may_get(experiment.baseline, model, dialect)
+            )
+            if fits and self._takes_caller(name, headers):
                 return name
         return None
 
@@ -60,11 +70,18 @@ class Matcher:
                 return name
         return None
 
-    def endpoint_for_unmatched(self, model: str | None, deployment: str | None = None) -> str:
-        return self._vendor_of(model, deployment) or self.default_endpoint
+    def endpoint_for_unmatched(
+        self, model: str | None, deployment: str | None = None, dialect: Dialect = CHAT
+    ) -> str:
+        """Choose the model's vendor, or raise RefusalError if that is none of the baselines."""
+        return self._vendor_of(model, deployment) or self._default_for(dialect)
 
     def endpoint_for_other_route(
-        self, headers: dict[bytes, bytes], model: str | None = None, deployment: str | None = None
+        self,
+        headers: dict[bytes, bytes],
+        model: str | None = None,
+        deployment: str | None = None,
+        dialect: Dialect = CHAT,
     ) -> str:
         """Choose the endpoint for a request that is not metered, as nearly as can be like one that is."""
         names = self._names_of(model, deployment)
@@ -72,11 +89,30 @@ class Matcher:
         for name, experiment in self._experiments.items():
             match = experiment.match
             if self._takes_caller(name, headers):
-                knows_caller = match.headers or name in self._keys
+                names_caller = bool(match.headers or name in self._keys)
+                knows_caller = names_caller and self._may_get(experiment.baseline, model, dialect)
                 if any(_fits(each, match.models) for each in names) or (knows_caller and not match.models):
                     return experiment.baseline
                 by_caller = by_caller or (experiment.baseline if knows_caller else None)
-        return self._vendor_of(model, deployment) or by_caller or self.default_endpoint
+        return self._vendor_of(model, deployment) or by_caller or self._default_for(dialect)
+
+    def _may_get(self, baseline: str, model: str | None, dialect: Dialect) -> bool:
+        """Whether a baseline may be sent a request although no `match.models` names its model."""
+        endpoint = self.baselines[baseline]
+        if dialect.universal or endpoint.model == model:
+            return True
+        if vendor := self._vendor_of(model, None):
+            return self.baselines[vendor].base_url == endpoint.base_url
+        return baseline in dialect.likely_speakers(self.baselines)
+
+    def _default_for(self, dialect: Dialect) -> str:
+        if speakers := dialect.likely_speakers(self.baselines):
+            return speakers[0]
+        message = (
+            f"no baseline is known to speak {dialect.api} or to sell this model, so the request was sent "
+            f'nowhere. Add "{dialect.api}" to the `protocols` of the endpoint that should get it.'
+        )
+        raise RefusalError(404, "no_endpoint", message)
 
     def _vendor_of(self, model: str | None, deployment: str | None) -> str | None:
         """Find the baseline that has this deployment or model, or else one whose provider lists the model."""

@@ -44,15 +44,19 @@ async def pass_through(
     declared_bytes = int(client.headers.get(b"content-length", 0))
     has_body = declared_bytes or b"transfer-encoding" in client.headers
     body: AsyncIterator[bytes] | None = client.stream_body() if has_body else None
-    may_name_model = too_large_for or b"json" in client.headers.get(b"content-type", b"")
+    dialect, content_type = client.dialect, client.headers.get(b"content-type", b"json")
+    may_name_model = too_large_for or b"json" in content_type
+    model_matters = len(matcher.baselines) > 1 or matcher.has_deployments or not dialect.universal
     check_size(declared_bytes if too_large_for else 0)
     with Spool() as spool:
         try:
             model = None
-            if body and may_name_model and (len(matcher.baselines) > 1 or matcher.has_deployments):
+            if body and may_name_model and model_matters:
                 model, body = await spool.fill(body), spool.pieces()
             row.requested_model = model and model[:MAX_NAME_CHARACTERS]
-            row.served_by = matcher.endpoint_for_other_route(client.headers, model, client.deployment)
+            row.served_by = matcher.endpoint_for_other_route(
+                client.headers, model, client.deployment, dialect
+            )
             client.added_headers = naming(task_id, row.served_by, row.route_reason or "")
             refusal = await _relay(config.runner, row.served_by, client, path, body, model)
             # A response that has begun is left unfinished, so the client sees the same broken connection.

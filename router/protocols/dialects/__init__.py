@@ -38,4 +38,7 @@ def read_logged_reply(api: Api, document: object) -> Reply:
 def dialect_of_client(path: str, headers: dict[bytes, bytes]) -> Dialect:
     """Tell whose SDK sent a request to any route, metered or not: Anthropic's or OpenAI's."""
     route = path.removeprefix("/v1")
-    return MESSAGES if b"anthropic-version" in headers or route.startswith(MESSAGES.path) else CHAT
+    if route.startswith(MESSAGES.path):
+        return MESSAGES
+    own_route = any(route.endswith(each.path) for each in DIALECTS.values() if each is not MESSAGES)
+    return MESSAGES if b"anthropic-version" in headers and not own_route else CHAT

@@ -67,6 +67,8 @@ class Dialect(ABC):
     usage_on_request = False
     """Whether a stream reports usage only if `stream_options` asks for it."""
     translatable = True
+    universal = True
+    """Whether nearly every vendor speaks it, so that using it says nothing of whom a prompt is meant for."""
 
     @abstractmethod
     def read(self, body: Document) -> Conversation: ...
@@ -108,6 +110,10 @@ class Dialect(ABC):
     def binds_to_provider(self, body: Document) -> bool:
         """Whether the client may come back for something that the endpoint keeps, or has encrypted."""
         return bool(body.get("store"))
+
+    def likely_speakers(self, baselines: dict[str, Endpoint]) -> list[str]:
+        """List the baselines that may be sent a request whose model none of them is known to sell."""
+        return list(baselines)
 
     def prompt_count(self, body: Document) -> int:
         return 1

@@ -53,6 +53,7 @@ class MessagesDialect(Dialect):
     skim = SKIM
     prompt_fields = ("messages", "system")
     limit_fields = ("max_tokens",)
+    universal = False
     own_fields = (
         *("system", "stop_sequences", "thinking", "output_config", "cache_control", "mcp_servers"),
         *_STATE_FIELDS,
@@ -155,6 +156,19 @@ class MessagesDialect(Dialect):
         if turns[0].get("role") == "system":
             return {**settings, "system": turns[0].get("content"), "messages": turns[1:]}
         return {**settings, "messages": turns}
+
+    def likely_speakers(self, baselines: dict[str, Endpoint]) -> list[str]:
+        declared = [name for name, each in baselines.items() if each.serves(self.api)]
+        undeclared = {name: each for name, each in baselines.items() if each.protocols is None}
+        claudes = [name for name, each in undeclared.items() if "claude" in each.model.lower()]
+        # If all traffic goes to one address that is no vendor's, it is a gateway or an engine.
+        one_address = len({each.base_url for each in baselines.values()}) == 1
+        gateways = [
+            name
+            for name, each in undeclared.items()
+            if one_address and each.provider is None and "openai." not in (each.base_url or "")
+        ]
+        return declared or claudes or gateways
 
     def session_id(self, body: Document) -> str | None:
         """Read Claude Code's session from `metadata.user_id`, which is JSON or, in old versions, text."""

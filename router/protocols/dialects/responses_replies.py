@@ -55,7 +55,11 @@ class ResponseDeltas(Deltas):
         kind = as_text(event.get("type"))
         self.error = self.error or error_in(event)
         if kind == "response.output_item.done":
-            self._items.append(event.get("item"))
+            self._items.append(item := as_dict(event.get("item")))
+            # A built-in tool's call may come whole, with no deltas before it.
+            if item.get("type") in CALL_ITEMS and not self.generated.tell():
+                self.generated.write(read_call(item).arguments)
+                return Token.ANSWER
         elif kind in _ENDINGS:
             response, status = as_dict(event.get("response")), kind.removeprefix("response.")
             output = response.get("output") or self._items
