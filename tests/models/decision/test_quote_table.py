@@ -35,8 +35,9 @@ def test_a_quote_needs_no_deployment_and_is_costed_as_offered():
 
 def test_the_premium_is_the_difference_from_the_plainer_quote():
     rows = {row.quote: row for row in usual().quotes}
+    unlimited = decided({name: QUOTES[name] | {"quantity": None} for name in ("acme", "budget")}).quotes
     assert rows["acme"].premium_saves_usd == pytest.approx(
-        rows["budget"].monthly_usd - rows["acme"].monthly_usd
+        unlimited[1].monthly_usd - unlimited[0].monthly_usd
     )
     assert "(NVSwitch) costs $6,200 more a GPU" in rows["acme"].premium and rows["budget"].premium is None
 
