@@ -3,6 +3,7 @@
 Parsing such a read, buffering it and waking a task costs more than the system calls that relay it.
 """
 
+import re
 from collections.abc import Callable
 
 import aiohttp
@@ -12,6 +13,8 @@ from router.attempts.reply_limits import FULL_READ_BYTES
 
 SHORTCUT_BYTES = 2**12
 """More than any token's event. Larger reads go through the parser, where memory and time are limited."""
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 
 Taker = Callable[[bytes], bool]
 """Deals with a piece of the body at once, or returns False and does nothing."""
@@ -23,13 +26,24 @@ class Handler(ResponseHandler):
     take: Taker | None = None
     last_parsed = b""
     content: aiohttp.StreamReader | None = None
+    head_so_far: bytes | None = None
+    """The last bytes of a response's headers while they are arriving, and otherwise None."""
 
     def data_received(self, data: bytes) -> None:
+        if self.head_so_far is not None:
+            data = self._without_nul_in_head(self.head_so_far, data)
         if data:
             if self.take is not None and (piece := _payload(data)) and self.take(piece):
                 return
             self.take, self.last_parsed = None, data if len(data) <= SHORTCUT_BYTES else b""
         super().data_received(data)
+
+    def _without_nul_in_head(self, before: bytes, data: bytes) -> bytes:
+        """aiohttp would discard a whole answer, which has been paid for, over one NUL in a header."""
+        blank_line = _BLANK_LINE.search(before + data)
+        self.head_so_far = None if blank_line else (before + data)[-2:]
+        end = blank_line.end() - len(before) if blank_line else len(data)
+        return data if data.find(0, 0, end) < 0 else data[:end].replace(b"\0", b"") + data[end:]
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)

@@ -60,6 +60,8 @@ class _Connector(aiohttp.TCPConnector):
         _connecting.set(False)
         _reused.set(connection.protocol in self._known)
         self._known.add(connection.protocol)
+        if isinstance(connection.protocol, Handler):
+            connection.protocol.head_so_far = b""
         return connection
 
 
