@@ -1,4 +1,4 @@
-"""Make users' text safe to show in a terminal or a spreadsheet."""
+"""Make users' text safe to show, and give each of their tags one spelling."""
 
 import re
 import unicodedata
@@ -16,3 +16,8 @@ def inert_cell(text: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])
     return f"'{text}" if start.startswith(("=", "+", "-", "@")) or text.startswith("\t") else text
+
+
+def tag_name(text: str) -> str:
+    """Return a tag's one spelling, so that letter case and Unicode form do not make two tags of it."""
+    return unicodedata.normalize("NFC", text).strip().lower()

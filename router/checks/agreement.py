@@ -5,14 +5,13 @@ scores as often as it agrees with itself, which is what a candidate has to match
 """
 
 from collections.abc import Callable
-from string import ascii_uppercase
 from typing import Any
 
 from router.checks.check_input import CheckFinding, CheckInput, found, quoted
-from router.checks.choice import picked_letter
+from router.checks.choice import options_of, picked_choice
 from router.checks.number import last_number
 from router.checks.structured import parse_json, same_json
-from router.checks.text import normalised
+from router.checks.text import bare
 from router.protocols.reply import Reply
 from router.settings.checks import SameAnswer, SameToolCall
 
@@ -23,20 +22,18 @@ def _value(text: str) -> Any:
     try:
         return parse_json(text)
     except ValueError:
-        return normalised(text, ignore_case=True).removesuffix(".")
-
-
-_READERS: dict[str, Callable[[str], Any]] = {
-    "text": _value,
-    "final_number": last_number,
-    "multiple_choice": lambda text: picked_letter(text, ascii_uppercase),
-}
+        return bare(text)
 
 
 def same_answer(check: SameAnswer, case: CheckInput) -> CheckFinding:
     if case.reference is None or case.reference.error:
         return NO_REFERENCE
-    read = _READERS[check.compare]
+    readers: dict[str, Callable[[str], Any]] = {
+        "text": _value,
+        "final_number": last_number,
+        "multiple_choice": lambda text: picked_choice(text, options_of(case)),
+    }
+    read = readers[check.compare]
     if not case.reference.answer.strip() or (wanted := read(case.reference.answer)) is None:
         return CheckFinding("lacking", f"the baseline's answer has no {check.compare.replace('_', ' ')}")
     given = read(case.reply.answer)

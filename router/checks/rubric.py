@@ -5,6 +5,7 @@ import secrets
 from typing import Literal
 
 from router.checks.check_input import CheckFinding, CheckInput, expected_texts, quoted
+from router.checks.text import without_thinking
 from router.protocols.documents import write_json
 from router.protocols.reply import Reply
 from router.protocols.request import Request
@@ -111,7 +112,7 @@ def shortened(text: str, max_chars: int) -> str:
 def read_judgement(reply: Reply) -> CheckFinding:
     if reply.finish_reason == "length":
         return CheckFinding("unavailable", "the judge ran out of tokens. Raise the check's max_output_tokens")
-    text = reply.answer.rpartition("</think>")[2]
+    text = without_thinking(reply.answer)
     try:
         # Parse from the first brace to the last, so that a reply that quotes a planted verdict is not JSON.
         judgement = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)

@@ -44,18 +44,30 @@ def schema_fault(schema: Any, document: Any) -> str | None:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    from router.checks.schema_patterns import PatternError, with_ecma_patterns
+
     try:
         dialect = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-        dialect.check_schema(schema)
+        dialect.check_schema(schema, format_checker=None)
+        # Without `$schema`, a `$ref` to the root keeps this validator and its patterns.
+        dialect, schema = with_ecma_patterns(dialect), _without(schema, "$schema")
         # Without a registry of its own, jsonschema fetches any URL that a `$ref` names.
         error = next(dialect(schema, registry=Registry()).iter_errors(document), None)
     except jsonschema.SchemaError as invalid:
         raise UnusableSchemaError(f"the schema is invalid: {invalid.message[:MAX_FAULT_CHARS]}") from None
+    except PatternError as invalid:
+        raise UnusableSchemaError(f"the schema is invalid: {invalid!s:.{MAX_FAULT_CHARS}}") from None
     except Unresolvable as missing:
         raise UnusableSchemaError(f"a $ref leads outside the schema: {quoted(missing.ref)}") from None
     except (TypeError, AttributeError, RecursionError):
         raise UnusableSchemaError("the schema is malformed, or refers to itself without end") from None
     return None if error is None else f"{error.json_path}: {error.message}"[:MAX_FAULT_CHARS]
+
+
+def _without(schema: Any, key: str) -> Any:
+    return (
+        {name: value for name, value in schema.items() if name != key} if isinstance(schema, dict) else schema
+    )
 
 
 def json_schema(check: JsonSchema, case: CheckInput) -> CheckFinding:

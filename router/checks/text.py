@@ -2,8 +2,17 @@
 
 import re
 import unicodedata
+from functools import partial
 
-from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
+from router.checks.check_input import (
+    NO_EXPECTED,
+    CheckFinding,
+    CheckInput,
+    as_text,
+    expected_texts,
+    found,
+    quoted,
+)
 from router.protocols.reply import STOPPED_EARLY, Reply
 from router.settings.checks import Contains, Exact, Refusal, Regex
 
@@ -33,9 +42,38 @@ _REFUSAL = re.compile(
 )
 
 
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d\u201e«»", '"')
+    | dict.fromkeys("\u2010\u2013\u2014\u2212", "-")
+)
+# The marks that frame an answer or end a sentence. A sign, a unit or a bracket may be part of the answer.
+_FRAME = re.compile(r"""^[\s"'*`¿¡「『]+|(?<![\s"'*`.!?,;:。、।؟」』])[\s"'*`.!?,;:。、।؟」』]+$""")
+_THINKING = re.compile(
+    r"</(?:\w+:)?(?:think|thinking|thoughts?|reasoning|analysis|scratchpad)>|\[/think\]|◁/think▷|<\|channel\|>final<\|message\|>",
+    re.IGNORECASE,
+)
+
+
+def without_thinking(text: str) -> str:
+    """Drop the reasoning that some servers leave at the start of an answer, under any usual tag."""
+    return _THINKING.split(text)[-1]
+
+
 def normalised(text: str, *, ignore_case: bool) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    return text.casefold() if ignore_case else text
+    """Even out spacing and Unicode forms and, with `ignore_case`, also letter case, quotes and dashes."""
+    if not ignore_case:
+        return " ".join(unicodedata.normalize("NFC", text).split())
+    # A superscript would become a digit under NFKC, so only the full-width forms are folded.
+    narrow = re.sub("[\uff01-\uff5e]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    folded = unicodedata.normalize("NFC", narrow.translate(_TYPOGRAPHY)).casefold()
+    return " ".join(folded.replace("i\u0307", "i").split())
+
+
+def bare(text: str) -> str:
+    """Reduce a short answer to what it says, without letter case or the punctuation around it."""
+    text = normalised(text, ignore_case=True)
+    return _FRAME.sub("", text) or text
 
 
 def _holds(text: str, part: str) -> bool:
@@ -49,15 +87,25 @@ def contains(check: Contains, case: CheckInput) -> CheckFinding:
     if not (wanted := [check.text] if check.text else expected_texts(case)):
         return NO_EXPECTED
     text = normalised(case.reply.answer, ignore_case=check.ignore_case)
-    held = any(_holds(text, normalised(part, ignore_case=check.ignore_case)) for part in wanted)
+    loosely = check.ignore_case and not check.text
+    parts = (bare(part) if loosely else normalised(part, ignore_case=check.ignore_case) for part in wanted)
+    held = any(_holds(text, part) for part in parts)
     return found(held, f"a text is missing: {quoted(wanted[0])}", content=not check.text)
 
 
 def exact(check: Exact, case: CheckInput) -> CheckFinding:
     if not (wanted := [check.text] if check.text else expected_texts(case)):
         return NO_EXPECTED
-    text = normalised(case.reply.answer, ignore_case=check.ignore_case)
-    equal = any(text == normalised(each, ignore_case=check.ignore_case) for each in wanted)
+    # A fixed text tests form, so by default only an expected answer is compared loosely.
+    ignore_case = not check.text if check.ignore_case is None else check.ignore_case
+    reduced = bare if ignore_case and not check.text else partial(normalised, ignore_case=ignore_case)
+    # An expected list may also be one answer.
+    whole = (
+        [as_text(case.expected), str(case.expected)]
+        if isinstance(case.expected, list) and not check.text
+        else []
+    )
+    equal = reduced(case.reply.answer) in map(reduced, wanted + whole)
     reason = f"wrong answer: {quoted(case.reply.answer.strip())}, expected {quoted(wanted[0])}"
     return found(equal, reason, content=not check.text)
 
@@ -76,7 +124,9 @@ def regex(check: Regex, case: CheckInput) -> CheckFinding:
         return CheckFinding("rejected", unmatched, content=True)
     given = (match["answer"] or "").strip()
     return found(
-        given in wanted, f"wrong answer: {quoted(given)}, expected {quoted(wanted[0])}", content=True
+        bare(given) in map(bare, wanted),
+        f"wrong answer: {quoted(given)}, expected {quoted(wanted[0])}",
+        content=True,
     )
 
 

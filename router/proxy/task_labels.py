@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from models.text import tag_name
 from router.protocols.documents import MalformedError, read_json
 
 EXPECTED_HEADER = "x-breakeven-expected"
@@ -12,7 +13,7 @@ MAX_TAG_CHARACTERS = 64
 def clean_tags(tags: Iterable[str]) -> list[str]:
     """Trim the tags and drop repeats. Tags past the limits are cut, since a label should not fail a
     request."""
-    return list(dict.fromkeys(filter(None, (tag.strip()[:MAX_TAG_CHARACTERS] for tag in tags))))[:MAX_TAGS]
+    return list(dict.fromkeys(filter(None, (tag_name(tag)[:MAX_TAG_CHARACTERS] for tag in tags))))[:MAX_TAGS]
 
 
 def read_expected(header: str | None) -> object:

@@ -15,7 +15,9 @@ _SEPARATOR = 31
 
 
 def joined_tags_sql(tags: str) -> str:
-    return f"array_to_string(list_sort(list_distinct({tags})), chr({_SEPARATOR}))"
+    # Older ledgers hold tags as they were typed, so they are respelled here as `tag_name` respells them.
+    named = f"list_transform({tags}, lambda tag: lower(nfc_normalize(tag)))"
+    return f"array_to_string(list_sort(list_distinct({named})), chr({_SEPARATOR}))"
 
 
 def split_tags_sql(joined: str) -> str:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_valida
 
 from models.errors import suggest
 from models.frozen import Frozen
+from models.text import tag_name
 from router.settings.field_types import ConfigPath, EnvName
 
 
@@ -20,8 +21,9 @@ class BaseCheck(Frozen):
     """Leave out the tasks that have one of these tags."""
 
     def covers(self, tags: Iterable[str]) -> bool:
-        present = set(tags)
-        return present.isdisjoint(self.except_tags) and not (self.tags and present.isdisjoint(self.tags))
+        present = set(map(tag_name, tags))
+        chosen = not self.tags or not present.isdisjoint(map(tag_name, self.tags))
+        return chosen and present.isdisjoint(map(tag_name, self.except_tags))
 
 
 class Finished(BaseCheck):
@@ -58,8 +60,9 @@ class Exact(BaseCheck):
     kind: Literal["exact"]
     text: str | None = Field(default=None, min_length=1)
     """The text that the answer must equal. The default is the task's expected answer."""
-    ignore_case: bool = False
-    """Treat upper and lower case alike."""
+    ignore_case: bool | None = None
+    """Treat upper and lower case alike. By default an expected answer is compared without its letter case
+    and the punctuation around it, and a fixed `text` is compared with both."""
 
 
 class FinalNumber(BaseCheck):
@@ -91,11 +94,11 @@ class Regex(BaseCheck):
 
 
 class MultipleChoice(BaseCheck):
-    """The answer picks the expected letter."""
+    """The answer picks the expected choice, by its label or its text."""
 
     kind: Literal["multiple_choice"]
     choices: str = Field(default="ABCDEFGHIJ", pattern="^[A-Z]{2,26}$")
-    """The letters that can be chosen."""
+    """The letters that can be chosen, unless the question labels its options in another way."""
 
 
 class JsonField(BaseCheck):

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from models.errors import InputError
 from router.files.small_files import read_json_file, read_text
 from router.settings.explain import explain
-from router.settings.overrides import from_assignment, from_environment, merge
+from router.settings.overrides import DEEP_KEY, MAX_KEY_PARTS, from_assignment, from_environment, merge
 from router.settings.references import broken_references
 from router.settings.settings import Settings
 
@@ -53,6 +53,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
             f"{path} does not exist. Write it with `breakeven init`, or name another with --config."
         )
     text = read_text(path, MAX_CONFIG_BYTES)
+    # tomllib takes memory that grows with the square of a key's depth.
+    if deep := DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise InputError(f"{path}, line {line}: a key has over {MAX_KEY_PARTS} parts. Is it the right file?")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

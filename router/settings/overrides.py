@@ -1,6 +1,7 @@
 """Single keys changed from outside the file: `BREAKEVEN_SECTION__KEY` variables and `--set KEY=VALUE`."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,11 @@ from models.errors import InputError, suggest
 from router.settings.settings import Settings
 
 PREFIX = "BREAKEVEN_"
+MAX_KEY_PARTS = 32
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.){0,200}+"|'[^'\n]{0,200}+')"""
+DEEP_KEY = re.compile(
+    rf"(?:^|[\[{{,])[ \t]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_KEY_PARTS}}}", re.MULTILINE
+)
 
 
 class _Sections(BaseSettings):
@@ -43,6 +49,10 @@ def from_assignment(assignment: str, document: Mapping[str, Any]) -> dict[str, A
     key, equals, value = (part.strip() for part in assignment.partition("="))
     if not (key and equals and value):
         raise InputError(f"--set {assignment}: write KEY=VALUE, such as demand.requests_per_day=2000000.")
+    if DEEP_KEY.search(key) or DEEP_KEY.search(value):
+        raise InputError(
+            f"--set {key[:40]}: a key has over {MAX_KEY_PARTS} parts. Write it as in the config."
+        )
     path = _key_path(key)
     table: Any = _toml_value(value)
     for part in reversed(path):

@@ -32,12 +32,16 @@ class Entry:
     requests: int = 1
     input_tokens: int | None = None
     """The count that the file gives."""
+    estimated_input_tokens: int | None = None
+    """An estimate from the text, where the format can make one more cheaply than `request` can."""
     cached_input_tokens: int | None = None
     output_tokens: int | None = None
     estimated: bool = False
     """Whether the file says that its counts are estimates."""
     prefix_blocks: tuple[int, ...] = ()
     """Hashes of the prompt's successive blocks. Equal hashes mean equal text."""
+    block_tokens: int = 0
+    """How many tokens each of `prefix_blocks` stands for."""
     failed: bool = False
     skipped: str | None = None
     """Why the row is left out, if it is not a request to a language model."""
@@ -50,7 +54,7 @@ class Entry:
     def input_length(self) -> int | None:
         """The file's count, or else an estimate from the text."""
         if self.input_tokens is None and self.request:
-            return self.request.estimated_input_tokens
+            return self.estimated_input_tokens or self.request.estimated_input_tokens
         return self.input_tokens
 
     @property

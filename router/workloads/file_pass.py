@@ -1,15 +1,24 @@
 """The state of one pass over a workload file, and readers for the columns that all formats share."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar, cast
 
+from models.text import tag_name
 from router.files.record import Record, column_key
+from router.files.records import read_again
 from router.files.times import Times, time_of_day_s
 from router.workloads.entry import Entry
 from router.workloads.names import ColumnNames, Names
+from router.workloads.token_columns import TokenCounts, has_counts, token_counts
 
 MAX_TOKENS_PER_REQUEST = 20_000_000
+_CLOCKS = ("time", "hour", "time_of_day")
+_ROWS_THAT_SETTLE = 2000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,16 @@ class FilePass:
         }
         self.names = ColumnNames(**usual | {role: (name,) for role, name in hints.columns.items()})
         self._times: dict[Names, Times] = {}
+        self._settled: dict[object, object] = {}
+        self.sessions: dict[str, tuple[int, float | None]] = {}
+        """For each session of a trace, the tokens that it has come to and the time of its latest turn."""
+
+    def settled(self, convention: Callable[[Iterator[Record], "FilePass"], T], record: Record) -> T:
+        """Work out one of the file's conventions from its first rows, once."""
+        if convention not in self._settled:
+            rows = chain([record], islice(read_again(record), _ROWS_THAT_SETTLE))
+            self._settled[convention] = convention(rows, self)
+        return cast(T, self._settled[convention])
 
     def time_s(self, record: Record, names: Names, offset_unit_s: float | None = None) -> float | None:
         if names not in self._times:
@@ -40,9 +59,19 @@ class FilePass:
     def start_s(self, record: Record, offset_unit_s: float | None = None) -> float | None:
         """Read the time of a row of a trace or usage table, whose date and time may be in two columns."""
         at_s = self.time_s(record, self.names.time, offset_unit_s)
-        if at_s and at_s % 86_400 == 0 and record.column(*self.names.time) != record.column("time", "hour"):
-            return at_s + time_of_day_s(record.text("time", "hour") or "")
-        return at_s
+        clock = record.column(*_CLOCKS)
+        if not (at_s and at_s % 86_400 == 0 and clock and clock != record.column(*self.names.time)):
+            return at_s
+        text = record.text(clock) or "0"
+        if re.search(r"\d{4}[-/.]\d\d?[-/.]|[-/.]\d\d?[-/.]\d{4}", text):
+            return self.time_s(record, (clock,))
+        try:
+            return at_s + time_of_day_s(text)
+        except ValueError as cause:
+            raise record.bad_value((clock,), cause) from None
+
+    def counts(self, record: Record) -> TokenCounts:
+        return token_counts(record, self.names, self.tokens)
 
     def tokens(self, record: Record, names: Names) -> int | None:
         """Read a token count of one request, and refuse one that is too large to be that."""
@@ -54,17 +83,29 @@ class FilePass:
 
     def tags(self, record: Record) -> tuple[str, ...]:
         given = record.nested(*self.names.tag)
-        tags = given if isinstance(given, list) else [given]
-        return tuple(str(tag).strip() for tag in tags if isinstance(tag, str | int))
+        tags = (
+            given
+            if isinstance(given, list)
+            else re.split(r"[,;|]", given)
+            if isinstance(given, str)
+            else [given]
+        )
+        return tuple(
+            dict.fromkeys(filter(None, (tag_name(str(tag)) for tag in tags if isinstance(tag, str | int))))
+        )
 
     def expected(self, record: Record) -> Any:
         expected = record.get(*self.names.expected)
+        listed = record.nested(*self.names.expected)
+        # A list of numbers in a cell is more likely one answer, such as a sorted list, than several.
+        if isinstance(listed, list) and listed and all(isinstance(each, str) for each in listed):
+            return listed
+        if isinstance(listed, dict) and listed.keys() == {"text", "answer_start"}:  # SQuAD's
+            return listed["text"] or None
         if isinstance(expected, str):
             # GSM8K and its descendants put the working first.
             working, mark, result = expected.rpartition("\n#### ")
             return (result if mark and "\n" not in result.strip() else working + mark + result).strip()
-        if isinstance(expected, dict) and expected.keys() == {"text", "answer_start"}:  # SQuAD's
-            return expected["text"] or None
         return expected
 
     def annotated(self, entry: Entry, record: Record) -> Entry:
@@ -73,19 +114,25 @@ class FilePass:
         entry.expected = entry.expected if expected is None else expected
         entry.tags = self.tags(record)
         entry.conversation = record.text(*self.names.conversation)
-        entry.at_s = self.time_s(record, self.request_time, 1)
+        entry.at_s = self.request_s(record)
+        counts = self.counts(record)
         if entry.input_tokens is None:
-            entry.input_tokens = self.tokens(record, self.names.input_tokens)
-            entry.cached_input_tokens = self.tokens(record, self.names.cached_tokens)
+            entry.input_tokens = counts.input
+            entry.cached_input_tokens = counts.cached
         if entry.output_tokens is None:
-            entry.output_tokens = self.tokens(record, self.names.output_tokens)
+            entry.output_tokens = counts.output
         return entry
 
-    @property
-    def request_time(self) -> Names:
-        """The columns that can time a prompt. `date` and `time` are left out, as they may be part of the
-        question."""
-        return self.names.time[:8]
+    def request_s(self, record: Record) -> float | None:
+        """Read the time of a request that has text."""
+        if record.column(*self.names.time[:8]) or not record.column(*self.request_time(record)):
+            return self.time_s(record, self.names.time[:8], 1)
+        return self.start_s(record)
+
+    def request_time(self, record: Record) -> Names:
+        """Return the columns that can time a prompt. Outside a log, a `date` may belong to the question."""
+        is_log = has_counts(record, self.names) and record.column("date", "datetime")
+        return self.names.time if is_log else self.names.time[:8]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from models.errors import InputError
+from models.text import tag_name
 from router.ledger.reader import open_ledger
 from router.ledger.storage.location import FORMAT_FILE
 from router.protocols.reply import Reply, read_tool_calls
@@ -75,7 +76,7 @@ def _entry(task: dict[str, Any]) -> Entry:
             ttft_ms=task["ttft_ms"],
             latency_ms=task["latency_ms"],
             http_status=task["http_status"],
-            tags=tuple(task["tags"] or ()),
+            tags=tuple(map(tag_name, task["tags"] or ())),
             conversation=task["cluster_id"],
         )
     )

@@ -6,6 +6,7 @@ Rows of its spend log have nearly the same fields and are read too.
 from dataclasses import replace
 from typing import Any
 
+from models.text import tag_name
 from router.protocols.dialects import DIALECTS, read_logged_reply
 from router.protocols.documents import Document, MalformedError, as_dict, as_list, as_text, objects_in
 from router.protocols.reply import Reply
@@ -125,7 +126,7 @@ def _error_status(record: Document) -> int | None:
 def _tags(record: Document) -> tuple[str, ...]:
     """Read the record's tags, without the two that LiteLLM adds for the client's user agent."""
     tags = map(as_text, as_list(record.get("request_tags")))
-    return tuple(tag for tag in tags if tag and not tag.startswith("User-Agent: "))
+    return tuple(tag_name(tag) for tag in tags if tag and not tag.startswith("User-Agent: "))
 
 
 def _conversation(record: Document) -> str | None:

@@ -8,7 +8,6 @@ from models.frozen import Frozen
 from router.files.times import EARLIEST_DATE_S
 from router.workloads.arrival_bins import WEEK_S, ArrivalBins
 from router.workloads.entry import Entry
-from router.workloads.formats.trace import PREFIX_BLOCK_TOKENS
 from router.workloads.lengths import LengthSummary, LengthTally
 from router.workloads.workload_file import WorkloadFile
 
@@ -98,7 +97,7 @@ class WorkloadTally:
     def _add_blocks(self, entry: Entry) -> None:
         blocks = entry.prefix_blocks
         known = next((at for at, block in enumerate(blocks) if block not in self._blocks), len(blocks))
-        self._reusable_tokens += min(known * PREFIX_BLOCK_TOKENS, entry.input_tokens or 0)
+        self._reusable_tokens += min(known * entry.block_tokens, entry.input_tokens or 0)
         self._blocks.update(blocks[known:])
 
     def summary(self) -> Summary:

@@ -10,7 +10,6 @@ from models.errors import InputError
 from router.protocols.request import Request
 from router.protocols.usage import TOKENS_PER_MESSAGE
 from router.workloads.entry import Entry
-from router.workloads.formats.trace import PREFIX_BLOCK_TOKENS
 from router.workloads.rewrite import streamed, with_answers, with_opening, with_output_length
 
 # Each word with its space is one token to common tokenizers, and four characters to the estimate.
@@ -25,7 +24,7 @@ def synthetic_request(entry: Entry, copy: str, number: int) -> Request:
     """Make up a prompt of the entry's length, sharing a prefix only where the workload says that it does."""
     tokens = max(1, (entry.input_tokens or 0) - TOKENS_PER_MESSAGE)
     if entry.prefix_blocks:
-        parts = [(f"block {block}", PREFIX_BLOCK_TOKENS) for block in entry.prefix_blocks]
+        parts = [(f"block {block}", entry.block_tokens) for block in entry.prefix_blocks]
     else:
         parts = [("cached", entry.cached_input_tokens or 0)]
     words: list[str] = []

@@ -16,8 +16,10 @@ from router.workloads.formats.chat import chat_request, checked, has_messages
 from router.workloads.formats.questions import question_request
 from router.workloads.logged_call import LoggedCall
 from router.workloads.names import Names
+from router.workloads.token_columns import USAGE
 
 _REQUEST = ("request", "request_body", "body")
+_FAILED = ("error", "failed", "failure", "timeout")
 
 
 def _answer_names(reading: FilePass) -> Names:
@@ -39,9 +41,9 @@ def _matches(record: Record, reading: FilePass) -> object:
     names = reading.names
     if isinstance(record.nested(*_REQUEST), dict):
         return True
-    metered = record.column("usage", *names.output_tokens) and record.column(*_answer_names(reading))
+    metered = record.column(*USAGE, *names.output_tokens) and record.column(*_answer_names(reading))
     answered = metered or "answer" in reading.hints.columns or _response(record, reading)
-    return (answered or record.column("usage")) and (has_messages(record) or record.column(*names.prompt))
+    return (answered or record.column(*USAGE)) and (has_messages(record) or record.column(*names.prompt))
 
 
 def _request(record: Record, reading: FilePass) -> Request:
@@ -54,14 +56,16 @@ def _request(record: Record, reading: FilePass) -> Request:
 
 
 def _usage(record: Record, reading: FilePass) -> Usage | None:
-    given, names = record.nested("usage"), reading.names
-    cells = record.child(given) if isinstance(given, dict) else record
+    counts = reading.counts(record)
     counted = {
-        "prompt_tokens": reading.tokens(cells, names.input_tokens),
-        "completion_tokens": reading.tokens(cells, names.output_tokens),
-        "prompt_tokens_details": {"cached_tokens": reading.tokens(cells, names.cached_tokens)},
+        "prompt_tokens": counts.input,
+        "completion_tokens": counts.output,
+        "cached_tokens": counts.cached,
     }
-    return normalise_usage(given) or normalise_usage(counted)
+    written = {"cache_write_tokens": record.count("cache_creation_input_tokens")}
+    return normalise_usage(record.nested(*USAGE)) or normalise_usage(
+        counted | {"prompt_tokens_details": written}
+    )
 
 
 def _reply(record: Record, reading: FilePass, request: Request) -> tuple[Reply, bool]:
@@ -85,7 +89,8 @@ def _reply(record: Record, reading: FilePass, request: Request) -> tuple[Reply, 
 def _http_status(record: Record) -> int | None:
     """Read the HTTP status, ignoring a `status` column that holds a word."""
     status = record.text("http_status", "status_code", "status") or ""
-    return int(status) if re.fullmatch(r"[2-5]\d\d", status) else None
+    found = re.match(r"\s*([2-5]\d\d)(?:[.,]0+)?(?:\s|$)", status)
+    return int(found[1]) if found else None
 
 
 def _amount(record: Record, *names: str) -> float | None:
@@ -99,13 +104,17 @@ def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
     request = _request(record, reading)
     reply, answer_known = _reply(record, reading, request)
     response = _response(record, reading) or {}
-    started_at = reading.time_s(record, reading.request_time, 1)
+    started_at = reading.request_s(record)
+    status, word = _http_status(record), (record.text("status") or "").strip().lower()
+    if reply.error is None and ((status or 200) >= 400 or word in _FAILED):
+        # What such a row holds in place of an answer is the error's text.
+        reply, answer_known = Reply(usage=reply.usage, error=reply.answer or f"status {status or word}"), True
     call = LoggedCall(
         request=request,
         reply=reply,
         answer_known=answer_known,
         model=request.model or record.child(response).text("model"),
-        http_status=_http_status(record),
+        http_status=status,
         started_at=reading.time_s(record.child(response), ("created",), 1)
         if started_at is None
         else started_at,

@@ -4,11 +4,13 @@ Each turn of the user is one request, which carries the conversation so far.
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from router.files.record import Record, shown
 from router.protocols.documents import Document, as_list
 from router.protocols.request import Request
+from router.protocols.usage import TOKENS_PER_MESSAGE, estimate_tokens
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
 
@@ -54,12 +56,16 @@ def _read_sharegpt(record: Record, reading: FilePass) -> Iterator[Entry]:
     asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
     if not asked:
         yield Entry(skipped="a conversation with no turn of the user")
+    # Counting each request's tokens afresh would take time that grows with the square of the turns.
+    tokens = list(accumulate(estimate_tokens(each["content"]) + TOKENS_PER_MESSAGE for each in messages))
+    tags = reading.tags(record)
     for index in asked:
         reply = next((each for each in messages[index + 1 : index + 2] if each["role"] == "assistant"), None)
         yield Entry(
             request=Request("chat", {"messages": messages[: index + 1]}),
+            estimated_input_tokens=tokens[index],
             sample_answer=reply["content"] if reply else None,
-            tags=reading.tags(record),
+            tags=tags,
         )
 
 

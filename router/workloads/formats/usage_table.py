@@ -6,6 +6,7 @@ from router.files.record import Record
 from router.protocols.documents import objects_in
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
+from router.workloads.token_columns import token_counts
 
 _END = ("end_time", "bucket_end", "period_end")
 
@@ -18,7 +19,9 @@ def _matches(record: Record, reading: FilePass) -> object:
 def _totals(cells: Record, reading: FilePass, at_s: float, until_s: float | None) -> Entry:
     names = reading.names
     requests = cells.count(*names.requests)
-    input_tokens, output_tokens = cells.count(*names.input_tokens), cells.count(*names.output_tokens)
+    input_tokens, cached_tokens, output_tokens = token_counts(
+        cells, names, lambda row, each: row.count(*each)
+    )
     if requests is None and (input_tokens or output_tokens or cells.get(*names.requests) is not None):
         raise cells.missing(*names.requests)
     # OpenAI's export leaves the cells of an idle period empty.
@@ -28,7 +31,7 @@ def _totals(cells: Record, reading: FilePass, at_s: float, until_s: float | None
         until_s=until_s,
         requests=requests or 0,
         input_tokens=input_tokens,
-        cached_input_tokens=cells.count(*names.cached_tokens),
+        cached_input_tokens=cached_tokens,
         output_tokens=output_tokens,
     )
 

@@ -8,7 +8,7 @@ import trustme
 from router.checks.grader import Grader
 from router.checks.judge import judge_budget_of
 from router.checks.judge_budget import JudgeBudgetError
-from router.checks.rubric import DEFAULT_RUBRIC
+from router.checks.rubric import DEFAULT_RUBRIC, read_judgement
 from router.protocols.reply import Reply, ToolCall
 from router.protocols.request import Request
 from router.settings.checks import Judge
@@ -153,3 +153,9 @@ async def test_it_does_not_guess_at_a_picture(tmp_path, referee):
     request = Request("chat", {"messages": [{"role": "user", "content": picture}]})
     grade = await grade_once(judged(tmp_path, referee), Reply("A cat"), request)
     assert (grade.accepted, referee.received) == (None, [])
+
+
+@pytest.mark.parametrize("tags", [("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]"), ("", "</think>")])
+def test_the_judges_reasoning_is_passed_over_under_any_usual_tag(tags):
+    thought = "I owe an object with {reason, verdict}.".join(tags)
+    assert read_judgement(Reply(thought + '{"reason": "Right.", "verdict": "accept"}')).status == "passed"

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from router.checks.check_input import CheckInput
-from router.checks.choice import picked_letter
+from router.checks.choice import picked_choice
 from router.checks.number import last_number
 from router.checks.worker import RULES
 from router.protocols.reply import Reply, ToolCall
@@ -56,6 +56,15 @@ def find(check, answer="", expected=None, body=None, calls=(), reference=None):
         ("9" * 5000, 9, False),
         ("0", 0, True),
         ("8", [7, 8], True),
+        ("Das sind 3,5 Liter", 3.5, True),
+        ("1.234,50", 1234.5, True),
+        ("Es kostet 1.234 Euro", 1234, True),
+        ("The answer is 1.234", 1234, False),
+        ("Il y en a 12 500", 12500, True),
+        ("12\u202f500", 12500, True),
+        ("1,23,456", 123456, True),
+        ("It is 72 or 73.", 73, False),
+        ("0.25 or 25%", 25, True),
     ],
 )
 def test_final_number(answer, expected, right):
@@ -84,10 +93,41 @@ def test_tolerance_is_absolute_and_includes_its_end():
         ("The answer is B or C", None),
         ("A) cat\nB) dog", None),
         ("Answer: B. No, the correct option is (D)", "D"),
+        ("answer: b", "B"),
+        ("the answer is (c).", "C"),
+        ("Die Antwort ist B.", "B"),
+        ("A resposta correta é C", "C"),
+        ("La réponse est : A.", "A"),
+        ("答案是B。", "B"),
+        ("正解はＣです", "C"),
+        ("Ответ: D", "D"),
+        ("b) Paris", "B"),
+        ("B!", "B"),
+        ("Answer: B, D", None),
+        ("Answer: A, B, C, D", None),
+        ("Answer: B and D", None),
+        ("Answer: B/D", None),
+        ("Answer: B D", None),
+        ("Answer: (B) or (D)", None),
+        ("answer: b or d", None),
+        ("Antwort: B oder D", None),
+        ("答案是B或D", None),
+        ("The answer is B, but it could also be D.", None),
+        ("Answer: B. Or maybe D.", None),
+        ("B. Or perhaps C", None),
+        ("The answer is either B or C", None),
+        ("Answer: B, not D", "B"),
+        ("Answer: B, D is wrong", "B"),
+        ("Answer: B, and A is not true", "B"),
+        ("The answer is B because A or C would sink", "B"),
+        ("Answer: B. I checked it twice.", "B"),
+        ("Answer: B, a mammal", "B"),
+        ("It is not B", None),
+        ("<think>Answer: A</think>C", "C"),
     ],
 )
 def test_picked_letter(answer, letter):
-    assert picked_letter(answer, "ABCDEFGHIJ") == letter
+    assert picked_choice(answer, dict.fromkeys("ABCDEFGHIJ", "")) == letter
 
 
 @pytest.mark.parametrize(
@@ -99,7 +139,14 @@ def test_picked_letter(answer, letter):
         ({"kind": "contains", "ignore_case": False}, "paris", "Paris", "rejected", True),
         ({"kind": "contains", "text": "Regards"}, "Regards, Al", None, "passed", False),
         ("exact", " Cafe\u0301\n", "Café", "passed", True),
-        ("exact", "Paris.", "Paris", "rejected", True),
+        ("exact", "**PARIS.**", "Paris", "passed", True),
+        ("exact", "it\u2019s İzmir。", "It's Izmir", "passed", True),
+        ("exact", "-5", "5", "rejected", True),
+        ("exact", "C", "C++", "rejected", True),
+        ("exact", '["a", "b"]', ["a", "b"], "passed", True),
+        ({"kind": "exact", "ignore_case": False}, "Paris.", "Paris", "rejected", True),
+        ({"kind": "exact", "text": "OK"}, "ok", None, "rejected", False),
+        ("contains", "It is Paris, of course", "Paris.", "passed", True),
         ("multiple_choice", "Answer: B", "b", "passed", True),
         ("multiple_choice", "Answer: B", "(C)", "rejected", True),
         ("multiple_choice", "Answer: B", 1, "lacking", False),
@@ -209,3 +256,42 @@ def test_any_text_gets_a_finding(answer, expected):
 @given(st.decimals(-(10**12), 10**12, places=3))
 def test_a_number_reads_back_as_it_was_written(number):
     assert last_number(f"Step 2 gives {number:,f}.") == number
+
+
+@pytest.mark.parametrize(
+    ("options", "expected", "right", "wrong"),
+    [
+        (
+            "1. car\n2. pear\n3. dog",
+            "2",
+            ["2", "The answer is 2.", "(2) pear", "Pear."],
+            ["3", "1 or 2", "not pear"],
+        ),
+        ("(i) car (ii) pear (iii) dog", "ii", ["II", "Answer: (ii)"], ["iii", "Answer: i, ii"]),
+        ("A) car\nB) pear\nC) dog", "pear", ["B", "It is a pear"], ["A", "pear or dog"]),
+        (
+            "A. car\nB. pear\nC. Both A and B",
+            "C",
+            ["C. Both A and B", "Answer: C) Both A and B"],
+            ["A and B"],
+        ),
+        ("1. Think.\n2. Give the letter.", "B", ["Answer: B"], ["2"]),
+    ],
+)
+def test_a_choice_may_be_given_by_the_questions_own_label_or_by_its_text(options, expected, right, wrong):
+    body = {"messages": [{"role": "user", "content": f"Which is a fruit?\n{options}"}]}
+    statuses = {answer: find("multiple_choice", answer, expected, body).status for answer in right + wrong}
+    assert statuses == dict.fromkeys(right, "passed") | dict.fromkeys(wrong, "rejected")
+
+
+@pytest.mark.parametrize(
+    ("schema", "right", "wrong"),
+    [
+        ({"pattern": r"^\p{L}+$"}, '"Zoë"', '"R2"'),
+        ({"pattern": r"^\d+\-$"}, '"12-"', '"12-\\n"'),
+        ({"patternProperties": {r"^\p{Lu}": {}}, "additionalProperties": False}, '{"É": 1}', '{"é": 1}'),
+    ],
+)
+def test_a_schemas_patterns_are_ecma_262(schema, right, wrong):
+    check = {"kind": "json_schema", "schema": schema}
+    assert [find(check, answer).status for answer in (right, wrong)] == ["passed", "rejected"]

@@ -140,3 +140,12 @@ def test_a_heading_without_a_name_is_the_only_complaint(path):
     with pytest.raises(InputError) as refusal:
         load_settings(path)
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("shape", ["{} = 1", "[{}]", "x = {{ {} = 1 }}"])
+def test_a_key_of_absurd_depth_is_refused_in_a_short_message(tmp_path, shape):
+    (tmp_path / "deep.toml").write_text("\n" + shape.format(".".join("a" * 10_000)))
+    with pytest.raises(
+        InputError, match=r"deep.toml, line 2: a key has over 32 parts\. Is it the right file\?$"
+    ):
+        load_settings(tmp_path / "deep.toml")

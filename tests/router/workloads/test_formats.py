@@ -179,7 +179,7 @@ def test_a_total_of_some_requests_says_so(tmp_path):
     ("text", "message"),
     [
         (BURST + "130,d,GPT-4,,1,1,API log\n", "line 5: Request tokens has no value"),
-        (BURST + "Total,,,2000,300,2300,\n", "line 5: Timestamp = 'Total'"),
+        (BURST + "Later,,,2000,300,2300,\n", "line 5: Timestamp = 'Later'"),
         ("hour,input_tokens,output_tokens\n2025-03-01 10:00,900,10\n", "line 2: .* look like totals"),
         ("question,answer\nWhy?,1\n,2\n", "line 3: question has no value"),
         ("question,answer\n", "no rows of data"),
