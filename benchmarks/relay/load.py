@@ -29,15 +29,15 @@ def chat_body(script: str = "", chunks: int = 0) -> bytes:
     return json.dumps(body | ({"stream": True, "max_tokens": chunks} if chunks else {})).encode()
 
 
-async def closed_loop(base_url: str, clients: int, duration_s: float, chunks: int = 0) -> list[float]:
+async def closed_loop(
+    base_url: str, clients: int, duration_s: float, chunks: int = 0, route: str = "/chat/completions"
+) -> list[float]:
     """Each client sends its next request when the last has ended. Returns their latencies in seconds."""
     latencies_s, ends_at = [], time.monotonic() + duration_s
 
     async def client(session: aiohttp.ClientSession) -> None:
         while (began := time.monotonic()) < ends_at:
-            async with session.post(
-                f"{base_url}/chat/completions", data=chat_body("gap_ms=5", chunks)
-            ) as reply:
+            async with session.post(base_url + route, data=chat_body("gap_ms=5", chunks)) as reply:
                 body = await reply.read()
             latencies_s.append(time.monotonic() - began)
             if reply.status != 200 or body.count(b"word") != (chunks or 150):

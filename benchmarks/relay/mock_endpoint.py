@@ -49,12 +49,39 @@ _ENDINGS = {
 }
 
 
+def _named(kind: str, **fields: object) -> bytes:
+    data = json.dumps({"type": kind, **fields}, separators=(",", ":"))
+    return f"event: {kind}\ndata: {data}\n\n".encode()
+
+
+_MESSAGE = {"id": "msg_0123456789abcdefghijklmn", "type": "message", "role": "assistant", "model": "big"}
+_MESSAGE["usage"] = {"input_tokens": 250, "cache_read_input_tokens": 0, "output_tokens": 200}
+_TEXT = {"content": [{"type": "text", "text": "word " * 150}], "stop_reason": "end_turn"}
+_MESSAGE_REPLY = _whole("200 OK", json.dumps(_MESSAGE | _TEXT).encode())
+_MESSAGE_OPENING = _framed(
+    _named("message_start", message=_MESSAGE | {"content": []})
+    + _named("content_block_start", index=0, content_block={"type": "text", "text": ""})
+)
+_MESSAGE_TOKENS = [
+    _framed(_named("content_block_delta", index=0, delta={"type": "text_delta", "text": f" word{number}"}))
+    for number in range(97)
+]
+_MESSAGE_ENDING = _framed(
+    _named("content_block_stop", index=0)
+    + _named("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": 200})
+    + _named("message_stop")
+) + _framed(b"")
+
+
 class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:
         self._transport, self._parser, self._body = transport, httptools.HttpRequestParser(self), b""
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
+
+    def on_url(self, url: bytes) -> None:
+        self._speaks_messages = url.endswith(b"/messages")
 
     def on_body(self, body: bytes) -> None:
         self._body += body
@@ -73,19 +100,22 @@ class Connection(asyncio.Protocol):
             self._transport.write(_STREAM_HEAD + b"".join(_TOKENS[:5]))
         elif request.get("stream"):
             gap = re.search(r"gap_ms=(\d+)", prompt)
-            self._transport.write(_STREAM_HEAD + _framed(_delta({"role": "assistant", "content": ""})))
-            self._stream(request["max_tokens"], int(gap[1]) / 1000 if gap else 0, "stream_options" in request)
+            opening = _framed(_delta({"role": "assistant", "content": ""}))
+            ending = _MESSAGE_ENDING if self._speaks_messages else _ENDINGS["stream_options" in request]
+            self._transport.write(_STREAM_HEAD + (_MESSAGE_OPENING if self._speaks_messages else opening))
+            self._stream(request["max_tokens"], int(gap[1]) / 1000 if gap else 0, ending)
         else:
-            self._transport.write(_REPLY)
+            self._transport.write(_MESSAGE_REPLY if self._speaks_messages else _REPLY)
 
-    def _stream(self, tokens_left: int, gap_s: float, with_usage: bool) -> None:
+    def _stream(self, tokens_left: int, gap_s: float, ending: bytes) -> None:
         if self._transport.is_closing():
             return
         if tokens_left:
-            self._transport.write(_TOKENS[tokens_left % len(_TOKENS)])
-            asyncio.get_running_loop().call_later(gap_s, self._stream, tokens_left - 1, gap_s, with_usage)
+            tokens = _MESSAGE_TOKENS if self._speaks_messages else _TOKENS
+            self._transport.write(tokens[tokens_left % len(tokens)])
+            asyncio.get_running_loop().call_later(gap_s, self._stream, tokens_left - 1, gap_s, ending)
         else:
-            self._transport.write(_ENDINGS[with_usage])
+            self._transport.write(ending)
 
     def _fail(self, fault: str, streamed: bool) -> None:
         error = b'{"error":{"message":"overloaded"}}'

@@ -14,7 +14,7 @@ import httpx
 import psutil
 import tomli_w
 
-from tests.support.cli import BREAKEVEN, free_port
+from tests.support.cli import free_port
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 KEY = "sk-benchmark-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -100,7 +100,12 @@ def bare_relay(folder: Path, upstream: str) -> AbstractContextManager[Target]:
 
 
 def breakeven(
-    folder: Path, upstream: str, sample: float = 0.1, candidate_timeout_s: float = 600, policy: str = "shadow"
+    folder: Path,
+    upstream: str,
+    sample: float = 0.1,
+    candidate_timeout_s: float = 600,
+    policy: str = "shadow",
+    checkout: Path = REPOSITORY,
 ) -> AbstractContextManager[Target]:
     """With client keys, the ledger and its text on, and the sample shadowed and checked."""
     endpoint = {"base_url": upstream}
@@ -120,7 +125,8 @@ def breakeven(
     config["experiments"]["bench"] |= {"shadow_concurrency": 256, "policy": policy, "max_in_flight": limits}
     (folder / "breakeven.toml").write_text(tomli_w.dumps(config))
     port = free_port()
-    return _started([BREAKEVEN, "serve", "--port", port], port, folder, ROUTER_KEYS=KEY)
+    command = [sys.executable, "-P", "-m", "tui", "serve", "--port", port]
+    return _started(command, port, folder, ROUTER_KEYS=KEY, PYTHONPATH=str(checkout))
 
 
 def litellm(folder: Path, upstream: str, more_yaml: str = "", **env: str) -> AbstractContextManager[Target]:
