@@ -13,6 +13,7 @@ from models.economics.bill import Bill, fleet_bill
 from models.economics.case import MONTH_S, Case, FleetCase, HostedCase, Tenant
 from models.economics.costs import Costs
 from models.economics.fleet import Fleet, Outlook, size_fleet
+from models.economics.ownership import annuity_usd
 from models.economics.price_over_time import PriceChanges, mean_factor
 from models.economics.sharing.pooling import pack
 
@@ -218,6 +219,17 @@ def _at_later_rent(case: FleetCase, now: _UncostedYear) -> FleetCase:
     return replace(case, offer=replace(offer, price_usd=price_usd))
 
 
+def _rent_for_each_month_served(case: FleetCase) -> float:
+    """The months of rent paid for each month of the term. A reservation that outlasts it is owed in full."""
+    costs = case.costs
+    if case.offer.tenure != "reserved" or costs.reserved_years <= costs.term_years:
+        return 1
+    term, whole = (
+        annuity_usd(1, 0, costs.discount_rate, each) for each in (costs.term_years, costs.reserved_years)
+    )
+    return term / whole
+
+
 def _nodes_held(case: FleetCase, start_month: int, earlier: list[Year]) -> int:
     if case.offer.tenure == "on_demand":
         return 0
@@ -238,6 +250,8 @@ def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]
     top_rate = outlooks[0].rate * max(growth, 1 / growth) ** (year.months / 24)
     fleet = size_fleet(case, outlooks, top_rate, _nodes_held(case, now.start_month, earlier))
     bill = {line: usd * workload.fleet_share for line, usd in fleet_bill(case.offer, fleet.use).items()}
+    if "rent" in bill:
+        bill["rent"] *= _rent_for_each_month_served(case)
     if case.overflow:
         bill["overflow"] = fleet.overflow_share * year.api_usd
     return year._replace(

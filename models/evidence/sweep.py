@@ -1,10 +1,47 @@
 """What a sweep finds. It is stored in the ledger as JSON, and replaces modelled capacity."""
 
-from pydantic import NonNegativeFloat
+from collections.abc import Sequence
+from typing import Self
 
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from models.economics.arrivals import Floats
+from models.evidence.tolerances import SPREAD_WITHIN, TAIL_WITHIN
 from models.frozen import Frozen
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
+
+
+class LengthSpread(Frozen):
+    """How lengths vary, in multiples of their mean."""
+
+    twentieths: tuple[PositiveFloat, ...] = Field(min_length=1)
+    """The mean of each twentieth of the requests, shortest first."""
+    longest: PositiveFloat
+
+    @classmethod
+    def of(cls, lengths: Sequence[float]) -> Self:
+        ordered = np.sort(np.maximum(1.0, lengths))
+        ordered /= ordered.mean()
+        twentieths = np.repeat(ordered, 20).reshape(20, -1).mean(axis=1)
+        return cls(twentieths=tuple(float(f"{each:.3g}") for each in twentieths), longest=ordered[-1])
+
+    @property
+    def deviation(self) -> float:
+        """The mean distance from the mean. Unlike a variance, a small sample gives it well."""
+        return float(np.abs(np.array(self.twentieths) - 1).mean())
+
+    def covers(self, lengths: Sequence[float]) -> bool:
+        """Whether these lengths vary no more than this, and have no longer tail."""
+        tail = float(np.quantile(lengths, 0.99) / np.mean(lengths))
+        allowed = self.deviation + SPREAD_WITHIN * (1 + self.deviation)
+        return self.of(lengths).deviation <= allowed and tail <= TAIL_WITHIN * self.longest
+
+    def ranked_as(self, lengths: Floats) -> Floats:
+        """Lengths with this spread, in the same order of size as the given ones."""
+        ranks = lengths.argsort(kind="stable").argsort()
+        return np.array(self.twentieths)[ranks * len(self.twentieths) // len(lengths)]
 
 
 class SweptPoint(Frozen):
@@ -36,6 +73,11 @@ class SweepResult(Frozen):
     input_tokens: float
     """The mean input length, as this endpoint counted it."""
     output_tokens: float
+    input_spread: LengthSpread | None = None
+    """Null in a sweep from an earlier release, which then counts as one of equal lengths."""
+    output_spread: LengthSpread | None = None
+    free_answers: bool = False
+    """Whether every answer was as long as the model chose to make it."""
     cached_share: float | None = None
     """The share of input tokens that hit the prefix cache."""
     curve: tuple[SweptPoint, ...] = ()

@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from models.decision.options.capacities import DeploymentCapacity, mean_lengths, size_deployments
+from models.decision.options.capacities import DeploymentCapacity, size_deployments
+from models.decision.options.sweep_match import mean_lengths
 from models.decision.options.workload import Workload
+from models.economics.demand import sizing_slo
 from models.evidence.sweep import SweepResult
 from models.serving.capacity.admission import Limits, work_of
 from models.serving.capacity.burst_limits import HEADROOM, burst_limits
@@ -30,7 +32,7 @@ def read_admission_limits(
     undeclared = (each for each in experiment.serving if each not in experiment.max_in_flight)
     if not (wanted := [each for each in undeclared if not settings.endpoints[each].priced]):
         return {}
-    scenario = scenario_of(settings, name)
+    scenario = replace(scenario_of(settings, name), sizes_at_saturation=True)
     evidence = gather_evidence(calls, settings, name, scenario.compared)
     sweeps = [each for each in evidence.sweeps if _speaks_for(each, settings)]
     # Another deployment matters only if its sweep corrects the serving model.
@@ -98,7 +100,8 @@ def _near(before: float, now: float) -> bool:
 
 def _swept(sweeps: list[SweepResult], experiment: Experiment) -> AdmissionLimits:
     """Derive limits from a sweep alone: the requests that were in flight at capacity, by Little's law."""
-    usable = [each for each in sweeps if each.conclusive and (each.slo or Slo()) == (experiment.slo or Slo())]
+    slos = experiment.slo or Slo(), sizing_slo(experiment.slo, experiment.demand)
+    usable = [each for each in sweeps if each.conclusive and (each.slo or Slo()) in slos]
     if not usable:
         remedy = "Sweep it, or give it a deployment or max_in_flight"
         return AdmissionLimits(None, f"it has no conclusive sweep at this SLO. {remedy}")

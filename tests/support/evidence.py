@@ -26,7 +26,7 @@ from models.evidence.experiment import (
     Traffic,
 )
 from models.evidence.scenario import EndpointTerms, Scenario
-from models.evidence.sweep import SweepResult, SweptPoint
+from models.evidence.sweep import LengthSpread, SweepResult, SweptPoint
 from models.fabric.acceptance.findings import DrillResult
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
@@ -106,6 +106,8 @@ def sweep(requests_per_s=10.0, **changes):
         "high_requests_per_s": requests_per_s * 1.04,
         "input_tokens": INPUT_TOKENS,
         "output_tokens": OUTPUT_TOKENS,
+        "input_spread": LengthSpread.of([each.input_tokens for each in LENGTHS]),
+        "output_spread": LengthSpread.of([each.output_tokens for each in LENGTHS]),
         "curve": curve,
         "requests": 6000,
     }

@@ -31,7 +31,7 @@ def fabric_proofs(
                 deployment=capacity.replica.deployment,
                 catalogue=scenario.catalogue,
                 mix=capacity.mix,
-                slo=scenario.slo,
+                slo=scenario.sizing_slo,
                 load=workload.load,
                 costs=scenario.costs,
                 simulate=scenario.simulate,

@@ -84,7 +84,7 @@ class _Sides(NamedTuple):
 
     def formula_rate(self, replica: Replica) -> float:
         assert self.capacity.mix is not None
-        return _estimate(replica, self.capacity.mix, self.workload.scenario.slo)
+        return _estimate(replica, self.capacity.mix, self.workload.scenario.sizing_slo)
 
     def node_rate(self, replica: Replica) -> float:
         return replica.per_node(self.formula_rate(replica))
@@ -95,7 +95,7 @@ class _Sides(NamedTuple):
         like, scenario, capacity = self.costed_like, self.workload.scenario, self.capacity
         assert capacity.rate and capacity.mix and capacity.modelled
         rate = (
-            scenario.simulate(replica, capacity.mix, scenario.slo).requests_per_s
+            scenario.simulate(replica, capacity.mix, scenario.sizing_slo).requests_per_s
             if self.formula_rate(replica)
             else 0
         )

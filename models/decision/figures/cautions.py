@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from models.decision.figures.invoice import reconcile
-from models.decision.options.capacities import DeploymentCapacity, sweep_applies
+from models.decision.options.capacities import DeploymentCapacity
+from models.decision.options.sweep_match import is_sweep_of
 from models.decision.options.workload import Workload
 from models.decision.results.engineering import FabricWorth
 from models.decision.results.notes import Caution
@@ -171,22 +172,26 @@ def _of_demand(workload: Workload) -> Found:
             f"This experiment bears {workload.fleet_share:.0%} of a shared fleet. "
             "That holds only if the others move too, onto the same model, and their volumes change with its.",
         )
-    if (
-        not (scenario.slo and scenario.slo.has_limits)
-        and workload.demand.deadline_hours is None
-        and scenario.deployments
-    ):
-        yield "no_slo", "No SLO is set, so fleets are sized at saturation, where answers are slow. Set `slo`."
-    price = scenario.endpoints[scenario.baseline].price
-    if (
-        (workload.demand.deadline_hours or 0) >= 24
-        and price
-        and not price.batch_discount
-        and "batch" not in price.source
-    ):
+    if load.gap_hours:
         yield (
-            "batch_price",
-            "Work that can wait a day often has a cheaper batch API. Set `batch` or `price.batch_discount`.",
+            "meter_gap",
+            f"The meter was silent for {span(load.gap_hours)} that the other days show to be busy. That time "
+            "is counted like those days. If there was really no traffic, the demand is lower.",
+        )
+    if workload.requests_per_s and workload.api_bill.source == "sample" and workload.tokens:
+        yield (
+            "replayed_traffic",
+            "No traffic was metered, so the replayed requests stand for all of it: their lengths, their cost "
+            "and their use of the cache. To count the real bill, run the router for a week, or give a usage "
+            "export as `demand.file`.",
+        )
+    yield from workload.api_bill.notes
+    yield from ((doubt.code, f"{doubt.text} {doubt.next_step}") for doubt in workload.api_bill.doubts)
+    if (slo := workload.slo) and slo != scenario.slo and scenario.deployments:
+        yield (
+            "no_slo",
+            f"No SLO is set, so fleets are sized for an assumed one: the first token within "
+            f"{slo.ttft_ms:,g} ms, then {slo.tpot_ms:g} ms a token. Set `slo` to what you need.",
         )
 
 
@@ -213,11 +218,12 @@ def _of_capacity(workload: Workload, capacity: DeploymentCapacity) -> Found:
         )
     if sweep is None:
         return
-    if not sweep_applies(capacity):
+    if not is_sweep_of(sweep, capacity.replica.deployment):
         why = "the deployment has changed since" if sweep.conclusive else "it was too short to find the limit"
         yield "sweep_unused", f"The sweep of {capacity.name} is not used: {why}."
-    elif capacity.rate and capacity.swept_at is None:
+    elif capacity.match and capacity.swept_at is None:
         why = "the model cannot carry it over to this SLO and these lengths"
+        why = "one replica could not have served that much" if capacity.match.impossible else why
         yield "sweep_unused", f"The sweep of {capacity.name} is not used: {why}."
     elif sweep.lower_bound:
         yield (
@@ -245,15 +251,8 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
         if date and (scenario.today - date).days > STALE_DAYS:
             yield "stale_price", f"{what} dates from {date}. Check that it still holds."
     for capacity in deployments:
-        offers, unpriced = offers_for(capacity.replica, scenario.catalogue, scenario.costs)
+        unpriced = offers_for(capacity.replica, scenario.catalogue, scenario.costs)[1]
         yield from (("no_price", text) for text in unpriced)
-        for costs in (offer.costs for offer in offers if offer.tenure == "reserved"):
-            if costs.reserved_years > costs.term_years:
-                yield (
-                    "long_reservation",
-                    f"A {costs.reserved_years:g}-year reservation outlasts the {costs.term_years:g}-year "
-                    "term. The rent still owed after it is in no monthly figure.",
-                )
     systems = {capacity.replica.deployment.system.lower() for capacity in deployments}
     for name, quote in scenario.costs.quotes.items():
         if workload.tokens and quote.system.lower() not in systems:

@@ -1,6 +1,7 @@
 """The demand and the deployments, as a Decision shows them."""
 
-from models.decision.options.capacities import DeploymentCapacity, mean_lengths
+from models.decision.options.capacities import DeploymentCapacity
+from models.decision.options.sweep_match import mean_lengths
 from models.decision.options.workload import Workload
 from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.notes import DemandFigures

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass, replace
 
 from models.decision.options.faults import fault_of
+from models.decision.options.sweep_match import SweepMatch, is_sweep_of, mean_lengths
 from models.decision.options.workload import Workload
 from models.economics.case import Supply, supply_of
+from models.economics.price import unix_time
 from models.evidence.sweep import SweepResult
+from models.evidence.tolerances import CACHED_SHARE_WITHIN
 from models.interval import Interval
 from models.provenance import Basis
 from models.serving.capacity.estimate import estimate_rate
 from models.serving.capacity.search import Capacity
 from models.serving.capacity.uncertainty import spread
-from models.serving.deployment import Deployment
 from models.serving.engine.measured_replica import resolve_found
 from models.serving.engine.replica import Replica
 from models.serving.lengths import RequestLengths
@@ -21,9 +23,6 @@ from models.wording import about
 
 # Lengths are scaled in steps, so that each new row in the ledger does not rerun the simulation.
 SCALE_STEP = 1.02
-# A sweep counts as measured only if its mean lengths are within this factor of the demand's.
-MEASURED_WITHIN = 1.25
-_NOT_HARDWARE = {"quality_from", "fabric_evidence"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +35,8 @@ class DeploymentCapacity:
     mix: RequestLengths | None = None
     modelled: Capacity | None = None
     sweep: SweepResult | None = None
+    match: SweepMatch | None = None
+    """How the sweep compares with the job, if it is a finished sweep of this deployment."""
     rate: Interval | None = None
     """Requests a second that one replica serves. It is None until some lengths are known."""
     basis: Basis = "modelled"
@@ -52,7 +53,7 @@ class DeploymentCapacity:
 def size_deployments(workload: Workload) -> list[DeploymentCapacity]:
     """Find the capacity of each deployment that has an arm to take its quality from."""
     sources = {name: workload.scenario.quality_source(name) for name in workload.scenario.deployments}
-    alone = [_with_sweep(workload, _modelled(workload, name, arm)) for name, arm in sources.items() if arm]
+    alone = [_with_sweep(_modelled(workload, name, arm)) for name, arm in sources.items() if arm]
     return [_with_neighbour(each, alone) for each in alone]
 
 
@@ -65,14 +66,23 @@ def _modelled(workload: Workload, name: str, arm: str) -> DeploymentCapacity:
         f"deployments.{name}",
     )
     sweeps = [sweep for sweep in workload.evidence.sweeps if sweep.deployment_name == name]
-    mix = _mix(workload, arm)
-    sweep = max(sweeps, key=lambda each: _fitness(each, replica, mix, scenario.slo), default=None)
+    mix, now_s = traffic_mix(workload, arm), unix_time(scenario.today)
+    usable = [sweep for sweep in sweeps if is_sweep_of(sweep, replica.deployment)]
+    matches = [SweepMatch(sweep, replica, mix, workload.slo, now_s) for sweep in usable] if mix else []
+    match = max(matches, key=_fitness, default=None)
     unsized = DeploymentCapacity(
-        name=name, arm=arm, replica=replica, sweep=sweep, fault=fault_of(workload, name, replica.nodes)
+        name=name,
+        arm=arm,
+        replica=replica,
+        sweep=match.sweep
+        if match
+        else max(usable or sweeps, key=lambda each: each.measured_at, default=None),
+        match=match,
+        fault=fault_of(workload, name, replica.nodes),
     )
     if mix is None:
         return unsized
-    found = scenario.simulate(replica, mix, scenario.slo)
+    found = scenario.simulate(replica, mix, workload.slo)
     curve = [(point.requests_per_s, point.attainment) for point in found.curve]
     return replace(
         unsized,
@@ -83,36 +93,23 @@ def _modelled(workload: Workload, name: str, arm: str) -> DeploymentCapacity:
         ),
         source="the serving model"
         + (f", extrapolated: {found.extrapolated[0]}" if found.extrapolated else ""),
-        attainment=_attainment(curve, found.requests_per_s, scenario.slo),
+        attainment=_attainment(curve, found.requests_per_s, workload.slo),
     )
 
 
-def _fitness(
-    sweep: SweepResult, replica: Replica, mix: RequestLengths | None, slo: Slo | None
-) -> tuple[float, ...]:
+def _fitness(match: SweepMatch) -> tuple[float, ...]:
     """Rank a sweep. One that matches this workload outranks a later one that does not."""
-    usable = sweep.conclusive and _same(sweep.deployment, replica.deployment)
-    near = mix is None or _distance(mix, sweep) <= MEASURED_WITHIN
-    return usable, not sweep.emulated, near and _limits(sweep.slo) == _limits(slo), sweep.measured_at
+    return not match.sweep.emulated, not match.impossible, not match.mismatches, match.sweep.measured_at
 
 
-def _distance(mix: RequestLengths, sweep: SweepResult) -> float:
-    swept = mean_lengths(_scaled(mix, sweep.input_tokens, sweep.output_tokens))
-    return max(max(a / b, b / a) for a, b in zip(mean_lengths(mix), swept, strict=True))
-
-
-def _mix(workload: Workload, arm: str) -> RequestLengths | None:
+def traffic_mix(workload: Workload, arm: str) -> RequestLengths | None:
+    """Return the traffic's lengths as this arm would read and write them, or None if they are unknown."""
     tokens = workload.tokens_of(arm)
     if tokens is None:
         return None
     sample = [(each.input_tokens, each.output_tokens) for each in workload.evidence.traffic.lengths]
     mix = RequestLengths.of(sorted(sample) or [(1, 1)], round(min(1, tokens.cached / tokens.input), 2))
     return _scaled(mix, tokens.input, tokens.output)
-
-
-def mean_lengths(mix: RequestLengths) -> tuple[float, float]:
-    reads, writes = zip(*mix.requests, strict=True)
-    return sum(reads) / len(reads), sum(writes) / len(writes)
 
 
 def _scaled(mix: RequestLengths, input_tokens: float, output_tokens: float) -> RequestLengths:
@@ -134,53 +131,32 @@ def _attainment(
     return (*lighter, (1.0, slo.attainment))
 
 
-def sweep_applies(capacity: DeploymentCapacity) -> bool:
-    """Say whether there is a finished sweep of the deployment as it is configured today."""
-    sweep = capacity.sweep
-    return bool(sweep and sweep.conclusive and _same(sweep.deployment, capacity.replica.deployment))
-
-
-def _same(swept: Deployment | None, deployment: Deployment) -> bool:
-    return bool(
-        swept and swept.model_dump(exclude=_NOT_HARDWARE) == deployment.model_dump(exclude=_NOT_HARDWARE)
-    )
-
-
-def _with_sweep(workload: Workload, capacity: DeploymentCapacity) -> DeploymentCapacity:
-    sweep, mix, slo = capacity.sweep, capacity.mix, workload.scenario.slo
-    if sweep is None or mix is None or not sweep_applies(capacity):
+def _with_sweep(capacity: DeploymentCapacity) -> DeploymentCapacity:
+    """Replace the modelled capacity with the sweep's, corrected by the model where the two jobs differ."""
+    match, modelled = capacity.match, capacity.rate
+    if match is None or modelled is None:
         return capacity
-    swept_mix = _scaled(mix, sweep.input_tokens, sweep.output_tokens)
-    distance = _distance(mix, sweep)
-    same_slo = _limits(sweep.slo) == _limits(slo)
-    direct = same_slo and distance <= MEASURED_WITHIN
-    then, now = (
-        estimate_rate(capacity.replica, swept_mix, sweep.slo),
-        estimate_rate(capacity.replica, mix, slo),
-    )
-    if direct:
-        # The estimate is coarse, so it may not change a measurement by more than the lengths changed.
-        factor = min(distance, max(1 / distance, now / then)) if now and then else 1
-    elif then and sweep.requests_per_s:
-        factor = now / then
-    elif then and capacity.rate:
-        # The sweep met the SLO at no load although the model expected it to, so the modelled rate may be just
-        # as wrong for this workload.
-        return replace(capacity, rate=capacity.rate.model_copy(update={"low": 0}))
-    else:
-        return capacity
+    sweep, mix, slo = match.sweep, match.mix, match.slo
+    factor = _correction(match)
+    if factor is None:
+        # If the sweep met the SLO at no load where the model expected it to, the model may be as wrong here.
+        expected = estimate_rate(match.replica, match.swept_mix, sweep.slo)
+        return replace(capacity, rate=modelled.model_copy(update={"low": 0})) if expected else capacity
     rates = sweep.requests_per_s, sweep.low_requests_per_s, sweep.high_requests_per_s
-    rate = Interval(value=rates[0] * factor, low=min(rates) * factor, high=max(rates) * factor)
-    if sweep.lower_bound and capacity.rate:
-        rate = rate.model_copy(update={"high": max(rate.high, capacity.rate.high)})
+    high = max(rates) * factor * _gain_from_cache(match)
+    if match.impossible:
+        # The sweep sizes nothing, but what is unexplained must not refuse a purchase either.
+        return replace(capacity, rate=modelled.model_copy(update={"high": max(modelled.high, high)}))
+    high = max(high, modelled.high) if sweep.lower_bound else high
     source = f"{'an emulated' if sweep.emulated else 'a'} sweep of {sweep.endpoint}"
     if not sweep.emulated and (kept := _kept_in_a_full_node(capacity.replica, mix, slo)) < 1:
-        rate = Interval(value=rate.value * kept, low=rate.low * kept, high=rate.high)
+        factor *= kept
         source += f", times {about(kept)} for the replicas that will share its node's links"
-    if not direct:
-        source += f", carried over by the model to {'other lengths' if same_slo else 'another SLO'}"
-    basis: Basis = "emulated" if sweep.emulated else "measured" if direct else "modelled"
-    curve = [(point.requests_per_s, point.attainment) for point in sweep.curve if same_slo]
+    rate = Interval(value=rates[0] * factor, low=min(rates) * factor, high=high)
+    if match.mismatches:
+        source += ", corrected by the serving model"
+    basis: Basis = "emulated" if sweep.emulated else "modelled" if match.mismatches else "measured"
+    curve = [(point.requests_per_s, point.attainment) for point in sweep.curve if match.same_slo]
     return replace(
         capacity,
         rate=rate if basis == "measured" else _widened(rate, capacity.replica),
@@ -191,6 +167,27 @@ def _with_sweep(workload: Workload, capacity: DeploymentCapacity) -> DeploymentC
     )
 
 
+def _correction(match: SweepMatch) -> float | None:
+    """Return the model's capacity for the traffic over that for the sweep, or None if it has none."""
+    then = estimate_rate(match.replica, match.swept_mix, match.sweep.slo)
+    now = estimate_rate(match.replica, match.mix, match.slo)
+    if match.mismatches:
+        return now / then if then and match.sweep.requests_per_s else None
+    # The estimate is coarse, so it may not change a measurement by more than the job has changed.
+    warmer = match.swept_mix.cached_share - match.mix.cached_share
+    return min(match.distance, max((1 - warmer) / match.distance, now / then)) if now and then else 1
+
+
+def _gain_from_cache(match: SweepMatch) -> float:
+    """Return how much more the replica might serve, where the traffic hits the cache more than the sweep."""
+    swept = match.sweep.cached_share
+    if swept is None or swept + CACHED_SHARE_WITHIN >= match.mix.cached_share:
+        return 1
+    mixes = match.mix, replace(match.mix, cached_share=swept)
+    warm, cold = (estimate_rate(match.replica, each, match.slo) for each in mixes)
+    return max(1, warm / cold) if cold else 1
+
+
 def _kept_in_a_full_node(replica: Replica, mix: RequestLengths, slo: Slo | None) -> float:
     """Return the share of its swept rate that a replica keeps when its whole node is busy.
 
@@ -198,10 +195,6 @@ def _kept_in_a_full_node(replica: Replica, mix: RequestLengths, slo: Slo | None)
     """
     full, alone = (estimate_rate(each, mix, slo) for each in (replica, replace(replica, replicas_per_node=1)))
     return full / alone if 0 < full < alone else 1
-
-
-def _limits(slo: Slo | None) -> Slo | None:
-    return slo if slo and slo.has_limits else None
 
 
 def _widened(rate: Interval, replica: Replica) -> Interval:
@@ -216,7 +209,7 @@ def _with_neighbour(capacity: DeploymentCapacity, others: list[DeploymentCapacit
 
     The model's error is much the same on both, even where their fabrics differ.
     """
-    if capacity.rate is None or sweep_applies(capacity):
+    if capacity.rate is None or capacity.match:
         return capacity
     for other in others:
         if other.basis != "measured" or _software(other) != _software(capacity):

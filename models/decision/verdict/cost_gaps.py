@@ -2,23 +2,46 @@
 
 from collections.abc import Iterator
 
+from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
-from models.decision.verdict.conditions import DEMAND_STEP, SWEEP_STEP
+from models.decision.verdict.conditions import DEMAND_STEP
 from models.decision.verdict.gap import Gap
 from models.economics.steady import WEEK_DAYS
 from models.evidence.tolerances import MIN_PRICED_SHARE
-from models.wording import span
+from models.wording import about, span
 
 
 def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
     yield from _capacity_gaps(costed)
     yield from _demand_gaps(costed.workload)
+    yield from _doubt_gaps(costed)
     yield from _bill_gaps(costed)
 
 
 def history_is_short(workload: Workload) -> bool:
     return not workload.demand.requests_per_day and workload.load.days_seen < WEEK_DAYS
+
+
+def sweep_step(costed: CostedOption) -> str:
+    """Say how to measure the capacity of the option's deployment."""
+    capacity, endpoints = costed.capacity, costed.workload.scenario.endpoints
+    assert capacity is not None
+    endpoint = next((name for name, each in endpoints.items() if each.deployment == capacity.name), None)
+    if endpoint is None:
+        return (
+            f"Before committing, run {capacity.name} on a rented trial node, give it an endpoint with "
+            f'`deployment = "{capacity.name}"`, and load-test that with `breakeven sweep`.'
+        )
+    command = f"`breakeven sweep {endpoint} --experiment {costed.workload.scenario.experiment}`"
+    if capacity.match and capacity.match.impossible:
+        return (
+            f"Check that {endpoint} is one replica with no load balancer in front of it, and that "
+            f"[deployments.{capacity.name}] describes it, then run {command} again."
+        )
+    if capacity.match and not capacity.match.sweep.emulated:
+        return f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
+    return f"Before committing, load-test one replica on a rented trial node: {command}."
 
 
 def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -29,15 +52,50 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
         step = "Have the vendor mend it, and test it again before signing."
         yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, next_step=step)
     if capacity.basis != "measured":
-        text = f"Capacity is only {capacity.basis}: it comes from {capacity.source}."
-        text = text if capacity.rate else f"Capacity is unknown: {capacity.source}."
-        yield Gap(topic="capacity", holds_up="commitment", text=text, next_step=SWEEP_STEP)
+        text, step = _why_not_measured(capacity), sweep_step(costed)
+        yield Gap(topic="capacity", holds_up="commitment", text=text, next_step=step)
+
+
+def _why_not_measured(capacity: DeploymentCapacity) -> str:
+    name, match = capacity.name, capacity.match
+    if capacity.rate is None:
+        return f"The capacity of {name} is unknown, because no request's lengths are known yet."
+    if match is None:
+        return f"Nobody has load-tested {name} as it is configured, so its capacity is only modelled."
+    if match.sweep.emulated:
+        return f"The sweep of {name} ran against the emulator, which says nothing of real hardware."
+    if match.impossible:
+        return (
+            f"The sweep of {name} reached {about(match.sweep.requests_per_s)} requests a second, but one "
+            f"such replica could serve at most {about(match.ceiling_per_s)} at its data sheet's peaks."
+        )
+    return f"The capacity of {name} is only modelled, because its sweep {', and '.join(match.mismatches)}."
 
 
 def _demand_gaps(workload: Workload) -> Iterator[Gap]:
     if workload.requests_per_s is not None and history_is_short(workload):
         text = f"Demand was seen for only {span(workload.load.days_seen * 24)}, and none is declared."
         yield Gap(topic="demand", holds_up="commitment", text=text, next_step=DEMAND_STEP)
+    if clash := workload.api_bill.clash:
+        step = "Decide on the counted traffic by leaving the declared volume out, or wait until it has grown."
+        yield Gap(topic="demand", holds_up="commitment", text=clash, next_step=step, code="declared_volume")
+
+
+def _doubt_gaps(costed: CostedOption) -> Iterator[Gap]:
+    """Ask for what is unknown of the API's cost, where its range holds both a yes and a no."""
+    doubts, rules = costed.workload.api_bill.doubts, costed.workload.scenario.rules
+    if not doubts or rules.api_excluded or not (ratio := costed.ratio):
+        return
+    if ratio.low <= 1 - rules.required_saving <= ratio.high:
+        widest = max(doubts, key=lambda doubt: doubt.high / doubt.low)
+        if widest.high / widest.low > (ratio.high / ratio.low) ** (1 / 3):
+            yield Gap(
+                topic="usage",
+                holds_up="all",
+                text=widest.text,
+                next_step=widest.next_step,
+                withholds=("cost",),
+            )
 
 
 def _bill_gaps(costed: CostedOption) -> Iterator[Gap]:

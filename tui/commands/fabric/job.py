@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from models.decision.fabrics.job import FabricJob
-from models.decision.options.capacities import mean_lengths, size_deployments
+from models.decision.options.capacities import size_deployments
 from models.decision.options.faults import drills_of
+from models.decision.options.sweep_match import mean_lengths
 from models.decision.options.workload import Workload
 from models.economics.demand import Demand
 from models.economics.load import plan_load
