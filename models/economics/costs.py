@@ -160,8 +160,7 @@ class Costs(Frozen):
     shared_fleet: tuple[str, ...] = ()
     """Experiments whose traffic runs on one fleet. Each bears the share of its cost that it uses."""
     running: dict[str, Running] = Field(default_factory=dict)
-    """The fleets that serve today, by deployment, for the realised saving. The default is one replica on
-    demand."""
+    """The fleets that serve today, by deployment. The realised saving is unknown until they are given."""
 
     @model_validator(mode="after")
     def _one_form_of_each(self) -> Self:

@@ -32,8 +32,11 @@ def virtual_sweep(replica, mix, slo, **given):
     options = SweepOptions(endpoint="trial", experiment=None, slo=slo, **given)
     load, findings = _VirtualLoad(replica, mix, options), Findings()
     asyncio.run(Search(load, options, findings, lambda _: None).run())
-    feed = Feed([[Entry(input_tokens=1, output_tokens=1)]], output_tokens=None, exactly=True)
-    return sweep_result(_SETTINGS, options, findings, load, feed)
+    return sweep_result(_SETTINGS, options, findings, load, _feed())
+
+
+def _feed():
+    return Feed([[Entry(input_tokens=1, output_tokens=1)]], output_tokens=None, exactly=True)
 
 
 def holds_in_the_long_run(replica, mix, slo, rate, requests):
@@ -46,7 +49,7 @@ def holds_in_the_long_run(replica, mix, slo, rate, requests):
 
 class _VirtualLoad(SweepLoad):
     def __init__(self, replica, mix, options):
-        super().__init__(SimpleNamespace(connection=lambda _: None), options, None)
+        super().__init__(SimpleNamespace(connection=lambda _: None), options, _feed())
         self.emulated, self._served, self._draw = True, (replica, mix), random.Random(options.seed)
 
     async def warm_up(self, requests):

@@ -40,7 +40,7 @@ _LINE = "{:<7}{:>10}{:>10}{:>9}{:>11}{:>11}  {}"
 @click.option(
     "--workload",
     type=click.Path(path_type=Path),
-    help="Prompts or a trace to send. By default demand.file, or else the ledger's requests.",
+    help="Prompts or a trace to send. By default the experiment's own traffic.",
 )
 @click.option("--input-tokens", type=_TOKENS, help="Send made-up prompts of this length instead.")
 @click.option("--output-tokens", type=_TOKENS, help="Make every answer this long.")
@@ -103,13 +103,13 @@ def command(
     """
     from router.emulator.launch import emulated
     from router.experiments.sweep.run import Sweep
-    from router.experiments.sweep.source import experiment_of, open_feed, slo_of
+    from router.experiments.sweep.source import experiment_of, open_feed, sweep_slo
     from router.ledger.journal import open_journal
     from router.settings.load import load_settings
 
     settings = load_settings(config_path)
     experiment = experiment_of(settings, endpoint, experiment)
-    slo = slo_of(settings, experiment, {name: given.pop(name) for name in _SLO_FLAGS})
+    slo, assumed = sweep_slo(settings, experiment, {name: given.pop(name) for name in _SLO_FLAGS})
     options = SweepOptions(endpoint=endpoint, experiment=experiment, slo=slo, **given)
     feed, source = open_feed(settings, endpoint, experiment, workload, hints, input_tokens, output_tokens)
     if settings.endpoints[endpoint].priced and not yes:
@@ -117,6 +117,11 @@ def command(
     with emulated(settings) as served, open_journal(served, "sweep") as journal:
         sweep = Sweep(served, options, feed, journal)
         remark(f"Sweeping {endpoint} with {source}.")
+        if assumed:
+            remark(
+                f"No SLO is set, so one is assumed: the first token within {slo.ttft_ms:,g} ms, then "
+                f"{slo.tpot_ms:g} ms a token."
+            )
         run_interruptibly(
             lambda _: sweep.run(lambda step: _show_step(step, sweep.findings.steps)), patient=False
         )

@@ -9,7 +9,6 @@ from models.decision.options.workload import Workload
 from models.decision.results.arms import CanaryArm, Realised
 from models.economics.arrivals import Tokens
 from models.economics.bill import Use, fleet_bill
-from models.economics.costs import Running
 from models.economics.offers import offers_for
 from models.economics.ownership import HOURS_PER_MONTH
 from models.errors import InputError, suggest
@@ -93,13 +92,14 @@ def _total(amounts: list[float | None]) -> float | None:
 
 def _running_fleet(workload: Workload, capacity: DeploymentCapacity) -> _RunningFleet:
     scenario, replica = workload.scenario, capacity.replica
-    running = scenario.costs.running.get(capacity.name, Running())
+    running = scenario.costs.running.get(capacity.name)
+    if running is None:
+        words = f"{capacity.name}, whose cost is unknown until [costs.running.{capacity.name}] gives its size"
+        return _RunningFleet(words, None, 0, None)
     replicas = running.replicas
     nodes = math.ceil(replicas / replica.replicas_per_node) * replica.nodes
     words = f"{counted(replicas, 'replica')} of {capacity.name} on {counted(nodes, 'node')}, "
-    words += running.tenure.replace("_", " ") + (
-        "" if capacity.name in scenario.costs.running else " (assumed)"
-    )
+    words += running.tenure.replace("_", " ")
     rate = capacity.rate.value * replicas if capacity.rate else None
     offers = [
         each

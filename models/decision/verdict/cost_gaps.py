@@ -51,6 +51,16 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
     if capacity.fault:
         step = "Have the vendor mend it, and test it again before signing."
         yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, next_step=step)
+    slo = costed.workload.slo
+    if slo and slo != costed.workload.scenario.slo and capacity.rate and not capacity.rate.low:
+        yield Gap(
+            topic="setup",
+            holds_up="all",
+            text=f"No SLO is set, and {capacity.name} may miss the one assumed at any load: the first token "
+            f"within {slo.ttft_ms:,g} ms, then {slo.tpot_ms:g} ms a token.",
+            next_step="Set `slo` to the latency that you need, or `demand.deadline_hours` for batch work.",
+            withholds=("slo",),
+        )
     if capacity.basis != "measured":
         text, step = _why_not_measured(capacity), sweep_step(costed)
         yield Gap(topic="capacity", holds_up="commitment", text=text, next_step=step)

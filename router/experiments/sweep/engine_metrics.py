@@ -26,6 +26,7 @@ _FIGURES = {
     "sglang:token_usage": "kv_share",
     "sglang:cached_tokens_total": "cache_hits",
     "sglang:prompt_tokens_total": "cache_queries",
+    "sglang:num_retracted_requests_total": "preemptions",
     "llamacpp:requests_processing": "running",
     "llamacpp:requests_deferred": "waiting",
 }
@@ -69,7 +70,11 @@ def parse_metrics(text: str) -> Reading:
     try:
         for family in text_string_to_metric_families(wanted):
             for sample in family.samples:
-                if sample.name in _FIGURES and math.isfinite(sample.value):
+                # With priority scheduling, SGLang gives a queue's total and also each priority's part.
+                is_part = _FIGURES.get(sample.name) in ("running", "waiting") and sample.labels.get(
+                    "priority"
+                )
+                if sample.name in _FIGURES and math.isfinite(sample.value) and not is_part:
                     values[_FIGURES[sample.name]].append(sample.value)
     except ValueError:
         return {}

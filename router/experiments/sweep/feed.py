@@ -1,12 +1,14 @@
 """The requests that a sweep sends, which reuse prefixes as much as the workload does and no more."""
 
+import heapq
 import random
 import secrets
-from collections import deque
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from models.errors import InputError
+from models.evidence.tolerances import CACHED_SHARE_WITHIN
 from router.protocols.request import Request
 from router.protocols.usage import TOKENS_PER_MESSAGE
 from router.workloads.entry import Entry
@@ -20,7 +22,7 @@ _TEXT = (
 _WORDS = [f" {word}" for word in _TEXT.split()]
 
 
-def synthetic_request(entry: Entry, copy: str, number: int) -> Request:
+def synthetic_request(entry: Entry, copy: str, number: str) -> Request:
     """Make up a prompt of the entry's length, sharing a prefix only where the workload says that it does."""
     tokens = max(1, (entry.input_tokens or 0) - TOKENS_PER_MESSAGE)
     if entry.prefix_blocks:
@@ -35,6 +37,12 @@ def synthetic_request(entry: Entry, copy: str, number: int) -> Request:
 
 MAX_ROWS = 20_000
 MAX_TEXT_TOKENS = 25_000_000
+USUAL_PAUSE_S, LONGEST_PAUSE_S = 15, 60
+"""The pause between a conversation's turns where the workload has no times, and the limit where it has."""
+
+
+class NoRequestsError(InputError):
+    """The workload holds nothing that can be sent."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +63,23 @@ class Feed:
     """An endless supply of requests. Each pass over the rows opens with new text, so that it misses the
     cache."""
 
-    def __init__(self, rows: Iterable[list[Entry]], *, output_tokens: int | None, exactly: bool) -> None:
+    def __init__(
+        self,
+        rows: Iterable[list[Entry]],
+        *,
+        output_tokens: int | None,
+        exactly: bool,
+        most_cached_share: float = 1,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         """Set `exactly` if the server can be told to keep writing until an answer has a given length."""
         self.rows, self.whole = _first_rows(rows)
         self.copies = 0
         self._output_tokens, self._exactly = output_tokens, exactly
+        self._most_cached_share, self._clock = most_cached_share, clock
         self._taken, self._copy = 0, ""
-        self._continuing: deque[Turn] = deque()
+        self._paused: list[tuple[float, int, Turn]] = []
+        self._warm_share, self._draw = 1.0, random.Random(0)
 
     def shuffle(self) -> None:
         """Shuffle rows that have no real order, or a file sorted by subject would give each step other
@@ -71,8 +89,8 @@ class Feed:
             random.Random(0).shuffle(self.rows)
 
     def take(self) -> Turn:
-        if self._continuing:
-            return self._continuing.popleft()
+        if self._paused and self._paused[0][0] <= self._clock():
+            return heapq.heappop(self._paused)[-1]
         position = self._taken % len(self.rows)
         if position == 0:
             # Not seeded: the server may still have the prompts of an earlier sweep or replay in its cache.
@@ -81,9 +99,22 @@ class Feed:
         return Turn(self.rows[position], self._copy, self._taken)
 
     def answered(self, turn: Turn, answer: str) -> None:
-        """Queue the conversation's next turn, now that this one has its answer."""
+        """Queue the conversation's next turn after a pause, in which other traffic can evict its prefix."""
         if len(turn.answers) + 1 < len(turn.row):
-            self._continuing.append(Turn(turn.row, turn.copy, turn.number, (*turn.answers, answer)))
+            following = Turn(turn.row, turn.copy, turn.number, (*turn.answers, answer))
+            then_s, next_s = turn.entry.at_s, following.entry.at_s
+            pause_s = (
+                USUAL_PAUSE_S if then_s is None or next_s is None else min(next_s - then_s, LONGEST_PAUSE_S)
+            )
+            heapq.heappush(self._paused, (self._clock() + pause_s, turn.number, following))
+
+    def limit_cache_hits(self, cached_share: float | None) -> None:
+        """Make more requests miss the cache, if the last step's share of hits may be above the traffic's."""
+        if cached_share is None:
+            if any(row[0].request for row in self.rows):
+                self._warm_share = min(self._warm_share, self._most_cached_share)
+        elif cached_share > self._most_cached_share + CACHED_SHARE_WITHIN / 2:
+            self._warm_share *= self._most_cached_share / cached_share
 
     def wanted_output_tokens(self, turn: Turn) -> int | None:
         """The answer length to ask for. None for a real prompt, whose answer is as long as the model makes
@@ -92,28 +123,37 @@ class Feed:
 
     def request(self, turn: Turn) -> Request:
         entry = turn.entry
+        copy = turn.copy if self._draw.random() < self._warm_share else secrets.token_hex(4)
         if entry.request is None:
-            request = synthetic_request(entry, turn.copy, turn.number)
+            request = synthetic_request(entry, copy, f"{turn.number}.{len(turn.answers)}")
         else:
             request = with_answers(entry.request, turn.answers) if entry.awaits_answers else entry.request
-            request = with_opening(request, f"[{turn.copy}]\n")
+            request = with_opening(request, f"[{copy}]\n")
         if tokens := self.wanted_output_tokens(turn):
             request = with_output_length(request, tokens, exactly=self._exactly)
         return streamed(request, True)
 
 
 def _first_rows(rows: Iterable[list[Entry]]) -> tuple[list[list[Entry]], bool]:
-    """Read rows into memory, so that the disk cannot delay the schedule, and say whether they all fitted."""
+    """Read rows into memory, so that the disk cannot delay the schedule, and say whether they all fitted.
+
+    The rows of one conversation become one row, whose turns then wait for each other.
+    """
     kept: list[list[Entry]] = []
-    text_tokens = 0
+    conversations: dict[str, list[Entry]] = {}
+    text_tokens = count = 0
     for row in rows:
-        if len(kept) >= MAX_ROWS or text_tokens >= MAX_TEXT_TOKENS:
+        if count >= MAX_ROWS or text_tokens >= MAX_TEXT_TOKENS:
             return kept, False
         if usable := [entry for entry in row if _is_usable(entry)]:
-            kept.append(usable)
+            name = usable[0].conversation if len(row) == 1 else None
+            turns = conversations.setdefault(name, []) if name else []
+            kept += [] if turns else [turns]
+            turns += usable
+            count += 1
             text_tokens += sum(entry.input_length or 0 for entry in usable if entry.request)
     if not kept:
-        raise InputError(
+        raise NoRequestsError(
             "The workload has no prompts, and no lengths of single requests. "
             "Name another with --workload, or give --input-tokens and --output-tokens."
         )

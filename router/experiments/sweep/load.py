@@ -14,7 +14,7 @@ from router.experiments.open_loop import random_times, run_open_loop
 from router.experiments.sweep.engine_metrics import EngineLoad, Reading, read_metrics
 from router.experiments.sweep.feed import Feed
 from router.experiments.sweep.options import SweepOptions
-from router.experiments.sweep.step import SweepStep, TimedRequest, judge_step, most_misses
+from router.experiments.sweep.step import SweepStep, TimedRequest, cached_share, judge_step, most_misses
 
 READ_METRICS_EVERY_S = 1
 
@@ -78,7 +78,9 @@ class SweepLoad:
         if self.idle_reading and (reading := await read_metrics(self._connection)):
             readings.append(reading)
         engine = EngineLoad.over(readings) if readings else None
-        return judge_step(rate, repeat, counted, everything, self._options.slo, cpu_share, engine), counted
+        step = judge_step(rate, repeat, counted, everything, self._options.slo, cpu_share, engine)
+        self._feed.limit_cache_hits(cached_share(counted, [step]))
+        return step, counted
 
     async def _offer(
         self, rate: float, scored: range, *, cool_down: bool

@@ -5,12 +5,12 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from models.evidence.sweep import SweepResult, SweptPoint
+from models.evidence.sweep import LengthSpread, SweepResult, SweptPoint
 from router.experiments.sweep.feed import Feed
 from router.experiments.sweep.load import SweepLoad
 from router.experiments.sweep.options import SweepOptions
 from router.experiments.sweep.search import PRECISION, Findings
-from router.experiments.sweep.step import SweepStep, allowed_misses
+from router.experiments.sweep.step import SweepStep, allowed_misses, cached_share
 from router.settings.settings import Settings
 
 WIDE_SPREAD = 1.25
@@ -49,7 +49,10 @@ def sweep_result(
         high_requests_per_s=max(rates) * (PRECISION if findings.knees and bounding else 1),
         input_tokens=statistics.fmean(row.input_tokens or 0 for row in rows),
         output_tokens=statistics.fmean(row.output_tokens or 0 for row in rows),
-        cached_share=_cached_share(findings),
+        input_spread=LengthSpread.of([row.input_tokens or 0 for row in rows]),
+        output_spread=LengthSpread.of([row.output_tokens or 0 for row in rows]),
+        free_answers=not any(each.wanted_output_tokens for each in findings.answered),
+        cached_share=cached_share(findings.answered, findings.steps),
         curve=_curve(findings.steps),
         requests=load.sent,
         conclusive=conclusive,
@@ -86,21 +89,6 @@ def _curve(steps: list[SweepStep]) -> tuple[SweptPoint, ...]:
     return tuple(SweptPoint(**latest[rate].model_dump(include=fields)) for rate in sorted(latest))
 
 
-def _cached_share(findings: Findings) -> float | None:
-    """The share of input tokens read from the prefix cache, from the replies or else the engine's metrics."""
-    rows = [each.row for each in findings.answered]
-    if any(row.cached_input_tokens is not None for row in rows):
-        # Some servers leave the count out when it is zero.
-        read = sum(row.input_tokens or 0 for row in rows)
-        return sum(row.cached_input_tokens or 0 for row in rows) / read if read else None
-    known = [
-        (step.engine.cached_share, step.requests)
-        for step in findings.steps
-        if step.engine and step.engine.cached_share is not None
-    ]
-    return statistics.fmean(*zip(*known, strict=True)) if known else None
-
-
 def _about_short_steps(options: SweepOptions, requests: int, bursts: float) -> Iterator[str]:
     if bursts > WIDE_ALLOWANCE:
         yield (
@@ -116,7 +104,7 @@ def _about_the_search(
     if findings.cut_short_by:
         yield f"{findings.cut_short_by} ended the search early, so the result sizes no fleet."
     if not options.slo.has_limits:
-        yield "No SLO is set, so this is the rate above which the queue grows, whatever the latency."
+        yield "The work has a deadline and no SLO, so this is the rate above which the queue grows."
     if findings.steps and not bounding:
         yield "It held at the highest rate tried, so capacity is at least this."
     if findings.knees and not max(rates):

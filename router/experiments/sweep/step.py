@@ -1,6 +1,7 @@
 """Judge one step of a sweep: the latencies at one rate, and whether they meet the SLO."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -115,6 +116,21 @@ def judge_step(
         error=next((each.row.error for each in scored if each.row.error), None),
         engine=engine,
     )
+
+
+def cached_share(requests: Sequence[TimedRequest], steps: Sequence[SweepStep]) -> float | None:
+    """The share of input that hit the prefix cache, from the replies or else the engine's metrics."""
+    rows = [each.row for each in requests]
+    if any(row.cached_input_tokens is not None for row in rows):
+        # Some servers leave the count out when it is zero.
+        read = sum(row.input_tokens or 0 for row in rows)
+        return sum(row.cached_input_tokens or 0 for row in rows) / read if read else None
+    known = [
+        (step.engine.cached_share, step.requests)
+        for step in steps
+        if step.engine and step.engine.cached_share is not None
+    ]
+    return statistics.fmean(*zip(*known, strict=True)) if known else None
 
 
 def _backlog_grows(scored: Sequence[TimedRequest], everything: Sequence[TimedRequest]) -> bool:

@@ -124,7 +124,8 @@ def test_offline_batch_work_may_do_as_well_with_a_pipeline_over_pcie():
 
 def test_infiniband_is_valued_where_a_replica_crosses_nodes():
     spread = {"nvswitch": NVSWITCH.model_copy(update={"tp": 8, "nodes": 2})}
-    worths = decide(evidence(sweeps=()), scenario(deployments=spread, slo=None)).fabric_worth
+    batch = Demand(requests_per_day=3e6, deadline_hours=12)
+    worths = decide(evidence(sweeps=()), scenario(deployments=spread, slo=None, demand=batch)).fabric_worth
     plain, roce = (each for each in worths if each.kind == "scale_out")
     assert (plain.better.wiring, plain.plainer.wiring) == ("ib-ndr", "ethernet-100g")
     assert plain.capacity_ratio > 2 > roce.capacity_ratio >= 1

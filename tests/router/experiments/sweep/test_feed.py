@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import takewhile
 
 import pytest
@@ -13,8 +14,9 @@ from tests.support.experiments import config
 from tests.support.workloads import write_lines
 
 
-def feed_of(tmp_path, rows, exactly=True):
-    return Feed(read_workload(write_lines(tmp_path / "w", rows)).rows, output_tokens=None, exactly=exactly)
+def feed_of(tmp_path, rows, exactly=True, **more):
+    rows = read_workload(write_lines(tmp_path / "w", rows)).rows
+    return Feed(rows, output_tokens=None, exactly=exactly, **more)
 
 
 def shared_opening(one, other):
@@ -34,12 +36,35 @@ def test_a_shared_system_prompt_is_reused_but_no_request_is_repeated(tmp_path):
     assert len(shared_opening(first, *prompts(feed_of(tmp_path, rows), 1))) < 9
 
 
-def test_a_turn_waits_for_the_answer_before_it(tmp_path):
-    feed = feed_of(tmp_path, [{"turns": ["A1", "A2"]}, {"turns": ["B1", "B2"]}])
-    first, second = feed.take(), feed.take()
-    assert feed.request(second).last_user_text == "B1"
+def test_a_turn_waits_for_the_answer_before_it_and_then_for_a_pause(tmp_path):
+    now = [0]
+    feed = feed_of(tmp_path, [{"turns": ["A1", "A2"]}, {"turns": ["B1", "B2"]}], clock=lambda: now[0])
+    first = feed.take()
     feed.answered(first, "a1")
+    now[0] = 14
+    assert feed.request(feed.take()).last_user_text == "B1"
+    now[0] = 15
     assert feed.request(feed.take()).prompt_text == f"{feed.request(first).prompt_text}\na1\nA2"
+
+
+def test_the_logged_turns_of_a_conversation_keep_their_own_pause():
+    now = [0]
+    logged = [("a", 0, 10), ("a", 40, 20), ("b", 41, 30), ("c", 42, 40)]
+    rows = [[Entry(conversation=name, at_s=at, input_tokens=n, output_tokens=1)] for name, at, n in logged]
+    feed, sent = Feed(rows, output_tokens=None, exactly=True, clock=lambda: now[0]), []
+    for now[0] in (0, 39, 40, 41):
+        feed.answered(turn := feed.take(), "")
+        sent.append(turn.entry.input_tokens)
+    assert sent == [10, 30, 20, 40]
+
+
+@pytest.mark.parametrize(("hits", "warm"), [(0.9, 1 / 3), (0.3, 1), (None, 0.3)])
+def test_requests_are_made_to_miss_the_cache_until_it_is_no_warmer_than_for_the_traffic(tmp_path, hits, warm):
+    rows = [{"system": "Long rules.", "question": str(number)} for number in range(900)]
+    feed = feed_of(tmp_path, rows, most_cached_share=0.3)
+    feed.limit_cache_hits(hits)
+    [(_, sharing)] = Counter(prompt[:10] for prompt in prompts(feed, 900)).most_common(1)
+    assert sharing / 900 == pytest.approx(warm, abs=0.05)
 
 
 def test_a_traces_blocks_are_shared_exactly_as_it_says(tmp_path):

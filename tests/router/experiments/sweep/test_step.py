@@ -71,3 +71,14 @@ def test_counters_are_read_as_their_rise_over_a_step(names):
 
     load = EngineLoad.over([parse_metrics(page(3, 900, 1000)), parse_metrics(page(1, 950, 1200))])
     assert (load.most_waiting, load.cached_share, load.preemptions) == (6, 0.25, None)
+
+
+def test_sglangs_parts_by_priority_are_not_added_to_its_totals():
+    page = "\n".join(
+        [
+            *(f'sglang:num_running_reqs{{priority="{p}"}} {n}' for p, n in (("", 10), ("0", 7), ("5", 3))),
+            'sglang:num_retracted_requests_total{priority=""} 4',
+            *(f'sglang:prompt_tokens_total{{priority="{p}"}} 100' for p in ("0", "5")),
+        ]
+    )
+    assert parse_metrics(page) == {"running": 10, "preemptions": 4, "cache_queries": 200}
