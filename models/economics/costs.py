@@ -132,7 +132,8 @@ class Costs(Frozen):
     reserved_years: Years = 1
     """The length of a reservation."""
     rent_change_per_year: float = Field(default=0, gt=-1, le=1)
-    """How rents move each year: -0.2 for a fall of 20%. A reservation keeps its rate until it is renewed."""
+    """How rents move each year: -0.2 for a fall of 20%. A reservation keeps its rate until it is renewed.
+    Until you state it, even as 0, a purchase must also survive a fall of 10% a year."""
     startup_minutes: float = Field(default=10, ge=0, le=600)
     """How long an on-demand node is paid for before it serves."""
     failed_run_share: float = Field(default=0.02, ge=0, lt=1)
@@ -148,7 +149,8 @@ class Costs(Frozen):
     quotes: dict[str, Quote] = Field(default_factory=dict)
     """Vendors' offers, by a name of your choice."""
     api_price_change_per_year: float = Field(default=0, gt=-1, le=1)
-    """How API prices move each year: -0.3 for a fall of 30%."""
+    """How API prices move each year: -0.3 for a fall of 30%. Until you state it, even as 0, figures are at
+    today's prices and a purchase must also survive a fall of 30% a year."""
     api_commitment: Commitment | None = None
     """Spend already promised to the baseline's provider. With several providers, use `api_commitments`."""
     api_commitments: dict[str, Commitment] = Field(default_factory=dict)

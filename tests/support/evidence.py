@@ -11,7 +11,9 @@ import numpy as np
 
 from models.decision.decide import decide
 from models.economics.arrivals import Arrivals, Tokens
+from models.economics.costs import Costs
 from models.economics.demand import Demand
+from models.economics.outlook import assumed_falls
 from models.economics.price import Price
 from models.evidence.experiment import (
     ArmCounts,
@@ -59,7 +61,10 @@ LENGTHS = tuple(
 
 
 def scenario(**changes):
-    """An API against Llama 70B on NVSwitch, and the same weights on PCIe, at 3 million requests a day."""
+    """An API against Llama 70B on NVSwitch, and the same weights on PCIe, at 3 million requests a day.
+
+    Prices are stated to stay flat, unless `costs` says otherwise.
+    """
     fields = {
         "experiment": "support",
         "baseline": "api",
@@ -74,7 +79,9 @@ def scenario(**changes):
         "today": TODAY,
         "config_hash": "c0ffee0123456789",
     }
-    return Scenario(**fields | changes)
+    costs = changes.pop("costs", Costs())
+    flat = costs.model_copy(update=dict.fromkeys(assumed_falls(costs), 0))
+    return Scenario(**fields | changes, costs=flat)
 
 
 def sweep(requests_per_s=10.0, **changes):
@@ -253,7 +260,9 @@ def justified():
         "api": FeedbackSums(9000, 4000, 4000, 3560, 4000, 3560, 3560),
         "trial": FeedbackSums(1000, 450, 450, 403, 450, 403, 403),
     }
-    return replace(evidence(), drills=(DRILL,), routed=routed, feedback=feedback), scenario()
+    return replace(evidence(), drills=(DRILL,), routed=routed, feedback=feedback), scenario(
+        costs=Costs(running={"nvswitch": {}})
+    )
 
 
 def not_justified():

@@ -29,7 +29,10 @@ def money(decision: Decision) -> Iterator[Note]:
         yield "Break-even", f"{'; '.join(filter(None, parts))}."
     if done := decision.realised:
         predicted = f"against {usd(done.predicted_saving_usd)} predicted ({done.basis}), with {done.fleet}"
-        yield "Realised", f"Saved {usd(done.saving_usd)} in {compact(done.hours)} hours, {predicted}."
+        text = f"Saved {usd(done.saving_usd)} in {compact(done.hours)} hours, {predicted}."
+        if done.fixed_usd is None:
+            text = f"The saving is unknown: traffic was routed to {done.fleet}."
+        yield "Realised", text
     spend = decision.spend
     unknown = f", and {spend.unpriced_calls:,} calls of unknown cost" if spend.unpriced_calls else ""
     if spend.shadow_usd or spend.judge_usd or unknown:

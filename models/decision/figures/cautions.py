@@ -251,8 +251,15 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
         if date and (scenario.today - date).days > STALE_DAYS:
             yield "stale_price", f"{what} dates from {date}. Check that it still holds."
     for capacity in deployments:
-        unpriced = offers_for(capacity.replica, scenario.catalogue, scenario.costs)[1]
+        offers, unpriced = offers_for(capacity.replica, scenario.catalogue, scenario.costs)
         yield from (("no_price", text) for text in unpriced)
+        for costs in (offer.costs for offer in offers if offer.tenure == "reserved"):
+            if costs.reserved_years > costs.term_years:
+                yield (
+                    "long_reservation",
+                    f"A {costs.reserved_years:g}-year reservation outlasts the {costs.term_years:g}-year "
+                    "term, so the rent still owed after the term is charged to its months.",
+                )
     systems = {capacity.replica.deployment.system.lower() for capacity in deployments}
     for name, quote in scenario.costs.quotes.items():
         if workload.tokens and quote.system.lower() not in systems:

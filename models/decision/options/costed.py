@@ -44,6 +44,8 @@ class CostedOption:
     capacity: DeploymentCapacity | None = None
     offer: Offer | None = None
     overflow: bool = False
+    least_nodes: int = 0
+    """The nodes that are taken to have been bought already."""
     traffic_share: float = 1
     """The share of the requests that carry the tag, if this option is for one tag."""
     work_ratio: float = 1
@@ -93,7 +95,13 @@ class CostedOption:
         if not self.capacity.rate or not self.capacity.rate.value:
             return None
         supply = self.capacity.supply(self.capacity.rate.value / self.work_ratio)
-        return FleetCase(workload=demand, supply=supply, offer=self.offer, overflow=self.overflow)
+        return FleetCase(
+            workload=demand,
+            supply=supply,
+            offer=self.offer,
+            overflow=self.overflow,
+            least_nodes=self.least_nodes,
+        )
 
     @cached_property
     def costing(self) -> Costing | None:

@@ -12,7 +12,7 @@ Verdict = Literal["justified", "not_justified", "undecided"]
 Kind = Literal["api", "hosted", "on_demand", "reserved", "owned"]
 Topic = Literal[
     "setup", "samples", "quality", "judge", "cost", "slo", "shed", "rival",
-    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault",
+    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault", "outlook",
 ]  # fmt: skip
 
 

@@ -8,10 +8,9 @@ from models.decision.sensitivity.levers import with_costs
 from models.economics.case import MONTH_S, Case, FleetCase
 from models.economics.costing import Costing, cost_case
 from models.economics.fleet import Fleet
+from models.economics.outlook import API_PRICE_FALL
 from models.evidence.rules import Rules
 from models.wording import counted, dollars
-
-API_PRICE_FALL = 0.3
 
 
 def standard_scenarios(own: CostedOption) -> tuple[WhatIf, ...]:

@@ -6,6 +6,7 @@ from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
 from models.decision.verdict.conditions import DEMAND_STEP
+from models.decision.verdict.falling_prices import falling_price_gap
 from models.decision.verdict.gap import Gap
 from models.economics.steady import WEEK_DAYS
 from models.evidence.tolerances import MIN_PRICED_SHARE
@@ -17,6 +18,7 @@ def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
     yield from _demand_gaps(costed.workload)
     yield from _doubt_gaps(costed)
     yield from _bill_gaps(costed)
+    yield from filter(None, [falling_price_gap(costed)])
 
 
 def history_is_short(workload: Workload) -> bool:

@@ -5,6 +5,7 @@ import math
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.options import Reason
 from models.decision.verdict.conditions import SWEEP_STEP
+from models.decision.verdict.falling_prices import as_prices_fall, must_survive_a_fall, outlook_gap
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.break_even import first_volume
 from models.interval import Interval
@@ -76,7 +77,7 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
         ]
     if gap.high < 1:
         text = f"It beats the next best option, to {rival.label}: owning costs {found}."
-        return [Reason(topic="rival", status="pass", text=text)]
+        return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [
         each.capacity for each in (own, rival) if each.capacity and each.capacity.basis != "measured"
     ]
@@ -89,6 +90,21 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
         )
     text = f"It may be cheaper to {rival.label}: owning costs {found}."
     return [Reason(topic="rival", status="unsure", text=text, next_step=step)]
+
+
+def _as_prices_fall(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[Reason]:
+    """Hold up a purchase that beats its rivals only for as long as their prices stay where they are."""
+    own = option_verdict.costed
+    if (
+        option_verdict.status("outlook")
+        or option_verdict.verdict == "not_justified"
+        or not must_survive_a_fall(own)
+    ):
+        return []
+    later = [(_relative_cost(as_prices_fall(own), as_prices_fall(rival)), rival) for rival in rivals]
+    cost, rival = max(later, key=lambda each: each[0].high)
+    outcome = f"it may be cheaper to {rival.label}: owning would cost {times(cost, 'as much')}"
+    return [outlook_gap(own, outcome).reason] if cost.high >= 1 else []
 
 
 def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:

@@ -126,7 +126,7 @@ def test_tags_without_a_verdict_are_counted():
 
 
 def test_without_tasks_capacity_is_unknown():
-    assert "Capacity is unknown: no lengths are known yet." in {
+    assert "The capacity of nvswitch is unknown, because no request's lengths are known yet." in {
         each.text for each in decided(Evidence()).reasons
     }
 

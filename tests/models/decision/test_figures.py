@@ -99,9 +99,9 @@ def test_the_realised_saving_bears_the_running_fleet():
 
 
 def test_a_canary_is_predicted_at_the_share_that_it_moved():
-    done = decide(justified()[0], scenario(policy="canary", **ALONE)).realised
+    done = decide(justified()[0], replace(justified()[1], policy="canary")).realised
     assert (done.predicted_self_hosted_share, done.predicted_cost_usd) == (None, pytest.approx(done.cost_usd))
-    assert done.fleet.endswith("(assumed)")
+    assert done.fleet == "1 replica of nvswitch on 1 node, on demand"
 
 
 def test_canary_feedback_is_compared_between_arms():
@@ -116,9 +116,8 @@ def test_canary_feedback_is_compared_between_arms():
 )
 def test_an_invoice_is_reconciled(metered, words):
     costs = Costs(invoice={"total_usd": 1000, "start": TODAY, "end": TODAY})
-    found = decide(
-        replace(evidence(), spend=Spend(invoice_period_usd=metered)), scenario(costs=costs, **ALONE)
-    )
+    plan = scenario(costs=costs, demand=Demand(requests_per_day=400_000), **ALONE)
+    found = decide(replace(evidence(), spend=Spend(invoice_period_usd=metered)), plan)
     warned = [warning.text for warning in found.warnings if warning.code == "invoice"]
     assert found.reconciliation.agrees == (words is None) == (not warned)
     assert words is None or words in warned[0]

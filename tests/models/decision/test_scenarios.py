@@ -49,7 +49,7 @@ def with_host(price):
     found = replace(
         found,
         candidates={**found.candidates, "host": hosted},
-        arms={**found.arms, "host": counts(hosted, "s")},
+        arms={**found.arms, "host": counts(hosted, "candidate_accepted")},
     )
     plan = scenario(candidates=("trial", "host"), **ALONE)
     return decide(

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from models.evidence.sweep import SweepResult
@@ -43,9 +45,11 @@ def test_a_sweep_that_ends_before_its_first_rate_does_not_report_a_failure(tmp_p
     assert "the capacity of trial is unknown" in run(*command, "--yes", "--budget", 0.005).stdout
 
 
-def test_no_slo_is_said_to_be_met_where_none_is_set(tmp_path, server):
-    shown = run(*sweep(tmp_path, server.base_url, *LENGTHS, "--max-requests", 8, "--start-rate", 50)).stdout
-    assert "trial kept up at" in shown and "the SLO" not in shown
+def test_with_no_slo_the_usual_limits_are_assumed_and_said_to_be(tmp_path, server):
+    command = sweep(tmp_path, server.base_url, *LENGTHS, "--max-requests", 8, "--start-rate", 50, "--json")
+    shown = run(*command)
+    assert "No SLO is set, so one is assumed" in shown.stderr
+    assert json.loads(shown.stdout)["slo"].items() >= {"ttft_ms": 2000, "tpot_ms": 50}.items()
 
 
 def test_a_priced_endpoint_needs_a_yes_and_keeps_to_the_budget(tmp_path, server):

@@ -60,7 +60,7 @@ def test_the_logged_turns_of_a_conversation_keep_their_own_pause():
 
 @pytest.mark.parametrize(("hits", "warm"), [(0.9, 1 / 3), (0.3, 1), (None, 0.3)])
 def test_requests_are_made_to_miss_the_cache_until_it_is_no_warmer_than_for_the_traffic(tmp_path, hits, warm):
-    rows = [{"system": "Long rules.", "question": str(number)} for number in range(900)]
+    rows = [{"system": "Long rules.", "question": f"Why {number}?"} for number in range(900)]
     feed = feed_of(tmp_path, rows, most_cached_share=0.3)
     feed.limit_cache_hits(hits)
     [(_, sharing)] = Counter(prompt[:10] for prompt in prompts(feed, 900)).most_common(1)
