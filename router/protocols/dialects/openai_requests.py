@@ -95,7 +95,8 @@ def state_in_fields(body: Document) -> str | None:
             return field
     if body.get("web_search_options") is not None or body.get("data_sources") or body.get("mcp_servers"):
         return "hosted_tool"
-    return PREWARM if as_dict(body.get("prompt_cache_options")).get("prewarm") else None
+    prewarms = as_dict(body.get("prompt_cache_options")).get("prewarm") or body.get("max_tokens") == 0
+    return PREWARM if prewarms or body.get("generate") is False else None
 
 
 def has_file_id(content: object) -> bool:

@@ -68,7 +68,7 @@ async def probed(checkup: Checkup, settings: Settings, probing: Probing) -> Chec
         for check in experiment.checks:
             with suppress(InputError):  # already a fault of the config
                 config += (
-                    [await probe_program(check.name or "program", check)]
+                    [await probe_program(check.name or "program", check, settings)]
                     if isinstance(check, Program)
                     else []
                 )

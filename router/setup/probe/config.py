@@ -68,7 +68,7 @@ def _experiment_notes(settings: Settings, name: str) -> Iterator[ProbeResult]:
         checks = list(named_checks(settings, name).values())
         for check in checks:
             if isinstance(check, Program):
-                ProgramCheck(check)
+                ProgramCheck(check, settings)
     except InputError as error:
         yield ProbeResult.fault("checks", str(error))
         return

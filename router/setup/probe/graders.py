@@ -7,6 +7,7 @@ from router.checks.rubric import DEFAULT_RUBRIC, read_judgement
 from router.protocols.reply import Reply
 from router.protocols.request import Request
 from router.settings.checks import Judge, Program
+from router.settings.settings import Settings
 from router.setup.probe.result import ProbeResult
 from router.setup.probe.subject import ProbedEndpoint
 
@@ -46,8 +47,8 @@ def _remedy(subject: ProbedEndpoint, error: str) -> str:
     return "Check the judge's temperature, max_output_tokens and timeout_s."
 
 
-async def probe_program(name: str, check: Program) -> ProbeResult:
-    program = ProgramCheck(check)
+async def probe_program(name: str, check: Program, settings: Settings) -> ProbeResult:
+    program = ProgramCheck(check, settings)
     try:
         finding = await program.run(
             CheckInput(request=_SUM, reply=Reply(_RIGHT), expected="42", tags=check.tags)
