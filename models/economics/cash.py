@@ -29,6 +29,19 @@ class CashFlow(Frozen):
     cumulative_usd: float
 
 
+class Purchase(Frozen):
+    """The cash return on the hardware that is bought, for the whole fleet even if it is shared."""
+
+    cash_usd: float
+    monthly_cash_saving_usd: float
+    """What leaves the API's bill less the cost of running the hardware, on average until the cash is back."""
+    payback_months: float | None
+    """The cash over that saving, counted from delivery. Null if it is not back within the term."""
+    lead_time_months: int
+    cumulative_usd: tuple[float, ...]
+    """The cash saved so far less the purchase, at each month from the order, without the final sale."""
+
+
 def cash_flows(costing: Costing) -> tuple[CashFlow, ...]:
     lead = lead_time_months(costing.case, costing.fleet)
     owned = isinstance(costing.case, FleetCase) and costing.case.offer.tenure == "owned"
@@ -67,15 +80,21 @@ def payback_month(flows: Sequence[CashFlow]) -> int | None:
     return behind[-1] + 1 if behind else 0
 
 
-def cash_return(cash_usd: float, savings_usd: Sequence[float]) -> tuple[float, float | None]:
-    """From each month's cash saving in service, find the mean saving until the cash is back, and the months
-    that takes. If it never comes back, the mean is over all the months, and the months are None."""
-    owed_usd = cash_usd - np.append(0, np.cumsum(savings_usd))
-    if not cash_usd or owed_usd[-1] > 0:
-        return float(np.mean(savings_usd)), None if cash_usd else 0
-    last = int(np.flatnonzero(owed_usd > 0)[-1])
-    months = last + float(owed_usd[last]) / savings_usd[last]
-    return cash_usd / months, months
+def purchase_of(cash_usd: float, savings_usd: Sequence[float], lead_months: int) -> Purchase:
+    """Work out the return on a purchase from the cash that it saves in each month of service."""
+    balance_usd = np.append(0, np.cumsum(savings_usd)) - cash_usd
+    monthly_usd, months = float(np.mean(savings_usd)), None if cash_usd else 0.0
+    if cash_usd and balance_usd[-1] >= 0:
+        last = int(np.flatnonzero(balance_usd < 0)[-1])
+        months = last - float(balance_usd[last]) / savings_usd[last]
+        monthly_usd = cash_usd / months
+    return Purchase(
+        cash_usd=cash_usd,
+        monthly_cash_saving_usd=monthly_usd,
+        payback_months=months,
+        lead_time_months=lead_months,
+        cumulative_usd=(*[-cash_usd] * lead_months, *balance_usd.tolist()),
+    )
 
 
 def savings_in_service(flows: Sequence[CashFlow]) -> list[float]:

@@ -2,8 +2,9 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from models.catalogue.catalogue import load_catalogue, look_up
 from models.decision.decide import decide
@@ -16,7 +17,18 @@ from router.settings.load import load_settings
 from tui.dashboard.data import DashboardData
 
 # Prices and the SLO are applied to each call in the ledger. These change only the scenario.
-_NEED_NO_QUERY = ("demand.requests_per_day", "costs.term_years", "deployments.", "catalogue.")
+_NEED_NO_QUERY = (
+    "demand.requests_per_day",
+    "costs.term_years",
+    "deployments.",
+    "catalogue.",
+    "costs.quotes.",
+)
+_PRICES = (
+    ("purchase", "Server price $", "purchase_usd", "purchase_usd"),
+    ("rent", "Rent $/GPU-hour", "rent_usd_per_gpu_hour", "on_demand_usd_per_gpu_hour"),
+)
+"""Each field for a server's price: its id, its label, and its keys in the catalogue and in a quote."""
 
 
 @dataclass(frozen=True)
@@ -39,25 +51,52 @@ def levers(data: DashboardData, deployment: str | None, system: str | None) -> d
         "ttft": WhatIfField("SLO TTFT ms", "slo.ttft_ms", slo.ttft_ms if slo else None),
         "tpot": WhatIfField("SLO TPOT ms", "slo.tpot_ms", slo.tpot_ms if slo else None),
     }
-    if deployment and system:
-        server = look_up(load_catalogue(settings.catalogue).systems, system, "system")
-        purchase, rent, key = (
-            server.purchase_usd,
-            server.rent_usd_per_gpu_hour,
-            f"catalogue.systems.{_quoted(system)}",
+    if not (deployment and system):
+        return found
+    server = look_up(load_catalogue(settings.catalogue).systems, system, "system")
+    for name, label, listed_key, quoted_key in _PRICES:
+        listed = getattr(server, listed_key)
+        key, now = f"catalogue.systems.{_quoted(system)}.{listed_key}", listed.value if listed else None
+        # A quote replaces the catalogue's price, so it is the quote that has to change.
+        if quote := _quote_in_use(data, system, quoted_key):
+            key, now = (
+                f"costs.quotes.{_quoted(quote)}.{quoted_key}",
+                getattr(settings.costs.quotes[quote], quoted_key),
+            )
+        found[name] = WhatIfField(label, key, now)
+    if (own := decision.headline) and own.quote and (years := settings.costs.quotes[own.quote].term_years):
+        found["term"] = WhatIfField("Term, years", f"costs.quotes.{_quoted(own.quote)}.term_years", years)
+    if deployment in settings.deployments:
+        found["tp"] = WhatIfField(
+            "TP", f"deployments.{_quoted(deployment)}.tp", settings.deployments[deployment].tp
         )
-        found |= {
-            "purchase": WhatIfField(
-                "Server price $", f"{key}.purchase_usd", purchase.value if purchase else None
-            ),
-            "rent": WhatIfField(
-                "Rent $/GPU-hour", f"{key}.rent_usd_per_gpu_hour", rent.value if rent else None
-            ),
-            "tp": WhatIfField(
-                "TP", f"deployments.{_quoted(deployment)}.tp", settings.deployments[deployment].tp
-            ),
-        }
     return found
+
+
+def _quote_in_use(data: DashboardData, system: str, price_key: str) -> str | None:
+    """Name the quote that gives this price for the system: the verdict's own, or else the lowest."""
+    own = data.decision.headline
+    offered = {
+        name: usd
+        for name, quote in data.settings.costs.quotes.items()
+        if quote.system.lower() == system.lower() and (usd := getattr(quote, price_key))
+    }
+    return own.quote if own and own.quote in offered else min(offered, key=offered.__getitem__, default=None)
+
+
+def system_of(data: DashboardData, deployment: str | None) -> str | None:
+    """Return a deployment's system from the Decision, since the config lacks those made for quotes."""
+    return next(
+        (each.deployment.system for each in data.decision.deployments if each.name == deployment), None
+    )
+
+
+def command_for(data: DashboardData, changes: Sequence[str]) -> str:
+    """Write the command that gives the same verdict."""
+    words = ["breakeven", "verdict"]
+    words += ["--config", str(data.scope.config_path)] * (data.scope.config_path != Path("breakeven.toml"))
+    words += ["--experiment", data.decision.experiment] * (len(data.settings.experiments) > 1)
+    return shlex.join([*words, *(word for change in changes for word in ("--set", change))])
 
 
 def assignments(
@@ -71,7 +110,9 @@ def assignments(
     ]
     if typed["input"].strip() or typed["output"].strip():
         changes = [*_listed_price(data), *changes]
-    if deployment and system and system != data.settings.deployments[deployment].system:
+    if deployment and system and system != system_of(data, deployment):
+        if deployment not in data.settings.deployments:
+            raise InputError(f"{deployment} was laid out for a quote. Choose a deployment of the config.")
         changes.append(f"deployments.{_quoted(deployment)}.system={system}")
     try:
         return changes + shlex.split(typed["other"])

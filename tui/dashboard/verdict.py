@@ -17,6 +17,7 @@ from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel
 from tui.terminal.console import plain
 from tui.terminal.figures import usd
+from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import labelled_lines
 from tui.terminal.verdict_notes import findings, money
 
@@ -52,6 +53,7 @@ class VerdictPage(Page):
         with SideBySide():
             yield Panel("Reasons", id="reasons")
             yield Panel("Figures", id="figures")
+        yield Panel("Quotes", id="quotes")
         yield Panel(f"Every option, per {PER:,} accepted outputs", id="options")
         yield Panel("Warnings", id="warnings")
 
@@ -73,6 +75,7 @@ class VerdictPage(Page):
         )
         notes = [*money(decision), *findings(decision, everything=False)]
         self.query_one("#figures", Panel).show([labelled_lines(notes)] if notes else [])
+        self.query_one("#quotes", Panel).show([render_quotes(decision.quotes)] if decision.quotes else [])
         every = [self._option_bar(option) for option in decision.options]
         self.query_one("#options", Panel).show([_bars(decision, every)] if len(every) > SHORT_LIST else [])
         self.query_one("#warnings", Panel).show(

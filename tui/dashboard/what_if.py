@@ -1,6 +1,5 @@
 """The fifth tab: change an input, and see the verdict move."""
 
-import shlex
 from collections.abc import Iterator
 
 from rich.console import RenderableType
@@ -18,7 +17,7 @@ from models.wording import dollars
 from tui.dashboard.background import in_thread
 from tui.dashboard.break_even import break_even_drawing
 from tui.dashboard.data import DashboardData
-from tui.dashboard.levers import assignments, decide_with, levers
+from tui.dashboard.levers import assignments, command_for, decide_with, levers, system_of
 from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel, spaced
@@ -122,7 +121,7 @@ class WhatIfPage(Page):
         deployment = self.query_one("#deployment", Select).selection or usual
         # A deployment that was made for a quote is not in the config, so `--set` cannot change it.
         deployment = deployment if deployment in data.settings.deployments else None
-        own_system = data.settings.deployments[deployment].system if deployment else None
+        own_system = system_of(data, deployment)
         self.query_one("#deployment", Select).prompt = usual or "none"
         self.query_one("#system", Select).prompt = own_system or "none"
         return deployment, self.query_one("#system", Select).selection or own_system
@@ -155,7 +154,7 @@ class WhatIfPage(Page):
     def _show(self, data: DashboardData, result: Decision | BreakevenError | None) -> None:
         self.tried = result if isinstance(result, Decision) else None
         outcome, failed = self.query_one("#outcome", Panel), isinstance(result, BreakevenError)
-        outcome.show([self.signed([("fail", str(result))])] if failed else self._outcome(data.decision))
+        outcome.show([self.signed([("fail", str(result))])] if failed else self._outcome(data))
         outcome.border_subtitle = ""
         shown = self.tried or data.decision
         self.query_one(LineChart).show(break_even_drawing(shown))
@@ -173,7 +172,8 @@ class WhatIfPage(Page):
                     label.update(lever.label)
                 field.placeholder = "not set" if lever.now is None else f"{round(lever.now, 4):,.10g}"
 
-    def _outcome(self, now: Decision) -> Iterator[RenderableType]:
+    def _outcome(self, data: DashboardData) -> Iterator[RenderableType]:
+        now = data.decision
         columns = {"Now": now} | ({"What if": self.tried} if self.tried else {})
         shown = self.tried or now
         yield self.signed([(shown.verdict, shown.sentence)])
@@ -181,9 +181,7 @@ class WhatIfPage(Page):
         rows = ((name, *(each[name] for each in figures)) for name in figures[0])
         yield spaced(figures_table(("", *columns), rows, text_columns=3))
         if self.tried:
-            yield plain(
-                " ".join(["breakeven verdict", *(f"--set {shlex.quote(c)}" for c in shown.overrides)]), "dim"
-            )
+            yield plain(command_for(data, shown.overrides), "dim")
         else:
             yield plain("Press Tab or click a field, and type a new value.", "dim")
 

@@ -36,11 +36,10 @@ def render_csv(report: Report) -> bytes:
         *_cover(report.cover),
     ]
     writer.writerows(_line("Summary", "Summary", None, entry) for entry in summary)
-    for chart in report.cover.charts:
-        entries = _cells(chart.data) if chart.data else ()
-        writer.writerows(
-            _line("Summary", chart.title, report.cover.figures[0].basis, each) for each in entries
-        )
+    tables = [("Workloads", report.cover.table), *((each.title, each.data) for each in report.cover.charts)]
+    for title, table in tables:
+        entries = _cells(table) if table else ()
+        writer.writerows(_line("Summary", title, report.cover.figures[0].basis, each) for each in entries)
     for section in report.sections:
         for topic in section.topics:
             entries = (entry for block in topic.blocks for entry in _entries(block))
@@ -56,7 +55,8 @@ def _cover(cover: Cover) -> Iterator[_Entry]:
     yield from (("Notice", each.mark.text, each.text, None) for each in cover.notices)
     yield "Recommendation", "", cover.sentence, None
     yield "Next step", "", cover.next_step, None
-    yield from ((each.name, "", each.figure, each.basis) for each in cover.figures)
+    yield from ((each.name, "", each.figure, each.basis) for each in (*cover.figures, *cover.exported))
+    yield from ((label, "", text, None) for label, text in cover.facts)
     yield from (
         ("Inputs", each.basis, Figure(each.inputs, str(each.inputs), "count"), each.basis)
         for each in cover.shares

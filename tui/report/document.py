@@ -160,6 +160,11 @@ class Cover:
     shares: tuple[Share, ...]
     more: str
     """What page one had no room for."""
+    table: Table | None = None
+    facts: tuple[tuple[str, str], ...] = ()
+    """Labelled sentences that say what would change: the models, the hardware and the bills."""
+    exported: tuple[KeyFigure, ...] = ()
+    """Further figures, which only spreadsheets list."""
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,15 @@ def _cover(cover: Cover) -> Iterator[str]:
     yield f"# {cover.question} {cover.answer.text}."
     yield from (f"> **{each.mark.text.capitalize()}:** {inert(each.text)}" for each in cover.notices)
     yield inert(cover.sentence)
+    if cover.table:
+        yield _table(cover.table)
     yield f"**Next step:** {inert(cover.next_step)}"
     rows = ((each.label, each.figure.text, each.figure.note, each.basis) for each in cover.figures)
     yield _grid(("Figure", "Value", "Note", "Basis"), (False, True, False, False), rows)
+    if cover.facts:
+        yield "\n".join(f"- **{label}:** {inert(text)}" for label, text in cover.facts)
+    if cover.reversals:
+        yield from ("**What could make it wrong:**", *_block(Bullets(cover.reversals)))
     yield "**Inputs:** " + ", ".join(f"{share.inputs} {share.basis}" for share in cover.shares) + "."
 
 

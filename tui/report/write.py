@@ -77,7 +77,7 @@ def _render(suffix: str, decision: Decision, examples: Sequence[Example]) -> byt
     if suffix == ".xlsx":
         from tui.report.xlsx.workbook import render_xlsx
 
-        return render_xlsx(report, decision)
+        return render_xlsx(report, decision.date, decision)
     if suffix == ".csv":
         from tui.report.csv import render_csv
 

@@ -3,6 +3,7 @@
 from models.wording import rounded, significant
 
 UNKNOWN = "unknown"
+NO_PAYBACK = "not in term"
 
 
 def usd(value: float | None) -> str:
@@ -36,6 +37,14 @@ def duration(value_ms: float | None) -> str:
     if value_ms is None:
         return UNKNOWN
     return f"{significant(value_ms / 1000)} s" if value_ms >= 10_000 else f"{significant(value_ms)} ms"
+
+
+def months(payback: float | None) -> str:
+    """Write a payback in whole months, or to a tenth of a month if it is short."""
+    if payback is None:
+        return NO_PAYBACK
+    number = f"{payback:.0f}" if payback >= 10 else f"{round(payback, 1):g}"
+    return f"{number} month{'s' * (number != '1')}"
 
 
 def marked(name: str, *, emulated: bool) -> str:

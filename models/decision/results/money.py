@@ -2,7 +2,7 @@
 
 from models.economics.bill import Line
 from models.economics.break_even import Crossing, CurvePoint
-from models.economics.cash import CashFlow
+from models.economics.cash import CashFlow, Purchase
 from models.frozen import Frozen
 
 
@@ -51,6 +51,7 @@ class Finance(Frozen):
     inputs: OwnershipInputs
     years: tuple[ServiceYear, ...]
     cash_flows: tuple[CashFlow, ...]
+    purchase: Purchase
     hours_to_repay_rent: float | None
     """Hours of use after which one node has cost less than renting it on demand."""
 

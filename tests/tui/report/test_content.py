@@ -1,5 +1,6 @@
 """What a report says in each situation."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from models.economics.demand import Demand
 from models.evidence.experiment import Evidence
 from models.evidence.rules import Rules
 from models.fabric.acceptance.findings import AcceptanceLine, Shortfall, Verification
-from tests.support.evidence import decision, evidence, scenario
+from tests.support.evidence import LLAMA, decision, evidence, scenario
 from tests.support.reports import Page, csv_rows, emulated, markdown_page, shown_text, workbook, written
 from tui.report.content.compose import compose
 from tui.report.document import Table, cell_text
@@ -29,9 +30,9 @@ def rows(topic):
 @pytest.mark.parametrize(
     ("case", "answer", "saving"),
     [
-        ("justified", "Yes", "Saving a month"),
-        ("not_justified", "No", "Saving, on paper only"),
-        ("undecided", "Not proven yet", "Saving, if confirmed"),
+        ("justified", "Yes", "Cash saved a month"),
+        ("not_justified", "No", "Cash saved, on paper"),
+        ("undecided", "Not proven yet", "Cash saved, if confirmed"),
     ],
 )
 def test_page_one_promises_a_saving_only_where_it_is_justified(case, answer, saving):
@@ -41,6 +42,19 @@ def test_page_one_promises_a_saving_only_where_it_is_justified(case, answer, sav
     assert cover.reversals[0] == made.reversals[0]
     assert {each.basis: each.inputs for each in cover.shares} == made.provenance
     assert [each.mark.text for each in cover.notices] == ["if the judge is right"] * (case == "undecided")
+
+
+@pytest.mark.parametrize("growth", [0, 0.5])
+def test_page_one_names_what_changes_and_its_cash_saving_gives_its_payback(growth):
+    demand = Demand(requests_per_day=600_000, peak_to_mean=1.5, growth_per_year=growth)
+    made = decide(evidence(), scenario(demand=demand))
+    cover = compose(made).cover
+    saved, cash, payback = (float(re.sub(r"[^\d.]", "", each.figure.text)) for each in cover.figures[:3])
+    assert cash / saved == pytest.approx(payback, rel=0.04)
+    page = Page(written(made, ".html").decode().split("<nav")[0]).text
+    today, after = made.option("api").monthly_usd, made.headline.monthly_usd
+    for words in ("frontier-1", LLAMA, "hgx-h100 node", f"${today:,.0f}", f"${after:,.0f}", "Left behind"):
+        assert words in page
 
 
 @pytest.mark.parametrize(("excluded", "label"), [(False, "Loss a month"), (True, "Premium a month")])

@@ -24,18 +24,19 @@ def bars(rows: Sequence[ChartRow], width: int = FULL_WIDTH, height: int | None =
     bars."""
     ends = [max(row.figure.value or 0, row.figure.high or 0) for row in rows]
     solid = [{"x": 0, "x2": row.figure.value, "y": at, "color": row.colour} for at, row in enumerate(rows)]
-    texts = [{"x": ends[at], "y": at, "text": row.figure.text} for at, row in enumerate(rows)]
+    texts = [{"y": at, "text": row.figure.text} for at, row in enumerate(rows)]
     layers = [
         layer("rule", solid, strokeWidth=11),
         layer("rule", _spans(rows, INK), strokeWidth=1.2),
-        layer("text", texts, align="left", dx=6, fontWeight="bold"),
+        # The values stand in a column, since one at the end of a whisker would be read as the whisker's.
+        layer("text", texts, x="width", align="left", dx=8, fontWeight="bold"),
     ]
     x, labels = scaled([0, *ends], None), [row.label for row in rows]
     if height is None:
         return _labelled(labels, layers, x, width, right=70)
     above = [{"x": 0, "y": at, "text": clipped(text, width // CHAR_WIDTH)} for at, text in enumerate(labels)]
-    layers.append(layer("text", above, align="left", dy=-14))
-    return chart(layers, x, _down(max(len(rows), 4)), (width, height), (6, 56, 0, 0))
+    layers.append(layer("text", above, align="left", dy=-13))
+    return chart(layers, x, _down(max(len(rows), 4)), (width, height), (10, 56, 0, 0))
 
 
 def intervals(rows: Sequence[ChartRow], ticks: Ticks, title: str, limit: tuple[float, str]) -> Spec:

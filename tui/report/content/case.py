@@ -13,7 +13,7 @@ from tui.terminal import figures
 def case_topics(decision: Decision) -> Iterator[Topic]:
     yield Topic("Conditions", tuple(_conditions(decision)))
     if decision.reversals:
-        yield Topic("What would reverse it", (Bullets(decision.reversals),), cells.projected(decision))
+        yield Topic("What could make it wrong", (Bullets(decision.reversals),), cells.projected(decision))
     if decision.warnings:
         yield Topic("Warnings", (Bullets(tuple(warning.text for warning in decision.warnings)),))
     if any(option.ratio for option in decision.options):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from models.decision.results.decision import Decision
 from models.interval import Interval
+from models.portfolio.results import PortfolioDecision
 from models.provenance import Basis
 from models.wording import dollars, rounded, significant, without_trailing_zeros
 from tui.report.document import Cell, Figure, Mark, Table, Tone, Unit, clipped
@@ -122,7 +123,7 @@ def basis(word: Basis) -> Mark:
     return Mark(word, word)
 
 
-def projected(decision: Decision) -> Basis:
+def projected(decision: Decision | PortfolioDecision) -> Basis:
     """Return the basis of money that is yet to be spent or saved."""
     return "emulated" if decision.emulated else "modelled"
 

@@ -8,11 +8,14 @@ from itertools import accumulate
 from typing import get_args
 
 from models.decision.results.decision import Decision
+from models.decision.results.notes import Input
 from models.decision.results.options import Option
+from models.economics.cash import Purchase
 from models.provenance import Basis
 from models.wording import counted, dollars
 from tui.report.content import cells
 from tui.report.content.cover_charts import cover_charts
+from tui.report.content.cover_facts import plan_facts
 from tui.report.document import Cover, Figure, Finding, KeyFigure, Mark, Share, clipped
 from tui.terminal import figures
 
@@ -21,20 +24,26 @@ ANSWERS = {
     "not_justified": Mark("No", "bad"),
     "undecided": Mark("Not proven yet", "open"),
 }
-NO_PAYBACK = "not in term"
 
 # Page one's room, in lines of its small type, on US Letter and in the widest font that a reader may have.
-SPARE_LINES = 25
+SPARE_LINES = 26
 COLUMN_CHARS = 46
 
 
 def cover_of(decision: Decision) -> Cover:
     sentence, next_step = clipped(decision.sentence, 400), clipped(decision.next_step, 260)
-    notices = tuple(_notices(decision))
+    notices = tuple(
+        notices_of(
+            emulated=decision.emulated, overrides=decision.overrides, judged=decision.if_judge_is_right
+        )
+    )
+    facts = tuple((label, clipped(text, 200)) for label, text in plan_facts(decision))
+    tiles, exported = _key_figures(decision)
     room = SPARE_LINES - 1.4 * _lines(sentence, 80) - 1.2 * _lines(next_step, 90)
     room -= sum(0.9 + _lines(notice.text, 100) for notice in notices)
-    reasons = _fitting([reason.text for reason in decision.reasons], room)
-    reversals = _fitting(decision.reversals, room)
+    room -= sum(_lines(text, 105) + 0.15 for _, text in facts)
+    reasons = fitting([reason.text for reason in decision.reasons], room)
+    reversals = fitting(decision.reversals, room)
     return Cover(
         question="Should we own the GPUs?",
         verdict=decision.verdict,
@@ -42,14 +51,16 @@ def cover_of(decision: Decision) -> Cover:
         sentence=sentence,
         next_step=next_step,
         notices=notices,
-        figures=(_saving(decision), _cash(decision), _payback(decision), _volume(decision)),
+        figures=tiles,
+        exported=exported,
+        facts=facts,
         charts=cover_charts(decision),
         reasons=tuple(
             Finding(cells.status_mark(reason.status), text)
             for reason, text in zip(decision.reasons, reasons, strict=False)
         ),
         reversals=reversals,
-        shares=tuple(_share(decision, basis) for basis in get_args(Basis) if _is_shown(decision, basis)),
+        shares=shares_of(decision.inputs),
         more=_more(decision, len(reasons), len(reversals)),
     )
 
@@ -58,23 +69,51 @@ def _lines(text: str, line_chars: int) -> int:
     return len(textwrap.wrap(text, line_chars))
 
 
-def _fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
+def fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
     """Keep as many of the first texts as fit a column, and at least one."""
     short = [clipped(text, 200) for text in texts]
     ends = accumulate(_lines(text, COLUMN_CHARS) + 0.35 for text in short)
     return tuple(short[: max(1, sum(end <= room_lines for end in ends))])
 
 
-def _notices(decision: Decision) -> Iterator[Finding]:
-    if decision.emulated:
+def notices_of(*, emulated: bool, overrides: Sequence[str], judged: bool) -> Iterator[Finding]:
+    if emulated:
         text = "Some answers or capacities came from the emulator. Do not buy on these figures."
         yield Finding(cells.basis("emulated"), text)
-    if decision.overrides:
-        changes = clipped(", ".join(decision.overrides), 140)
+    if overrides:
+        changes = clipped(", ".join(overrides), 140)
         yield Finding(Mark("scenario", "open"), f"Not the config as it stands, but with {changes}.")
-    if decision.if_judge_is_right:
+    if judged:
         text = "A model graded the answers, and people's labels have not yet confirmed it."
         yield Finding(Mark("if the judge is right", "open"), text)
+
+
+def _key_figures(decision: Decision) -> tuple[tuple[KeyFigure, ...], tuple[KeyFigure, ...]]:
+    """Pick the figures to show, and those only to export. Beside a payback, the saving shown is in cash."""
+    saving, cash, payback, volume = (each(decision) for each in (_saving, _cash, _payback, _volume))
+    purchase = decision.finance.purchase if decision.finance else None
+    if purchase is None or not purchase.cash_usd:
+        return (saving, cash, payback, volume), ()
+    note = "after running costs" + (", by the whole fleet" if decision.demand.fleet_share < 1 else "")
+    saved, back = cash_figures(purchase, note, saving.basis)
+    if purchase.payback_months is None:
+        return (saving, cash, back, volume), (payback,)
+    if decision.verdict != "justified":
+        label = "Cash saved, on paper" if decision.verdict == "not_justified" else "Cash saved, if confirmed"
+        saved = replace(saved, label=label, figure=replace(saved.figure, note=f"a month, {note}"))
+    return (saved, cash, back, volume), (saving, payback)
+
+
+def cash_figures(purchase: Purchase, note: str, basis: Basis) -> tuple[KeyFigure, KeyFigure]:
+    """Give the cash saved each month and the payback, which is the cash committed divided by it."""
+    saved = replace(cells.saving(purchase.monthly_cash_saving_usd), note=note)
+    lead = purchase.lead_time_months
+    wait = f"from delivery, which takes {counted(lead, 'month')}" if lead else "from the order"
+    back = Figure(purchase.payback_months, figures.months(purchase.payback_months), note=wait)
+    return (
+        KeyFigure("Cash saved a month", "Cash saved a month", saved, basis),
+        KeyFigure("Payback in months of service", "Payback", back, basis),
+    )
 
 
 def _saving(decision: Decision) -> KeyFigure:
@@ -118,7 +157,7 @@ def _payback(decision: Decision) -> KeyFigure:
 
 def payback(option: Option) -> Figure:
     months = option.payback_months
-    return Figure(months, NO_PAYBACK if months is None else counted(months, "month"), "count")
+    return Figure(months, figures.months(months), "count")
 
 
 def _volume(decision: Decision) -> KeyFigure:
@@ -144,18 +183,15 @@ def _why_unknown(decision: Decision) -> str:
     return "see the next step"
 
 
-def _is_shown(decision: Decision, basis: Basis) -> bool:
-    """List every basis, even with no inputs, except "emulated" when nothing was emulated."""
-    return basis != "emulated" or basis in decision.provenance
-
-
-def _share(decision: Decision, basis: Basis) -> Share:
-    kinds = dict.fromkeys(
-        each.name.split(" of ")[0].lower() for each in decision.inputs if each.basis == basis
-    )
-    first = list(kinds)[:3]
-    examples = ", ".join(first) + ("…" if len(kinds) > len(first) else "")
-    return Share(basis, decision.provenance.get(basis, 0), clipped(examples, 80))
+def shares_of(inputs: Sequence[Input]) -> tuple[Share, ...]:
+    """Count the known inputs of each basis. "Emulated" is listed only if something was."""
+    shares = []
+    for basis in get_args(Basis):
+        own = [each for each in inputs if each.basis == basis]
+        kinds = list(dict.fromkeys(each.name.split(" of ")[0].lower() for each in own))
+        examples = ", ".join(kinds[:3]) + "…" * (len(kinds) > 3)
+        shares.append(Share(basis, sum(each.value is not None for each in own), clipped(examples, 80)))
+    return tuple(each for each in shares if each.inputs or each.basis != "emulated")
 
 
 def _more(decision: Decision, reasons: int, reversals: int) -> str:

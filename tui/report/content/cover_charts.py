@@ -10,7 +10,7 @@ from tui.report.document import Chart, Key, clipped
 from tui.report.palette import ACCENT, API, PALE_ACCENT
 from tui.terminal.figures import marked
 
-HEIGHT = 166
+HEIGHT = 144
 
 
 def cover_charts(decision: Decision) -> tuple[Chart, ...]:

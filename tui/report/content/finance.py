@@ -1,11 +1,14 @@
 """What owning costs, when the money comes back, and how that changes if the inputs are wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven, Finance, Sensitivity
 from models.decision.results.options import Option
 from models.economics.cash import CashFlow
+from models.economics.quotes import QuoteRow
+from models.provenance import Basis
 from models.wording import capitalised
 from tui.report.charts.curves import Axis, Curve, curves
 from tui.report.charts.rows import ChartRow, bars, tornado
@@ -13,12 +16,21 @@ from tui.report.charts.spec import FULL_WIDTH
 from tui.report.content import cells
 from tui.report.content.cover import payback
 from tui.report.content.spent import spent_topics
-from tui.report.document import Block, Cell, Chart, Charts, Key, Paragraph, Table, Topic
+from tui.report.document import Block, Cell, Chart, Charts, Figure, Key, Paragraph, Table, Topic, Unit
 from tui.report.palette import ACCENT, PALE_ACCENT
 from tui.terminal import figures
+from tui.terminal.quotes_view import HEADERS as QUOTE_HEADERS
+from tui.terminal.quotes_view import quote_cells, quote_notes
 
-LINE_NAMES = {"setup": "Set-up", "startup": "Start-up lag", "overflow": "Overflow to the API"}
+LINE_NAMES = {
+    "setup": "Set-up",
+    "startup": "Start-up lag",
+    "overflow": "Overflow to the API",
+    "api": "Stays on the APIs",
+    "hosted_api": "Hosts",
+}
 SWINGS_DRAWN = 8
+_QUOTE_UNITS: tuple[Unit, ...] = ("share", "share", "USD", "USD", "USD")
 
 
 def finance_topics(decision: Decision) -> Iterator[Topic]:
@@ -27,6 +39,7 @@ def finance_topics(decision: Decision) -> Iterator[Topic]:
         yield Topic("Cash flows", tuple(_cash_flows(own, decision.finance)), basis)
     if own and own.breakdown_usd:
         yield Topic("Cost breakdown", tuple(_breakdown(own)), basis)
+    yield from quote_topics(decision.quotes, basis)
     if decision.break_even:
         yield Topic("Break-even", tuple(_break_even(decision.break_even, own, decision.finance)), basis)
     if decision.sensitivity and own and own.ratio:
@@ -49,7 +62,7 @@ def _cash_flows(own: Option, finance: Finance) -> Iterator[Block]:
     spec = curves([Curve(points, ACCENT)], months, Axis("usd", marks=[(0, "")]), (FULL_WIDTH, 180))
     yield Charts((Chart("Cumulative saving against the API", spec, data=_flows(finance.cash_flows)),))
     yield cells.table(
-        ("Option", "Cash committed", "Net present value", "Payback", "Cost against the API's"),
+        ("Option", "Cash committed", "Net present value", "Payback from the order", "Cost against the API's"),
         [
             (
                 own.label,
@@ -98,10 +111,37 @@ def _breakdown(own: Option) -> Iterator[Block]:
         f"{own.label} costs {figures.usd(own.monthly_usd)} a month. "
         "Purchases are spread over the term, with interest."
     )
-    lines = sorted(own.breakdown_usd.items(), key=lambda each: -each[1])
+    yield breakdown_chart(own.breakdown_usd)
+
+
+def breakdown_chart(breakdown_usd: Mapping[Any, float]) -> Charts:
+    lines = sorted(breakdown_usd.items(), key=lambda each: -each[1])
     rows = [ChartRow(line_name(line), cells.usd(usd)) for line, usd in lines]
     data = cells.table(("Line", "A month"), [(row.label, row.figure) for row in rows])
-    yield Charts((Chart("Cost a month", bars(rows), data=data),))
+    return Charts((Chart("Cost a month", bars(rows), data=data),))
+
+
+def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
+    if not quotes:
+        return
+    rows = []
+    for each in quotes:
+        name, offer, *texts = quote_cells(each)
+        values = (
+            each.fit,
+            each.spare_room,
+            each.cash_committed_usd,
+            each.monthly_saving_usd,
+            each.walk_away_usd,
+        )
+        rows.append((name, offer, *map(Figure, values, texts, _QUOTE_UNITS)))
+    key, *premiums = quote_notes(quotes)
+    blocks = (
+        cells.table(QUOTE_HEADERS, rows, names=2),
+        Paragraph(key, aside=True),
+        *map(Paragraph, premiums),
+    )
+    yield Topic("Quotes", blocks, basis)
 
 
 def _break_even(even: BreakEven, own: Option | None, finance: Finance | None) -> Iterator[Block]:

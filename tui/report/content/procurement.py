@@ -7,9 +7,9 @@ from tui.report.content import cells
 from tui.report.document import Paragraph, Topic
 
 
-def procurement_topics(decision: Decision) -> Iterator[Topic]:
-    """Give the checklist of the deployment that the verdict is about, or else of each deployment."""
-    named = decision.headline.deployment if decision.headline else None
+def procurement_topics(decision: Decision, deployment: str | None = None) -> Iterator[Topic]:
+    """Give the checklist of this deployment or the one that the verdict is about, or else of each."""
+    named = deployment or (decision.headline.deployment if decision.headline else None)
     for proof in [each for each in decision.fabrics if each.deployment == named] or decision.fabrics:
         checklist = proof.checklist
         rows = (

@@ -85,7 +85,7 @@
 #let key-figure(it) = stack(
   spacing: 7pt,
   caption(it.label),
-  text(24pt, fill: if it.figure.value == none or cover.verdict == "not_justified" { muted } else { ink }, it.figure.text),
+  text(if cover.figures.len() > 4 { 20pt } else { 24pt }, fill: if it.figure.value == none or cover.verdict == "not_justified" { muted } else { ink }, it.figure.text),
   aside(it.figure.note),
   if it.figure.value != none { basis(it.basis) },
 )
@@ -104,6 +104,7 @@
   },
   text(26pt, cover.question + " " + box(text(weight: "bold", fill: tone(cover.answer.tone), cover.answer.text + "."))),
   text(14pt, prose(cover.sentence)),
+  ..if cover.table != none { (figures(cover.table),) },
   block(width: 100%, fill: wash, stroke: (left: 2.2pt + ink), inset: (x: 10pt, y: 9pt), {
     grid(columns: (auto, 1fr), gutter: 11pt, strong("Next step"), prose(cover.next_step))
   }),
@@ -113,12 +114,15 @@
     stroke: (x, y) => if x > 0 { (left: 0.5pt + rule) },
     ..cover.figures.map(key-figure),
   ),
+  ..if cover.facts != () {
+    (grid(columns: (auto, 1fr), column-gutter: 11pt, row-gutter: 6pt, ..cover.facts.map(((label, words)) => (strong(label), words)).flatten()),)
+  },
   ..if cover.charts != () { (block(stroke: (top: 0.5pt + rule), inset: (top: 18pt), charts(cover.charts, 2)),) },
   grid(
     columns: if cover.reversals == () { 1fr } else { (1fr, 1fr) },
     gutter: 18pt,
     caption("Why") + grid(columns: (30pt, 1fr), row-gutter: 8pt, ..cover.reasons.map(it => (pad(top: 0.7pt, mark(it.mark)), prose(it.text))).flatten()),
-    ..if cover.reversals != () { (caption("What would reverse it") + enum(spacing: 8pt, ..cover.reversals),) },
+    ..if cover.reversals != () { (caption("What could make it wrong") + enum(spacing: 8pt, ..cover.reversals),) },
   ),
   {
     let counted = cover.shares.filter(share => share.inputs > 0)

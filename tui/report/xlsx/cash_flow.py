@@ -4,10 +4,11 @@ from xlsxwriter import Workbook
 
 from models.decision.results.money import Finance
 from models.decision.results.options import Option
+from models.economics.cash import payback_month
 from tui.report import palette
-from tui.report.content.cover import NO_PAYBACK
 from tui.report.xlsx.inputs import most_lead_months, years_laid_out
 from tui.report.xlsx.sheet import ASIDE, DOLLARS, Sheet, Style
+from tui.terminal.figures import NO_PAYBACK
 
 _WHOLE: Style = {"num_format": "0"}
 _END = "lead_time_months+SUM(yearly_months)"
@@ -32,7 +33,7 @@ def write_cash_flow(book: Workbook, finance: Finance, option: Option, *, emulate
     sheet.line("Month 0 is the day of the order. The API is paid until the fleet is in service.", ASIDE)
     sheet.down()
     sheet.headers(("", "By these formulas", "As reported"), (False, True, True))
-    _results(sheet, option)
+    _results(sheet, finance, option)
     sheet.down()
     sheet.headers(("Month", *_COLUMNS), (False, *[True] * len(_COLUMNS)))
     first, months = sheet.row, most_lead_months(finance) + 12 * len(years_laid_out(finance)) + 1
@@ -47,8 +48,9 @@ def write_cash_flow(book: Workbook, finance: Finance, option: Option, *, emulate
     _chart(sheet, first)
 
 
-def _results(sheet: Sheet, option: Option) -> None:
-    payback = NO_PAYBACK if option.payback_months is None else option.payback_months
+def _results(sheet: Sheet, finance: Finance, option: Option) -> None:
+    months = payback_month(finance.cash_flows)
+    payback = NO_PAYBACK if months is None else months
     for label, formula, reported, style in (
         (
             "Cash committed",

@@ -22,18 +22,21 @@ def write_summary(book: Workbook, report: Report, *, has_model: bool) -> None:
     sheet.line(cover.sentence)
     sheet.line(f"Next step: {cover.next_step}", {"bg_color": WASH})
     sheet.down()
+    if cover.table:
+        _table(sheet, cover.table, narrow=True)
     sheet.headers(
         ("Figure", "Value", *_RANGE_ENDS, "Basis", "On page one"), (False, True, True, True, False, False)
     )
-    for each in cover.figures:
+    for each in (*cover.figures, *cover.exported):
         sheet.text(0, each.name)
         _figure(sheet, 1, each.figure, {"bold": True}, with_range=True)
         _cell(sheet, 4, Mark(each.basis, each.basis), {})
         _cell(sheet, 5, f"{each.label}: {each.figure.text} ({each.figure.note})", ASIDE)
         sheet.down()
     for title, lines in (
+        ("The plan", [f"{label}: {text}" for label, text in cover.facts]),
         ("Why", [f"{each.mark.text.capitalize()}: {each.text}" for each in cover.reasons]),
-        ("What would reverse it", cover.reversals),
+        ("What could make it wrong", cover.reversals),
         (
             "The inputs behind these figures",
             [", ".join(f"{each.inputs} {each.basis}" for each in cover.shares)],
@@ -46,9 +49,12 @@ def write_summary(book: Workbook, report: Report, *, has_model: bool) -> None:
     live = (
         "Ownership and Cash flow are formulas on the blue cells of Inputs. The other sheets stay as reported."
     )
-    sheet.line(
-        live if has_model else "There are no formulas: nothing that could be owned has a cost yet.", ASIDE
-    )
+    if cover.table:
+        sheet.line("For one experiment's costs as live formulas, add --experiment NAME.", ASIDE)
+    else:
+        sheet.line(
+            live if has_model else "There are no formulas: nothing that could be owned has a cost yet.", ASIDE
+        )
     sheet.line(report.identity, ASIDE)
     for chart in cover.charts:
         if chart.data:
@@ -104,8 +110,8 @@ def _is_wordy(table: Table, at: int) -> bool:
     return at > 0 and any(len(text) > LONG_TEXT_CHARS for text in texts)
 
 
-def _table(sheet: Sheet, table: Table) -> None:
-    ranged, spans = _ranged(table), _spans(table)
+def _table(sheet: Sheet, table: Table, *, narrow: bool = False) -> None:
+    ranged, spans = _ranged(table), [1] * len(table.headers) if narrow else _spans(table)
     starts = [sum(spans[:at]) for at in range(len(spans))]
     headers = [
         (text, table.numeric[at])
