@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from models.economics.price import Price
 from router.attempts.attempt import Attempt
-from router.checks.judge import worst_cost_usd
-from router.ledger.storage.budget import Budget, Reservation
+from router.ledger.storage.budget import Budget, Reservation, worst_cost_usd
 from router.protocols.documents import as_count
 from router.protocols.outgoing import body_for
 from router.protocols.request import Request

@@ -1,7 +1,7 @@
 """A paired task: every arm answers it, and the same checks grade each answer."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from router.attempts.attempt import Attempt
@@ -35,10 +35,10 @@ class Pair:
         called = (attempt for attempt in self.arms.values() if not attempt.row.recorded)
         return self.checking_cost_usd + sum(attempt.spent_usd for attempt in called)
 
-    async def complete(self, answer: Answerer) -> None:
+    async def complete(self, answer: Answerer, only: Sequence[str] | None = None) -> None:
         """Get an answer from each arm that has none in `arms` yet, and grade each as it comes."""
         async with asyncio.TaskGroup() as group:
-            for name in self._experiment.arms:
+            for name in only or self._experiment.arms:
                 group.create_task(self._complete_arm(name, answer))
 
     async def _complete_arm(self, name: str, answer: Answerer) -> None:
@@ -54,6 +54,7 @@ class Pair:
             attempt.reply if attempt.ok else replace(attempt.reply, error=row.error or row.outcome),
             expected=task.expected,
             tags=task.tags,
+            budget=self._runner.budgets.get(self._name),
             reference=await self._second_answer() if attempt.ok else None,
         )
         for call in grade.judge_calls:

@@ -1,12 +1,12 @@
 """Tasks and attempts, written as rows of the ledger."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.ledger.journal import Journal
 from router.ledger.schema.quotes import without_quotes
-from router.ledger.schema.rows import AttemptRow, TaskRow, TextRow
+from router.ledger.schema.rows import AttemptRow, Row, TaskRow, TextRow
 from router.ledger.schema.throttling import is_throttled
 from router.protocols.documents import write_json
 from router.protocols.reply import tool_calls_json
@@ -17,11 +17,25 @@ _STATUSES_THAT_QUOTE_PROMPTS = (400, 413, 422)
 
 
 class Recorder:
-    def __init__(self, journal: Journal, storage: Storage) -> None:
+    def __init__(
+        self, journal: Journal, storage: Storage, append: Callable[[Row], object] | None = None
+    ) -> None:
+        """Rows go to the journal's queue, or to `append` if it is given."""
+        self._append = append or journal.append
         self.journal = journal
         self.task_listeners: list[Callable[[TaskRow], None]] = []
         self.attempt_listeners: list[Callable[[AttemptRow], None]] = []
         self._storage = storage
+
+    def announce(self, rows: Iterable[Row]) -> None:
+        """Tell the listeners of rows that were stored by other means."""
+        for row in rows:
+            if isinstance(row, TaskRow):
+                for task_listener in self.task_listeners:
+                    task_listener(row)
+            elif isinstance(row, AttemptRow):
+                for listener in self.attempt_listeners:
+                    listener(row)
 
     def task_row(self, task: Task) -> TaskRow:
         request = task.request
@@ -47,7 +61,7 @@ class Recorder:
     def task(self, task: Task, row: TaskRow) -> None:
         self.task_without_text(row)
         if task.paired and self._storage.keeps_text_of(task.request.body):
-            self.journal.append(
+            self._append(
                 TextRow(
                     task_id=task.task_id,
                     written_at=task.started_at,
@@ -57,7 +71,7 @@ class Recorder:
             )
 
     def task_without_text(self, row: TaskRow) -> None:
-        self.journal.append(row)
+        self._append(row)
         for listener in self.task_listeners:
             listener(row)
 
@@ -69,7 +83,7 @@ class Recorder:
         self.row(task, row)
         with_text = task.paired and self._storage.keeps_text_of(task.request.body)
         if with_text and row.final and (attempt.ok or reply.answer):
-            self.journal.append(
+            self._append(
                 TextRow(
                     task_id=task.task_id,
                     written_at=task.started_at,
@@ -85,6 +99,6 @@ class Recorder:
         quotes = row.error is None or (
             self._storage.keeps_text_of(task.request.body) and not unsampled_prompt
         )
-        self.journal.append(row if quotes else without_quotes(row))
+        self._append(row if quotes else without_quotes(row))
         for listener in self.attempt_listeners:
             listener(row)

@@ -9,6 +9,7 @@ from models.economics.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.call import Call, Delivery
 from router.attempts.connection import Connection
+from router.attempts.paid_call import reserve_call
 from router.attempts.prices import PriceBook, Target, as_the_client_asked, resolve_price
 from router.attempts.recorded import RecordedReply
 from router.attempts.recorder import Recorder
@@ -18,6 +19,7 @@ from router.attempts.task import Task
 from router.checks.grader import Grader
 from router.ledger.journal import Journal
 from router.ledger.schema.rows import Excuse, Role
+from router.ledger.storage.budget import Budget, BudgetError
 from router.privacy.background import scrub_in_background
 from router.processes.resident import ChildError
 from router.protocols.request import Request
@@ -35,6 +37,8 @@ class Runner:
         self._connections: dict[str, Connection] = {}
         self._prices = dict(prices.own) if prices else {}
         self._listed = prices.listed if prices else {}
+        self.budgets: dict[str, Budget] = {}
+        """By experiment, the budget that pays for the calls which no client waits for."""
         self._graders: dict[str, Grader] = {}
         self._limits = ReplyLimits("max_reply_mib", settings.server.max_reply_mib * 2**20)
         self._shadow_limits = ReplyLimits(
@@ -100,23 +104,24 @@ class Runner:
         Latency counts from `scheduled_at`, a time of `time.monotonic`, or else from now. A retry's counts
         from the same moment, since that is how long the answer took.
         """
-        asked_at = time.monotonic()
-        try:
-            sent = await self._as_sent(task, endpoint, delivery)
-        except (ChildError, TimeoutError):
-            return self.shed(task, endpoint, "backlog", role)
-        except asyncio.CancelledError:
-            self.shed(task, endpoint, "hung_up" if delivery and delivery.sink.hung_up else "shutdown", role)
-            raise
-        # Scrubbing is the router's own work, so it is no part of the endpoint's latency.
-        since = time.monotonic() - (0 if scheduled_at is None else asked_at - scheduled_at)
+        began_at, sent = time.monotonic(), None
+        since = began_at if scheduled_at is None else scheduled_at
         connection, target = self.connection(endpoint), self.target(task, endpoint)
+        budget = self.budgets.get(task.experiment or "") if delivery is None else None
         last_retry = connection.endpoint.retries if retries is None else retries
         retry, spent_usd = 0, 0.0
         while True:
+            try:
+                sent, paid = sent or await self._as_sent(task, endpoint, delivery), None
+                if budget and target.price:
+                    paid = await reserve_call(budget, sent.request, connection.endpoint, target.price)
+            except (ChildError, TimeoutError, BudgetError, asyncio.CancelledError) as error:
+                return self._not_sent(task, endpoint, role, delivery, error)
+            if not retry:
+                since += time.monotonic() - began_at  # The router's own waits are not the endpoint's latency.
             call = Call(
                 connection,
-                sent,
+                replace(sent, request=paid.request) if paid else sent,
                 role,
                 delivery,
                 target,
@@ -137,29 +142,36 @@ class Runner:
                     attempt.row.final = False
             except asyncio.CancelledError:
                 if not attempt.ok and attempt.reply.error is None:
-                    attempt.row.excuse = "hung_up" if delivery and delivery.sink.hung_up else "shutdown"
+                    attempt.row.excuse = _why_cancelled(delivery)
                 raise
             finally:
+                if paid:
+                    paid.settle(attempt)
                 self._record(task, attempt, connection, delivery)
             if pause_s is None:
                 return attempt
             retry, spent_usd = retry + 1, attempt.spent_usd
 
-    def shed(self, task: Task, endpoint: str, excuse: Excuse, role: Role = "shadow") -> Attempt:
+    def shed(
+        self, task: Task, endpoint: str, excuse: Excuse, role: Role = "shadow", why: str | None = None
+    ) -> Attempt:
         """Record a shadow call that was not made."""
         attempt = Attempt.of(task, endpoint, role, "shed")
-        attempt.row.excuse = excuse
+        attempt.row.excuse, attempt.row.error = excuse, why
         self.recorder.attempt(task, attempt)
         return attempt
 
-    def take_recorded(self, task: Task, endpoint: str, recorded: RecordedReply) -> Attempt:
+    def take_recorded(
+        self, task: Task, endpoint: str, recorded: RecordedReply, *, new_task: bool = True
+    ) -> Attempt:
         """Record a reply that somebody else got, and its task. The endpoint's key is not needed."""
         target = self.target(task, endpoint)
         attempt = recorded.attempt(task, endpoint, target.price)
         attempt.row.other_model = target.other_model
         attempt.row.excuse = self._excuse(task, attempt)
         self.recorder.attempt(task, attempt)
-        self.record_task(task, attempt)
+        if new_task:
+            self.record_task(task, attempt)
         return attempt
 
     def record_task(self, task: Task, served: Attempt | None) -> None:
@@ -179,6 +191,17 @@ class Runner:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    def _not_sent(
+        self, task: Task, endpoint: str, role: Role, delivery: Delivery | None, error: BaseException
+    ) -> Attempt:
+        """Record a call that could not be scrubbed in time or paid for. A cancellation is raised again."""
+        if isinstance(error, asyncio.CancelledError):
+            self.shed(task, endpoint, _why_cancelled(delivery), role)
+            raise error
+        if isinstance(error, BudgetError):
+            return self.shed(task, endpoint, "budget", role, why=str(error))
+        return self.shed(task, endpoint, "backlog", role, why=f"scrubbing {str(error) or 'took too long'}")
 
     def _record(
         self, task: Task, attempt: Attempt, connection: Connection, delivery: Delivery | None
@@ -221,6 +244,10 @@ class Runner:
         if delivery is None and not (baseline and task.origin == "live"):
             request = await _copy_for(request, self.settings.endpoints[endpoint], baseline=baseline)
         return task if request is task.request else replace(task, request=request)
+
+
+def _why_cancelled(delivery: Delivery | None) -> Excuse:
+    return "hung_up" if delivery and delivery.sink.hung_up else "shutdown"
 
 
 async def _copy_for(request: Request, endpoint: Endpoint, *, baseline: bool) -> Request:

@@ -4,11 +4,12 @@ A round trip takes two turns of the event loop, and a busy router finishes many 
 """
 
 import asyncio
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import msgspec
 
 from router.checks.check_input import CheckFinding
+from router.processes.child import module_command
 from router.processes.pipe import LinePipe, PipeError
 
 MAX_BATCH = 128
@@ -67,3 +68,25 @@ class Batches:
         for each, answer in zip(batch, answers, strict=True):
             if not each.findings.cancelled():
                 each.findings.set_result(answer)
+
+
+class SharedWorker:
+    """One user's handle on the process that runs the built-in checks of every experiment on an event loop."""
+
+    _running: ClassVar[dict[asyncio.AbstractEventLoop, tuple[Batches, set["SharedWorker"]]]] = {}
+
+    async def ask(self, question: object) -> list[CheckFinding]:
+        if (loop := asyncio.get_running_loop()) not in self._running:
+            self._running[loop] = Batches(LinePipe(module_command("router.checks.worker"))), set()
+        batches, users = self._running[loop]
+        users.add(self)
+        return await batches.ask(question)
+
+    async def aclose(self) -> None:
+        """End the process if this was its last user."""
+        if (loop := asyncio.get_running_loop()) in self._running:
+            batches, users = self._running[loop]
+            users.discard(self)
+            if not users:
+                del self._running[loop]
+                await batches.aclose()

@@ -1,22 +1,22 @@
 """Grade an answer by an experiment's checks, without blocking the event loop or raising for a bad answer."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import msgspec
 
 from models.errors import InputError
-from router.checks.batches import Batches
+from router.checks.batches import SharedWorker
 from router.checks.check_input import CheckFinding, CheckInput
 from router.checks.judge import JudgeCall, JudgeCheck, judge_budget_of
-from router.checks.plan import checks_hash, named_checks
+from router.checks.plan import check_hash, checks_hash, named_checks
 from router.checks.program import ProgramCheck
 from router.checks.text import finished
 from router.ledger.schema.rows import CheckResult, GradingRow
-from router.processes.child import module_command
-from router.processes.pipe import LinePipe, PipeError, encode_line
+from router.ledger.storage.budget import Budget
+from router.processes.pipe import PipeError
 from router.protocols.reply import Reply
 from router.protocols.request import Request
 from router.settings.checks import AnyCheck, Finished, Judge, Program, Rule, SameAnswer, SameToolCall
@@ -34,6 +34,7 @@ class Grade:
     results: list[CheckResult]
     checks_hash: str
     judge_calls: tuple[JudgeCall, ...] = ()
+    check_hashes: tuple[str, ...] = ()
 
     def row(self, attempt_id: str, task_id: str, endpoint: str) -> GradingRow:
         return GradingRow(
@@ -44,6 +45,7 @@ class Grade:
             checks_hash=self.checks_hash,
             accepted=self.accepted,
             results=self.results,
+            check_hashes=list(self.check_hashes),
         )
 
 
@@ -68,12 +70,11 @@ class Grader:
                 raise InputError(
                     f"{settings.path}: experiments.{experiment}, check {name}: {error}"
                 ) from None
-        self._rules = [name for name, check in self._checks.items() if isinstance(check, Rule)]
-        pipe = LinePipe(
-            module_command("router.checks.worker"),
-            greeting=encode_line([self._checks[name].model_dump(mode="json") for name in self._rules]),
-        )
-        self._worker = Batches(pipe)
+        self._hashes = {name: check_hash(settings, check) for name, check in self._checks.items()}
+        self._rules = {
+            name: check.model_dump_json() for name, check in self._checks.items() if isinstance(check, Rule)
+        }
+        self._worker = SharedWorker()
 
     def needs_reference(self, request: Request, tags: Sequence[str] = ()) -> bool:
         """Tell whether the baseline must answer this task a second time, for an agreement check."""
@@ -90,11 +91,14 @@ class Grader:
         expected: Any = None,
         tags: Sequence[str] = (),
         reference: Reply | None = None,
+        budget: Budget | None = None,
+        earlier: Mapping[str, CheckResult] | None = None,
     ) -> Grade:
         """Grade one reply. A reply with an `error`, such as a timeout or a broken stream, is rejected.
 
         `reference` is the baseline's second answer. Every arm is given the same one, the baseline
-        included.
+        included. `budget` also pays for a judge.
+        A check with a result in `earlier`, by its hash, is not run again.
         """
         checks = self._covering(tags)
         allow_length = any(isinstance(check, Finished) and check.allow_length for check in checks.values())
@@ -105,15 +109,21 @@ class Grader:
         case = CheckInput(
             request=request, reply=reply, expected=expected, tags=tuple(tags), reference=reference
         )
-        findings = await self._run_rules([name for name in self._rules if name in checks], case)
+        findings = {
+            name: CheckFinding("passed" if result.passed else "rejected", result.reason, result.content)
+            for name in checks
+            if earlier and (result := earlier.get(self._hashes[name]))
+        }
+        due = checks.keys() - findings.keys()
+        findings |= await self._run_rules([name for name in self._rules if name in due], case)
         for name in self._programs:
-            if name in checks:
+            if name in due:
                 findings[name] = await self._programs[name].run(case)
         calls = []
         for name in self._judges:
-            if name in checks:
+            if name in due:
                 rejected = any(each.status == "rejected" for each in (ending, *findings.values()))
-                findings[name], call = await self._judges[name].run(case, already_rejected=rejected)
+                findings[name], call = await self._judges[name].run(case, budget, already_rejected=rejected)
                 calls += [call] if call else []
         results += [
             self._result(request, name, check.kind, findings[name])
@@ -121,7 +131,10 @@ class Grader:
             if name in findings
         ]
         spared = any(findings[name].status == "irrelevant" for name in self._judges if name in checks)
-        return Grade(_accepted([ending, *findings.values()], spared), results, self.checks_hash, tuple(calls))
+        hashes = ("", *(self._hashes[name] for name in checks if name in findings))
+        return Grade(
+            _accepted([ending, *findings.values()], spared), results, self.checks_hash, tuple(calls), hashes
+        )
 
     async def aclose(self) -> None:
         await self._worker.aclose()
@@ -155,7 +168,7 @@ class Grader:
     async def _run_rules(self, names: list[str], case: CheckInput) -> dict[str, CheckFinding]:
         if not names:
             return {}
-        question = ([self._rules.index(name) for name in names], _without_prompt(case))
+        question = ([self._rules[name] for name in names], _without_prompt(case))
         try:
             findings = await self._worker.ask(question)
         except PipeError as error:

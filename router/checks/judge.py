@@ -8,14 +8,22 @@ from typing import TYPE_CHECKING
 
 from models.errors import InputError
 from router.checks.check_input import CheckFinding, CheckInput, expected_texts
-from router.checks.judge_budget import JudgeBudget, JudgeBudgetError
 from router.checks.rubric import DEFAULT_RUBRIC, REPLY_FORMAT, instructions, material, read_judgement
 from router.files.small_files import read_text
 from router.ledger.schema.rows import AttemptRow, Outcome
+from router.ledger.storage.budget import (
+    Budget,
+    BudgetError,
+    Reservation,
+    budget_file,
+    machines_sharing,
+    worst_cost_usd,
+)
 from router.ledger.storage.location import locate
 from router.privacy.background import scrub_in_background
 from router.privacy.scrubber import Scrubber
 from router.processes.resident import ChildError
+from router.processes.slots import shared_slots
 from router.protocols.documents import Document, write_json
 from router.protocols.reply import Reply, ToolCall
 from router.protocols.usage import Usage
@@ -93,64 +101,75 @@ def judge_request(check: Judge, case: CheckInput, settings: Settings) -> Documen
     return body
 
 
-def judge_budget_of(settings: Settings, experiment: str, name: str, check: Judge) -> JudgeBudget:
-    file = f"{experiment}-{blake2b(name.encode(), digest_size=4).hexdigest()}.json"
-    location = locate(settings)
-    machines = settings.server.routers if location.url else 1
-    return JudgeBudget(location.folder / "budgets" / file, check.budget_usd, check.max_calls, machines)
+def judge_budget_of(settings: Settings, experiment: str, name: str, check: Judge) -> Budget:
+    path = budget_file(locate(settings), f"{experiment}-{blake2b(name.encode(), digest_size=4).hexdigest()}")
+    machines = machines_sharing(settings)
+    return Budget(path, check.budget_usd, owner="the judge", max_calls=check.max_calls, machines=machines)
 
 
 class JudgeCheck:
-    def __init__(self, settings: Settings, check: Judge, budget: JudgeBudget) -> None:
+    def __init__(self, settings: Settings, check: Judge, budget: Budget) -> None:
         from router.checks.sdk import SdkEndpoint
 
         self._check, self._budget, self._settings = check, budget, settings
         self._sdk = SdkEndpoint(settings, check.endpoint)
         self._price = self._sdk.endpoint.resolved_price()
-        self._slots = asyncio.Semaphore(check.concurrency)
+        self._slots = shared_slots(budget.path)
         self._scrubber = settings.scrubber()
         self._outage: CheckFinding | None = None
 
-    async def run(self, case: CheckInput, *, already_rejected: bool) -> tuple[CheckFinding, JudgeCall | None]:
+    async def run(
+        self, case: CheckInput, also_from: Budget | None, *, already_rejected: bool
+    ) -> tuple[CheckFinding, JudgeCall | None]:
+        """Judge one answer. The call is paid from the judge's own budget and `also_from`."""
         if case.request.needs & UNSEEN and not expected_texts(case):
             return CheckFinding("lacking", "the task has an attachment, which the judge is not shown"), None
         if already_rejected:
             # During an outage this stays ungraded too. Otherwise only rejections would be graded, in every
             # arm.
             return self._outage or CheckFinding("irrelevant", "not asked, as another check rejected it"), None
-        async with self._slots:
-            try:
-                finding, call = await self._ask(case)
-            except ChildError as error:
-                finding, call = CheckFinding("unavailable", f"scrubbing the text for the judge {error}"), None
-            except JudgeBudgetError as error:
-                finding, call = CheckFinding("unavailable", str(error)), None
+        await self._slots.acquire(self._check.concurrency)
+        try:
+            finding, call = await self._ask(case, also_from)
+        except ChildError as error:
+            finding, call = CheckFinding("unavailable", f"scrubbing the text for the judge {error}"), None
+        except BudgetError as error:
+            finding, call = CheckFinding("unavailable", str(error)), None
+        finally:
+            self._slots.release()
         self._outage = finding if finding.status == "unavailable" else None
         return finding, call
 
     async def aclose(self) -> None:
         await self._sdk.aclose()
 
-    async def _ask(self, case: CheckInput) -> tuple[CheckFinding, JudgeCall]:
-        case = await _scrubbed(case, self._scrubber)
-        body, worst_usd = await asyncio.to_thread(self._prepare, case)
-        started_at = time.time()
-        exchange = await self._sdk.chat(body, self._check.timeout_s)
-        call = self._metered(exchange, started_at)
-        spent_usd = worst_usd if call.cost_usd is None else call.cost_usd
-        await asyncio.to_thread(self._budget.settle, worst_usd, spent_usd, counted=not exchange.turned_away)
+    async def _ask(self, case: CheckInput, also_from: Budget | None) -> tuple[CheckFinding, JudgeCall]:
+        check = self._check
+        body = await asyncio.to_thread(
+            judge_request, check, await _scrubbed(case, self._scrubber), self._settings
+        )
+        # No tokenizer makes more than one token of a byte.
+        input_tokens = len(write_json(body).encode())
+        worst_usd = worst_cost_usd(self._price, input_tokens, check.max_output_tokens) if self._price else 0
+        reservations: list[Reservation] = []
+        spent_usd, counted = 0.0, False
+        try:
+            reservations.append(await self._budget.reserve(worst_usd))
+            if also_from and worst_usd:
+                reservations.append(await also_from.reserve(worst_usd))
+            spent_usd, counted, started_at = worst_usd, True, time.time()
+            exchange = await self._sdk.chat(body, check.timeout_s)
+            call = self._metered(exchange, started_at)
+            spent_usd, counted = (
+                worst_usd if call.cost_usd is None else call.cost_usd,
+                not exchange.turned_away,
+            )
+        finally:
+            for reservation in reservations:
+                reservation.settle(spent_usd, counted=counted)
         if call.error:
             return CheckFinding("unavailable", f"the judge failed: {call.error}"), call
         return read_judgement(exchange.reply), call
-
-    def _prepare(self, case: CheckInput) -> tuple[Document, float]:
-        check = self._check
-        body = judge_request(check, case, self._settings)
-        # No tokenizer makes more than one token of a byte.
-        most_input_tokens = len(write_json(body).encode())
-        worst_usd = self._price.cost_usd(most_input_tokens, check.max_output_tokens) if self._price else 0
-        self._budget.reserve(worst_usd)
-        return body, worst_usd
 
     def _metered(self, exchange: "SdkResult", started_at: float) -> JudgeCall:
         reply = exchange.reply
@@ -169,10 +188,11 @@ class JudgeCheck:
         )
 
     def _cost_usd(self, usage: Usage | None) -> float | None:
+        """Price the call, at the upper bound if a rate is missing, so that no budget is overspent."""
         if usage is None or self._price is None:
             return None
-        parts = (usage.cached_input_tokens, usage.cache_write_tokens, usage.reasoning_tokens)
-        return self._price.cost_usd(usage.input_tokens, usage.output_tokens, *(part or 0 for part in parts))
+        cost = self._price.charge(usage)
+        return cost.high_usd if cost.usd is None else cost.usd
 
 
 async def _scrubbed(case: CheckInput, scrubber: Scrubber) -> CheckInput:

@@ -69,6 +69,11 @@ def checks_hash(settings: Settings, checks: dict[str, AnyCheck]) -> str:
     return sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def check_hash(settings: Settings, check: AnyCheck) -> str:
+    """Hash what can change one check's result, which its name and the tags that it covers cannot."""
+    return checks_hash(settings, {"": check.model_copy(update={"name": None, "tags": ()})})
+
+
 def _behind(settings: Settings, check: AnyCheck) -> object:
     """Return what a check depends on outside its own settings."""
     if isinstance(check, Judge):

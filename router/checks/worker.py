@@ -1,7 +1,7 @@
 """The process that runs the built-in checks.
 
 A regular expression or a schema can take exponential time while it holds the GIL, so no thread of the
-router may run one. The first line of input lists the checks, and each later line is a batch of jobs.
+router may run one. Each line of input is a batch of answers, each with its checks.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from router.processes.pipe import encode_line
 from router.settings.checks import Rule
 
 CPU_LIMIT_S = 2.0
+_RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
 
 RULES: dict[str, Callable[[Any, CheckInput], CheckFinding]] = {
     "json_schema": structured.json_schema,
@@ -60,16 +62,19 @@ def _run(check: Rule, case: CheckInput) -> CheckFinding:
         return CheckFinding("unavailable", f"the check failed: {error!r:.200}")
 
 
+@lru_cache(maxsize=4096)
+def _rule(check_json: str) -> Rule:
+    check = _RULE.validate_json(check_json)
+    if check.kind in ("json_schema", "valid_tool_call"):
+        structured.schema_fault({}, {})  # This imports jsonschema outside any check's time limit.
+    return check
+
+
 def main() -> None:
     signal.signal(signal.SIGPROF, _interrupt)
-    if not (first := sys.stdin.buffer.readline()):
-        return
-    checks = TypeAdapter(list[Rule]).validate_json(first)
-    if any(check.kind in ("json_schema", "valid_tool_call") for check in checks):
-        structured.schema_fault({}, {})  # imports jsonschema outside any check's time
     for line in sys.stdin.buffer:
-        jobs = msgspec.convert(json.loads(line), list[tuple[list[int], CheckInput]])
-        findings = [[_run(checks[index], case) for index in indexes] for indexes, case in jobs]
+        jobs = msgspec.convert(json.loads(line), list[tuple[list[str], CheckInput]])
+        findings = [[_run(_rule(check), case) for check in checks] for checks, case in jobs]
         sys.stdout.buffer.write(encode_line(findings))
         sys.stdout.buffer.flush()
 

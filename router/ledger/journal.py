@@ -67,7 +67,6 @@ class Journal:
         self._upkeep = UpkeepProcess(self.location)
         self._upkeep.check_store()
         self._queue: deque[Row] = deque()
-        self._diverted: list[Row] | None = None
         self._text_thread, self._text_child = ThreadPoolExecutor(1, "journal-text"), ResidentChild()
         self._last_text: Future[None] | None = None
         self._rows_taken = self._rows_handled = self._rows_dropped = 0
@@ -88,9 +87,6 @@ class Journal:
 
         `[storage]` is applied to it: text is left out if it is switched off, and every row is scrubbed.
         """
-        if self._diverted is not None:
-            self._diverted.append(row)
-            return True
         is_text = isinstance(row, TextRow)
         full = self._queued_characters > MAX_QUEUED_CHARACTERS or self._queued_texts >= MAX_QUEUED_ROWS
         if self._closing.is_set() or (
@@ -120,15 +116,6 @@ class Journal:
             len(self._queue) > MAX_QUEUED_ROWS / 4 or self._queued_characters > MAX_QUEUED_CHARACTERS / 4
         )
         return crowded or bool(self._rows_dropped)
-
-    @contextmanager
-    def diverted(self) -> Iterator[list[Row]]:
-        """Collect the rows that are appended inside, to `store` them. Do not await inside."""
-        self._diverted = rows = []
-        try:
-            yield rows
-        finally:
-            self._diverted = None
 
     def store(self, rows: Sequence[Row]) -> None:
         """Write and sync rows of figures now, all or none, for a sender who awaits an acknowledgement.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -19,6 +20,7 @@ from router.ledger.storage.workspace import Workspace, open_workspace
 from router.settings.settings import Settings
 
 _NAMED_SEGMENTS = 10
+_ROWS_PER_FETCH = 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class Ledger:
     def relation(self, table: str, files: Iterable[LedgerFile] | None = None) -> str:
         """Return SQL for a table's rows as they were written, in these files or else in all of them."""
         return relation(table, self.files(table) if files is None else files)
+
+    def rows(self, query: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
+        """Yield a query's rows as they are computed. Run no other query until the last has been taken."""
+        result = self.connection.execute(query, parameters)
+        while fetched := result.fetchmany(_ROWS_PER_FETCH):
+            yield from fetched
 
     @property
     def cache_dir(self) -> Path:

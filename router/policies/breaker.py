@@ -23,6 +23,8 @@ class Breaker:
         return True
 
     def note(self, attempt: Attempt, now: float) -> None:
+        if attempt.row.outcome == "shed":
+            return
         # An endpoint that refuses one request, as too long for instance, is working.
         if attempt.ok or attempt.row.http_status in (400, 413, 422):
             self._failures = 0

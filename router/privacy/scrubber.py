@@ -13,6 +13,8 @@ from router.privacy.keys import HIDDEN, KEY_IN_MESSAGE, KEY_IN_TEXT, hide_keys, 
 from router.privacy.matches import find_matches, replace_spans
 from router.privacy.vocabulary import ENCODED_FIELDS, IDENTIFIERS, NUMERIC_SETTINGS, WORDS
 
+DIGEST_PREFIX = "redacted_"
+
 _LARGEST_SETTING = 10**6
 _JSON_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d[\d.eE+-]*')
 _MEDIA_URL = re.compile(r"data:(?:image|audio|video|application)/[a-z0-9.+-]{1,24};base64,[A-Za-z0-9+/=]*")
@@ -69,9 +71,7 @@ class Scrubber:
 
     def identifier(self, identifier: str) -> str:
         """Replace an id that needs scrubbing by a digest, so that different ids stay different."""
-        if self.name(identifier) == identifier:
-            return identifier
-        return "redacted_" + blake2b(identifier.encode(errors="replace"), digest_size=10).hexdigest()
+        return identifier if self.name(identifier) == identifier else digest_of(identifier)
 
     def document(self, value: Any) -> Any:
         """Return a copy of a JSON value with its strings, numbers and object keys scrubbed."""
@@ -130,6 +130,10 @@ class Scrubber:
 
         tokens = (token.span() for token in _JSON_TOKEN.finditer(text) if touched(token))
         return replace_spans(text, tokens, json.dumps(self.replacement, ensure_ascii=False))
+
+
+def digest_of(identifier: str) -> str:
+    return DIGEST_PREFIX + blake2b(identifier.encode(errors="replace"), digest_size=10).hexdigest()
 
 
 def _is_number(value: object) -> bool:

@@ -55,18 +55,17 @@ class _Child:
 
 
 class LinePipe:
-    """A pool of processes that are started on demand. Each is first sent `greeting`."""
+    """A pool of processes that are started on demand."""
 
     def __init__(
         self,
         command: Sequence[str],
         *,
         folder: Path | None = None,
-        greeting: bytes = b"",
         processes: int = 1,
         environment: Mapping[str, str] = os.environ,
     ) -> None:
-        self._command, self._folder, self._greeting = command, folder, greeting
+        self._command, self._folder = command, folder
         self._environment = environment
         self._slots = asyncio.Semaphore(processes)
         self._idle: list[_Child] = []
@@ -116,7 +115,6 @@ class LinePipe:
             raise PipeError(f"could not be started: {error.strerror}") from None
         child = _Child(process)
         self._alive.add(child)
-        child.stdin.write(self._greeting)
         return child
 
     async def _exchange(self, child: _Child, question: bytes, timeout_s: float) -> Any:

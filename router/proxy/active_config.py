@@ -5,6 +5,7 @@ from collections import defaultdict
 from models.serving.capacity.admission import InFlight
 from router.attempts.runner import Runner
 from router.ledger.journal import Journal
+from router.ledger.storage.budget import copies_budget
 from router.policies import POLICIES
 from router.proxy.client_auth import ClientAuth
 from router.proxy.matching import Matcher
@@ -26,6 +27,7 @@ class ActiveConfig:
         self.runner.connection(self.matcher.default_endpoint)
         for name in settings.experiments:
             self.runner.prepare(name)
+            self.runner.budgets[name] = copies_budget(settings, name)
         self.policies = {
             name: POLICIES[each.policy](settings, name, in_flight)
             for name, each in settings.experiments.items()
@@ -34,9 +36,7 @@ class ActiveConfig:
             name: each for policy in self.policies.values() for name, each in policy.candidates.items()
         }
         self.shadow_queues = {
-            (name, endpoint): ShadowQueue(
-                self.runner, endpoint, experiment, self.processes, serving.get(endpoint)
-            )
+            (name, endpoint): ShadowQueue(self.runner, name, endpoint, self.processes, serving.get(endpoint))
             for name, experiment in settings.experiments.items()
             for endpoint in experiment.arms
         }

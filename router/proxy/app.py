@@ -23,6 +23,7 @@ from router.proxy.observations.intake import Observations
 from router.proxy.pass_through import pass_through
 from router.proxy.state import State
 from router.proxy.status import Status
+from router.proxy.uploads import BodyMemory, Upload
 from router.settings.endpoint import Api
 
 PARSED_IN_THREAD_BYTES = 2**18
@@ -44,7 +45,7 @@ class App:
 
     def __init__(self, state: State, status: Status) -> None:
         self._state, self._status = state, status
-        self._observations = Observations(state)
+        self._observations, self._bodies = Observations(state), BodyMemory()
         self._own = Router(
             routes=[
                 Route("/health", self._health),
@@ -55,7 +56,9 @@ class App:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        client, config = Client(scope, receive, send), self._state.config
+        config = self._state.config
+        upload = Upload(receive, self._bodies, config.settings.server)
+        client = Client(scope, upload.receive, send)
         config.users += 1
         try:
             refusal = config.auth.refusal(client.headers)
@@ -65,7 +68,7 @@ class App:
                 scope["state"] = {"client": client, "config": config, "admitted": refusal is None}
                 await self._own(scope, receive, send)
             else:
-                await self._relay(scope, config, client)
+                await self._relay(scope, config, client, upload)
         except RefusalError as refusal:
             await self._refuse(client, refusal)
         except MalformedError as error:
@@ -77,8 +80,9 @@ class App:
                 await self._refuse(client, SHUTTING_DOWN)
         finally:
             config.users -= 1
+            upload.release()
 
-    async def _relay(self, scope: Scope, config: ActiveConfig, client: Client) -> None:
+    async def _relay(self, scope: Scope, config: ActiveConfig, client: Client, upload: Upload) -> None:
         state, path = self._state, scope["path"]
         found = _PATH.fullmatch(path)
         if found is None or ".." in path.replace("\\", "/").split("/"):
@@ -94,12 +98,14 @@ class App:
             if api:
                 state.notices.warn("too_large", "", _TOO_LARGE)
             raw = _PREFIX.sub("", quote_from_bytes(scope["raw_path"], safe="%/:@!$&'()*+,;="))
+            upload.streamed = True
             await pass_through(config, client, raw, too_large_for=api)
         finally:
             state.open_requests -= 1
 
     async def _refuse(self, client: Client, refusal: RefusalError) -> None:
         self._state.metrics.refusals(refusal.code).inc()
+        client.added_headers += [(name.encode(), value.encode()) for name, value in refusal.headers.items()]
         await client.refuse(refusal)
 
     async def _health(self, request: HttpRequest) -> Response:
@@ -109,7 +115,7 @@ class App:
         return Response(await self._status.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _feedback(self, request: HttpRequest) -> Response:
-        return JSONResponse(take_feedback(self._state, await _body(request)))
+        return JSONResponse(await take_feedback(self._state, await _body(request)))
 
     async def _observe(self, request: HttpRequest) -> Response:
         config, client = request.state.config, request.state.client

@@ -2,7 +2,6 @@
 the backlog are shed."""
 
 import asyncio
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,34 +12,30 @@ from router.attempts.task import Task
 from router.ledger.schema.rows import Role
 from router.policies.breaker import Breaker
 from router.policies.candidate import Candidate
-from router.settings.routing import Routing
+from router.processes.slots import shared_slots
 
 
 class ShadowQueue:
     def __init__(
-        self, runner: Runner, endpoint: str, limits: Routing, processes: int, serving: Candidate | None = None
+        self, runner: Runner, experiment: str, endpoint: str, processes: int, serving: Candidate | None = None
     ) -> None:
         """Pass `serving` if a policy also sends clients to the endpoint, so that both share its capacity."""
         self._runner, self._endpoint, self._serving = runner, endpoint, serving
-        concurrency = math.ceil(limits.shadow_concurrency / processes)
-        self._slots = asyncio.Semaphore(concurrency)
-        self._max_unfinished = concurrency + limits.shadow_backlog // processes
+        limits = runner.settings.experiments[experiment]
+        self._concurrency = max(1, limits.shadow_concurrency // processes)
+        self._slots = shared_slots((ShadowQueue, experiment, endpoint))
+        self._max_unfinished = self._concurrency + limits.shadow_backlog // processes
         self.breaker = Breaker(limits.breaker_failures, limits.breaker_pause_s)
-        self.unfinished = 0
 
     async def answer(self, task: Task, role: Role = "shadow") -> Attempt:
-        if self.unfinished >= self._max_unfinished:
+        if len(self._slots) >= self._max_unfinished:
             return self._runner.shed(task, self._endpoint, "backlog", role)
-        self.unfinished += 1
+        with self._shed_if_stopped(task, role):
+            await self._slots.acquire(self._concurrency)
         try:
-            with self._shed_if_stopped(task, role):
-                await self._slots.acquire()
-            try:
-                return await self._call(task, role)
-            finally:
-                self._slots.release()
+            return await self._call(task, role)
         finally:
-            self.unfinished -= 1
+            self._slots.release()
 
     @contextmanager
     def _shed_if_stopped(self, task: Task, role: Role) -> Iterator[None]:

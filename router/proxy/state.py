@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from functools import partial
 
 from models.serving.capacity.admission import InFlight
 from router.ledger.journal import Journal
@@ -42,23 +41,13 @@ class State:
     def _activate(self, worker_config: WorkerConfig) -> ActiveConfig:
         config = ActiveConfig(worker_config, self.journal, self._in_flight)
         scrub_log_with(config.runner.scrubber)
-        listeners = (
-            self.metrics.count_attempt,
-            self.notices.note_attempt,
-            partial(self.shadows.charge, config),
-        )
-        config.runner.recorder.attempt_listeners += listeners
+        config.runner.recorder.attempt_listeners += (self.metrics.count_attempt, self.notices.note_attempt)
         config.runner.recorder.task_listeners.append(self.metrics.count_task)
         return config
 
     def _take_readings(self, worker_config: WorkerConfig) -> None:
         for name, reading in worker_config.readings.items():
             self.config.policies[name].take_reading(reading)
-        for name, experiment in worker_config.settings.experiments.items():
-            if experiment.budget_usd is not None:
-                self.shadows.budgets[name].take_reading(
-                    worker_config.spent_usd.get(name, 0.0), worker_config.read_at
-                )
 
 
 async def _close_when_unused(config: ActiveConfig) -> None:

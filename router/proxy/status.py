@@ -150,9 +150,6 @@ def _limits(state: State) -> Iterator[Metric]:
     for names, queue in config.shadow_queues.items():
         breakers.add_metric(names, queue.breaker.is_open)
     budgets = GaugeMetricFamily("breakeven_budget_left_usd", "This worker's share.", labels=["experiment"])
-    for name, experiment in config.settings.experiments.items():
-        if experiment.budget_usd is not None:
-            budgets.add_metric(
-                [name], state.shadows.budgets[name].left_usd(experiment.budget_usd, config.processes)
-            )
+    for name, budget in config.runner.budgets.items():
+        budgets.add_metric([name], budget.left_usd / config.settings.server.workers)
     yield from (breakers, budgets)

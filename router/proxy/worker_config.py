@@ -2,19 +2,20 @@
 up."""
 
 import logging
-import time
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from models.errors import BreakevenError, InputError
 from router.attempts.prices import PriceBook, look_up_prices
 from router.checks.grader import Grader
-from router.ledger.storage.location import locate
+from router.ledger.storage.location import EmptyLedgerError, locate
 from router.policies.evidence import PolicyEvidence
 from router.processes.offload import in_child_process
 from router.protocols.access import Access
 from router.proxy.client_auth import ClientAuth, is_loopback
-from router.proxy.lookups import spent_by_experiment
 from router.proxy.matching import Matcher
+from router.settings.checks import Judge, SameAnswer, SameToolCall
+from router.settings.experiment import Experiment
 from router.settings.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -26,38 +27,51 @@ class WorkerConfig:
     prices: PriceBook
     revision: int
     """The number of reloads so far."""
-    spent_usd: dict[str, float] = field(default_factory=dict)
-    """What each experiment's shadow calls and checks had cost at `read_at`, according to the ledger."""
-    read_at: float = 0.0
     readings: dict[str, PolicyEvidence] = field(default_factory=dict)
     """Each experiment's evidence, for the policies that route by it. It is empty after a reload."""
 
 
 def prepare_config(settings: Settings, previous: WorkerConfig | None = None) -> WorkerConfig:
-    """Check the settings and look up prices and spend. Raises InputError if the router could not serve
+    """Check the settings and look up prices. Raises InputError if the router could not serve
     with them."""
     if previous is not None:
         _check_no_restart_needed(settings, previous.settings)
     _check_usable(settings)
     looked_up = [name for name in endpoints_called(settings) if settings.endpoints[name].provider]
     prices = in_child_process(look_up_prices, settings, looked_up) if looked_up else PriceBook()
-    return with_spend(WorkerConfig(settings, prices, 0 if previous is None else previous.revision + 1))
+    catch_up_budgets(settings)
+    return WorkerConfig(settings, prices, 0 if previous is None else previous.revision + 1)
 
 
-def with_spend(worker_config: WorkerConfig) -> WorkerConfig:
-    """Return the config with each budget's spend read afresh from the ledger."""
-    if all(each.budget_usd is None for each in worker_config.settings.experiments.values()):
-        return worker_config
-    read_at = time.time()
-    try:
-        return replace(
-            worker_config,
-            spent_usd=in_child_process(spent_by_experiment, worker_config.settings),
-            read_at=read_at,
-        )
-    except BreakevenError as error:
-        log.warning("What the budgets have left cannot be read from the ledger: %s", error)
-        return worker_config
+def catch_up_budgets(settings: Settings) -> None:
+    """Make the budgets count all that the ledger shows as spent, also by other machines and older
+    versions."""
+    if any(_may_spend(settings, each) for each in settings.experiments.values()):
+        try:
+            in_child_process(_carry_over_spend, settings)
+        except BreakevenError as error:
+            log.warning("What the budgets have spent cannot be read from the ledger: %s", error)
+
+
+def _may_spend(settings: Settings, experiment: Experiment) -> bool:
+    """Tell whether anything but a client's request can reach an endpoint that has a price."""
+    called = [
+        *experiment.candidates,
+        *(each.endpoint for each in experiment.checks if isinstance(each, Judge)),
+    ]
+    agreement = any(isinstance(each, SameAnswer | SameToolCall) for each in experiment.checks)
+    called += [experiment.baseline] if agreement or experiment.policy != "shadow" else []
+    return any(settings.endpoints[name].priced for name in called)
+
+
+def _carry_over_spend(settings: Settings) -> None:
+    # These import DuckDB, which only the child process may load.
+    from router.ledger.reader import open_ledger
+    from router.ledger.upkeep.spend import carry_over, spent_on_copies
+
+    with suppress(EmptyLedgerError), open_ledger(settings, views=False) as ledger:
+        files = {table: ledger.files(table) for table in ("attempts", "tasks")}
+        carry_over(ledger.location, spent_on_copies(ledger.connection, files))
 
 
 def endpoints_called(settings: Settings) -> list[str]:

@@ -10,6 +10,7 @@ from router.attempts.task import new_id
 from router.checks.grader import Grade, Grader
 from router.ledger.journal import Journal, open_journal
 from router.ledger.reader import Ledger, open_ledger
+from router.review.earlier_gradings import EarlierGradings
 from router.review.stored_tasks import StoredAnswer, StoredTask, count_paired_tasks, stored_tasks
 from router.settings.settings import Settings
 
@@ -27,6 +28,8 @@ class RegradeTally:
     accepted_before: int = 0
     regraded: int = 0
     changed: int = 0
+    kept: int = 0
+    """Answers that today's checks could not grade, so their earlier grade stands."""
     without_text: int = 0
     """Answers that were due for grading but have no stored text, so their earlier grade stands."""
 
@@ -51,14 +54,14 @@ class Regrading:
 async def regrade(
     settings: Settings, experiment: str, *, everything: bool, on_progress: Callable[[int, int], None]
 ) -> Regrading:
-    """Grade the stored answers. Unless `everything` is set, those graded by these checks are skipped."""
+    """Grade the stored answers. Unless `everything` is set, only checks that have changed are run."""
     async with Grader(settings, experiment) as grader:
         with open_ledger(settings) as ledger:
             total = count_paired_tasks(ledger, experiment)
-            feedback = _feedback_by_answer(ledger)
+            feedback, earlier = _feedback_by_answer(ledger), EarlierGradings(ledger, settings, experiment)
             with open_journal(settings, "grade") as journal:
                 run = _RegradeRun(
-                    grader, journal, Regrading(experiment, grader.checks_hash), feedback, everything
+                    grader, journal, Regrading(experiment, grader.checks_hash), feedback, earlier, everything
                 )
                 tasks = _reporting(stored_tasks(ledger, settings, experiment), total, on_progress)
                 await run_concurrently(lambda: run.work_through(tasks), TASKS_AT_ONCE)
@@ -74,6 +77,7 @@ class _RegradeRun:
     journal: Journal
     result: Regrading
     feedback: dict[tuple[str, str], bool]
+    earlier: EarlierGradings
     everything: bool
 
     async def work_through(self, tasks: Iterator[StoredTask]) -> None:
@@ -92,18 +96,25 @@ class _RegradeRun:
             await asyncio.sleep(0)  # lets Ctrl-C in when nothing is due
 
     async def _regraded(self, task: StoredTask, answer: StoredAnswer, arm: RegradeTally) -> bool | None:
-        current = answer.checks_hash == self.grader.checks_hash and answer.accepted is not None
+        history = self.earlier.of(answer.attempt_id)
+        current = history.checks_hash == self.grader.checks_hash and answer.accepted is not None
         if (current and not self.everything) or (answer.reply and answer.reply.error):
             return answer.accepted
         if task.request is None or answer.reply is None:
             arm.without_text += 1
             return answer.accepted
         grade = await self.grader.grade(
-            task.request, answer.reply, expected=task.expected, tags=task.tags, reference=task.reference
+            task.request,
+            answer.reply,
+            expected=task.expected,
+            tags=task.tags,
+            reference=task.reference,
+            earlier=None if self.everything else history.results,
         )
         self._note(task, grade)
-        if current and grade.accepted is None:
-            return answer.accepted  # an outage now takes nothing from a grade by the same checks
+        if grade.accepted is None and answer.accepted is not None:
+            arm.kept += not current
+            return answer.accepted
         self.journal.append_waiting(grade.row(answer.attempt_id, task.task_id, answer.endpoint))
         arm.regraded += 1
         return grade.accepted
@@ -142,6 +153,11 @@ def _warnings(settings: Settings, result: Regrading) -> Iterator[str]:
         yield (
             f"{missing:,} answers have no stored text, so they keep their earlier grades and the verdict "
             "mixes old checks with new. Text is kept where `storage.text` is on, until it is pruned."
+        )
+    if kept := sum(arm.kept for arm in result.arms.values()):
+        yield (
+            f"{kept:,} answers could not be graded by today's checks, so they keep their earlier grades. "
+            "Remove the cause, and run `breakeven grade` again."
         )
     if settings.storage.redact and any(arm.regraded for arm in result.arms.values()):
         yield "Stored text is redacted, so a check may grade it differently from the original."

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from models.errors import BreakevenError
 from router.files.disk import make_temporary_folder
-from router.proxy.worker_config import WorkerConfig, with_spend
+from router.proxy.worker_config import WorkerConfig
 from router.server.worker_process import WorkerProcess
 
 POLL_EVERY_S = 0.5
@@ -59,11 +59,6 @@ class Pool:
             number,
             self._workers[number].process.returncode,
         )
-        read = await asyncio.to_thread(with_spend, self._worker_config)
-        if self._stopping.is_set():
-            return
-        # Every worker is told, because the new one takes a share of what is left of each budget.
-        await self.configure(read if read.revision == self._worker_config.revision else self._worker_config)
         self._workers[number] = self._start(number)
         try:
             await asyncio.to_thread(self._workers[number].wait_until_ready)

@@ -13,7 +13,7 @@ from models.errors import BreakevenError
 from router.ledger.journal import open_journal
 from router.policies.evidence import PolicyEvidence
 from router.policies.rereading import keep_reading
-from router.proxy.worker_config import WorkerConfig, prepare_config, with_spend
+from router.proxy.worker_config import WorkerConfig, catch_up_budgets, prepare_config
 from router.server.listener import base_url_of, listen
 from router.server.pool import Pool
 from router.server.reachability import warn_of_unreachable
@@ -101,10 +101,9 @@ async def _keep_configured(
             rereading.cancel()
             worker_config = await _reload(workers, worker_config, load)
             rereading = asyncio.create_task(keep_reading(worker_config.settings, tell))
-        else:
-            spent = await asyncio.to_thread(with_spend, worker_config)
-            worker_config = replace(spent, readings=worker_config.readings)
-            await workers.configure(worker_config)
+        elif isinstance(worker_config.settings.ledger, str):
+            # Routers on other machines may be spending from the same budgets.
+            await asyncio.to_thread(catch_up_budgets, worker_config.settings)
 
 
 async def _reload(workers: Worker | Pool, old: WorkerConfig, load: Callable[[], Settings]) -> WorkerConfig:

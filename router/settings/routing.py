@@ -67,7 +67,7 @@ class Routing(Policies):
     sample_by: Literal["task", "conversation"] = "task"
     """Whether each request is drawn on its own, or whole conversations are. Whole conversations show how
     many had every step accepted, but need a larger sample for the same verdict."""
-    budget_usd: NonNegativeFloat | None = None
+    budget_usd: NonNegativeFloat = 500
     """The most that shadow calls and judging of live traffic may cost, over the life of the ledger."""
     shadow_concurrency: PositiveInt = 64
     """The most shadow calls open at once to each candidate, over all processes."""

@@ -27,6 +27,12 @@ class Server(Frozen):
     """The header whose comma-separated values tag a request."""
     max_body_mib: PositiveFloat = 32
     """The largest request that is metered. Files and other routes that only pass through have no limit."""
+    body_memory_mib: PositiveFloat = 256
+    """The most that request bodies may add up to, over all workers. Past it, large requests get a 503 and
+    small ones are still served."""
+    body_timeout_s: PositiveFloat = 60
+    """The longest time for a request's body to arrive. A body that only passes through may pause
+    this long."""
     max_reply_mib: PositiveFloat = 64
     """The most of one endpoint's reply that is held in memory."""
     shadow_reply_mib: PositiveFloat = 4

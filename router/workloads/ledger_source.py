@@ -9,6 +9,7 @@ from models.errors import InputError
 from models.text import tag_name
 from router.ledger.reader import open_ledger
 from router.ledger.storage.location import FORMAT_FILE
+from router.ledger.text_index import StoredText, TextIndex
 from router.protocols.reply import Reply, read_tool_calls
 from router.protocols.request import stored_request
 from router.protocols.usage import Usage
@@ -28,16 +29,15 @@ _TASKS = """
         served.input_tokens, served.cached_input_tokens, served.cache_write_tokens, served.output_tokens,
         served.reasoning_tokens, served.usage_source, served.ttft_ms, served.latency_ms, served.emulated,
         json_extract_string(configs.settings_json, '/endpoints/' || served.endpoint || '/model') AS model,
-        asked.request_json, asked.expected_json, answered.task_id IS NOT NULL AS answer_known,
-        answered.answer, answered.tool_calls_json, answered.refusal
+        served.attempt_id
     FROM tasks AS task
     LEFT JOIN served USING (task_id)
     LEFT JOIN configs USING (run_id)
-    LEFT JOIN texts AS asked ON asked.task_id = task.task_id AND asked.attempt_id IS NULL
-    LEFT JOIN texts AS answered ON answered.attempt_id = served.attempt_id
     WHERE task.origin IN ('live', 'observed', 'replay') AND task.api != 'other'
         AND ($experiment IS NULL OR task.experiment = $experiment)
     ORDER BY task.started_at, task.task_id"""
+_SAMPLED = "SELECT task_id FROM tasks WHERE $experiment IS NULL OR experiment = $experiment"
+_NO_TEXT = StoredText(None, None, None, None, None)
 
 
 def read_ledger(folder: Path) -> WorkloadFile:
@@ -56,10 +56,20 @@ def ledger_workload(settings: Settings, experiment: str | None = None) -> Worklo
 def _rows(settings: Settings, experiment: str | None, warnings: list[str]) -> Iterator[list[Entry]]:
     with open_ledger(settings) as ledger:
         warnings += ledger.warnings
+        texts = TextIndex(ledger, _SAMPLED, {"experiment": experiment})
         cursor = ledger.connection.execute(_TASKS, {"experiment": experiment})
         names = [column[0] for column in cursor.description]
         while batch := cursor.fetchmany(256):
-            yield from ([_entry(dict(zip(names, row, strict=True)))] for row in batch)
+            yield from ([_entry(_with_texts(dict(zip(names, row, strict=True)), texts))] for row in batch)
+
+
+def _with_texts(task: dict[str, Any], texts: TextIndex) -> dict[str, Any]:
+    asked = texts.find(task["task_id"]) or _NO_TEXT
+    answered = (
+        asked is not _NO_TEXT and task["attempt_id"] and texts.find(task["task_id"], task["attempt_id"])
+    )
+    question = {"request_json": asked.request_json, "expected_json": asked.expected_json}
+    return task | (answered or _NO_TEXT)._asdict() | question | {"answer_known": bool(answered)}
 
 
 def _entry(task: dict[str, Any]) -> Entry:

@@ -134,7 +134,7 @@ def test_a_full_disk_fails_no_request(tmp_path, api, trial):
 
 
 def test_a_restart_does_not_refill_the_budget(tmp_path, api, trial):
-    config = two_arms(api, trial, budget_usd=0.004)
+    config = two_arms(api, trial, budget_usd=0.006)
     config["endpoints"]["trial"]["price"] = PRICE
     for _ in range(2):
         with Router(tmp_path, config) as router:
@@ -165,8 +165,8 @@ def test_workers_agree_share_the_budget_and_are_replaced(tmp_path, api, trial):
         assert {pick(each, "runs share") for each in clusters} == {(2, 0), (2, 1)}
         assert len(router.query("FROM feedback JOIN tasks USING (task_id)")) == len(feedback)
         assert [router.metric("breakeven_tasks_total", worker=n) for n in "01"] == [20, 20]
-        # Four processes have $0.01 each, which the third call of $0.0045 passes.
-        assert len(trial.received) == 6
+        # The workers share one budget, which a ninth call of $0.0045 would pass.
+        assert len(trial.received) == 8
 
         config["experiments"]["support"]["sample"] = 0
         assert router.reload(config)

@@ -93,7 +93,7 @@ def _summary(data: DashboardData) -> Iterator[tuple[str, str]]:
             f"{spent} of {usd(budget_usd)} spent ({percent(activity.budget_spent_usd / budget_usd, 0)}).",
         )
     else:
-        yield "Budget", f"{spent} spent, {'with no limit' if budget_usd is None else 'of a budget of $0'}."
+        yield "Budget", f"{spent} spent, of a budget of $0."
 
 
 def _calls_row(each: EndpointActivity) -> TableRow:

@@ -78,6 +78,8 @@ class ReplayCaller:
             tries = tries if self._answers[endpoint] == answers_before else 0
 
     def _note(self, attempt: Attempt) -> None:
+        if attempt.row.outcome == "shed":
+            return
         endpoint, status = attempt.row.endpoint, attempt.row.http_status or 200
         self._answers[endpoint] += attempt.ok
         self._failures[endpoint] = 0 if attempt.ok else self._failures[endpoint] + 1

@@ -5,17 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from duckdb import DuckDBPyConnection
-
 from router.attempts.task import Task
-from router.experiments.replay.disk_index import DiskIndex
+from router.ledger.disk_index import DiskIndex
 from router.ledger.reader import open_ledger
 from router.ledger.schema.rows import Outcome
 from router.ledger.storage.location import EmptyLedgerError
 from router.protocols.reply import Reply, read_tool_calls
 from router.settings.settings import Settings
 
-_ROWS_PER_FETCH = 1000
 # An attempt can be written before its task, so it is a replay's unless its task says otherwise.
 _ATTEMPTS = """
     CREATE TEMP TABLE replayed AS
@@ -94,10 +91,10 @@ class Earlier:
                 if table := json.loads(settings_json).get("endpoints", {}).get(name):
                     self.set_ups.append((name, table))
             self.checks_hashes = {each for (each,) in run(_CHECKS).fetchall()}
-            self._keep("answer", run(_ANSWERS, {"with_answers": with_answers}))
-            self._keep("spent", run(_SPENT))
-            self._keep("task", run(_TASKS, named))
-            self._keep("observed", run(_OBSERVED, named))
+            self._keep("answer", ledger.rows(_ANSWERS, {"with_answers": with_answers}))
+            self._keep("spent", ledger.rows(_SPENT))
+            self._keep("task", ledger.rows(_TASKS, named))
+            self._keep("observed", ledger.rows(_OBSERVED, named))
 
     def of(self, task: Task) -> Past:
         find, task_id = self._index.find, task.task_id
@@ -108,10 +105,9 @@ class Earlier:
             bool(find(f"observed {self._scrubber.identifier(task.source_id or '')}")),
         )
 
-    def _keep(self, kind: str, result: DuckDBPyConnection) -> None:
-        while rows := result.fetchmany(_ROWS_PER_FETCH):
-            for key, *row in rows:
-                self._index.add(f"{kind} {key}", row)
+    def _keep(self, kind: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        for key, *row in rows:
+            self._index.add(f"{kind} {key}", row)
 
 
 def _answer(*row: Any) -> EarlierAnswer:

@@ -10,8 +10,8 @@ import msgspec
 
 from router.attempts.recorded import RecordedReply
 from router.attempts.task import Task
-from router.experiments.replay.disk_index import DiskIndex
 from router.experiments.replay.options import ReplayOptions
+from router.ledger.disk_index import DiskIndex
 from router.settings.settings import Settings
 from router.workloads.entry import Entry
 from router.workloads.rewrite import streamed

@@ -26,6 +26,7 @@ from router.experiments.replay.recorder import ReplayRecorder
 from router.files.disk import is_held, locked, make_private_folder
 from router.ledger.journal import Journal
 from router.ledger.schema.rows import GradingRow
+from router.ledger.storage.budget import Budget
 from router.ledger.storage.location import locate
 from router.protocols.reply import Reply
 from router.settings.settings import Settings
@@ -60,6 +61,7 @@ class Replay:
         self._settings, self._options, self._plan = settings, options, plan
         self._estimator = Estimator(settings, options.experiment)
         self._runner = Runner(settings, journal)
+        self._runner.budgets[options.experiment] = _hard_limit(settings, options, plan)
         working = [name for name, arm in plan.tally.arms.items() if arm.tasks > arm.errors]
         self._recorder = ReplayRecorder(journal, settings, answered_before=working)
         self._runner.recorder = self._recorder
@@ -162,10 +164,19 @@ class Replay:
             if row.excuse is None:
                 self._plan.tally.add(name, row.outcome, attempt.accepted, row.emulated)
                 self._plan.tally.arms[name].note_reasons(attempt)
+            elif row.excuse == "budget" and row.http_status not in (402, 429):
+                self.stopped = "budget"
             elif row.excuse != "shutdown":
                 self.failure = explain_failure(self._settings, attempt)
         self.finished += all(attempt.row.excuse is None for attempt in attempts.values())
         self._on_progress(self)
+
+
+def _hard_limit(settings: Settings, options: ReplayOptions, plan: ReplayPlan) -> Budget:
+    """Make the budget that each call reserves its worst case from, should the tasks' estimates be too low."""
+    path = locate(settings).folder / "replays" / options.experiment / "spend.json"
+    path.unlink(missing_ok=True)
+    return Budget(path, options.budget_usd - plan.spent_before_usd, owner="the replay")
 
 
 _NOT_STORED = Reply()

@@ -180,6 +180,8 @@ class GradingRow(Row, kw_only=True, tag="gradings"):
     accepted: bool | None
     """Whether every check passed, or null if the answer could not be graded."""
     results: list[CheckResult] = []
+    check_hashes: list[str] = []
+    """A fingerprint of the check behind each result, so that `breakeven grade` reruns only what changed."""
 
 
 class TextRow(Row, kw_only=True, tag="texts"):

@@ -8,6 +8,7 @@ import asyncio
 import fcntl
 import json
 import os
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,6 +16,9 @@ from dataclasses import asdict, dataclass
 from io import FileIO
 from pathlib import Path
 
+from models.economics.billed_usage import BilledUsage
+from models.economics.price import Price
+from models.errors import BreakevenError
 from router.files.disk import make_private_folder, open_private
 from router.ledger.storage.location import Location, locate
 from router.settings.settings import Settings
@@ -26,7 +30,7 @@ _RETRY_AFTER_S = 0.02
 _DISK = ThreadPoolExecutor(1, thread_name_prefix="budget")
 
 
-class BudgetError(Exception):
+class BudgetError(BreakevenError):
     """The budget allows no further call, or cannot be recorded."""
 
 
@@ -42,18 +46,13 @@ class RecordedSpend:
 @dataclass(frozen=True)
 class Reservation:
     usd: float
-    path: Path
+    budget: "Budget"
     open_call: FileIO
     """Holds a shared lock while the call is open. A killed process's lock goes, and its money stays spent."""
 
     def settle(self, spent_usd: float, *, counted: bool = True) -> None:
         """Replace the reserved amount by what was spent, without waiting for the disk."""
-        _DISK.submit(self._settle, spent_usd, counted)
-
-    def _settle(self, spent_usd: float, counted: bool) -> None:
-        with self.open_call, suppress(BudgetError), _locked(self.path) as spend:
-            spend.calls -= not counted
-            spend.usd = max(0, spend.usd + spent_usd - self.usd)
+        _DISK.submit(self.budget.record_settlement, self, spent_usd, counted)
 
 
 class Budget:
@@ -66,6 +65,11 @@ class Budget:
         self._budget_usd, self._max_calls, self._machines = budget_usd, max_calls, machines
         self._whose = f"this machine's 1/{machines} of {owner}'s" if machines > 1 else f"{owner}'s"
         self._turn = asyncio.Lock()
+        spend = RecordedSpend()
+        with suppress(OSError, ValueError, TypeError):
+            spend = RecordedSpend(**json.loads(path.read_bytes()))
+        self.left_usd = self._left_usd(spend)
+        """What this machine could still spend when this process last looked."""
 
     async def reserve(self, worst_usd: float, least_usd: float | None = None) -> Reservation:
         """Reserve a call's worst cost, waiting for open calls to settle if it does not fit beside them.
@@ -80,22 +84,22 @@ class Budget:
                     return reservation
                 await asyncio.sleep(_RETRY_AFTER_S)
 
-    def left_usd(self) -> float:
-        """Read what this machine may still spend. It takes no lock, so it is only for display."""
-        spend = RecordedSpend()
-        with suppress(OSError, ValueError, TypeError):
-            spend = RecordedSpend(**json.loads(self.path.read_bytes()))
-        return max(0, self._left_usd(spend))
+    def record_settlement(self, reservation: Reservation, spent_usd: float, counted: bool) -> None:
+        with reservation.open_call, suppress(BudgetError), _locked(self.path) as spend:
+            spend.calls -= not counted
+            spend.usd = max(0, spend.usd + spent_usd - reservation.usd)
+            self.left_usd = self._left_usd(spend)
 
     def _left_usd(self, spend: RecordedSpend) -> float:
-        return self._budget_usd / self._machines - max(spend.usd, spend.ledger_usd / self._machines)
+        return max(0, self._budget_usd / self._machines - max(spend.usd, spend.ledger_usd / self._machines))
 
     def _try(self, worst_usd: float, least_usd: float) -> Reservation | None:
         with _locked(self.path) as spend:
             if self._max_calls is not None and spend.calls >= self._max_calls // self._machines:
                 raise BudgetError(f"{self._whose} {self._max_calls:,} calls are used up. Raise its max_calls")
             open_call = FileIO(open_private(self.path.with_suffix(".open"), os.O_RDONLY))
-            if (left_usd := self._left_usd(spend)) < worst_usd:
+            left_usd = self.left_usd = self._left_usd(spend)
+            if left_usd < worst_usd:
                 try:
                     fcntl.flock(open_call, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
@@ -105,10 +109,20 @@ class Budget:
                     open_call.close()
                     raise BudgetError(f"{self._whose} ${self._budget_usd:g} is spent. Raise its budget_usd")
             fcntl.flock(open_call, fcntl.LOCK_SH)
-            reservation = Reservation(min(worst_usd, left_usd), self.path, open_call)
+            reservation = Reservation(min(worst_usd, left_usd), self, open_call)
             spend.calls += 1
             spend.usd = max(spend.usd, spend.ledger_usd / self._machines) + reservation.usd
         return reservation
+
+
+def worst_cost_usd(price: Price, input_tokens: int, output_tokens: int) -> float:
+    """Price a call at the dearest rates that its tokens could be billed at."""
+    usages = (
+        BilledUsage(input_tokens, output_tokens, cache_write_tokens=written, reasoning_tokens=reasoning)
+        for written in (0, input_tokens if price.cache_write else 0)
+        for reasoning in (0, output_tokens)
+    )
+    return max(price.charge(usage, time.time()).high_usd for usage in usages)
 
 
 def budget_file(location: Location, name: str) -> Path:

@@ -50,9 +50,12 @@ class Notices:
     def note_attempt(self, row: AttemptRow) -> None:
         name = row.endpoint
         if row.excuse == "budget":
-            message = (
-                f"Shadow work is shed: experiments.{row.experiment}.budget_usd is spent. Raise it to go on."
+            why = (
+                row.error
+                if row.outcome == "shed"
+                else "the budget covers only short answers. Raise its budget_usd"
             )
+            message = f"Copies for experiments.{row.experiment} are not made: {why}."
             self.warn("budget", row.experiment or "", message)
         elif row.excuse == "misconfigured" and row.experiment is not None:
             keys = "api_key_env" if row.http_status == 401 else "model and base_url"

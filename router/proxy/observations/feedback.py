@@ -7,6 +7,7 @@ from msgspec import Struct, ValidationError, convert
 
 from router.ledger.schema.rows import FeedbackRow
 from router.protocols.documents import Document, MalformedError, read_json
+from router.proxy.observations.storing import stored_by
 from router.proxy.state import State
 
 MAX_REASON_CHARACTERS = 1000
@@ -19,7 +20,7 @@ class Feedback(Struct, forbid_unknown_fields=True):
     reason: str | None = None
 
 
-def take_feedback(state: State, body: bytes) -> Document:
+async def take_feedback(state: State, body: bytes) -> Document:
     try:
         feedback = convert(read_json(body), Feedback)
     except ValidationError as error:
@@ -30,5 +31,6 @@ def take_feedback(state: State, body: bytes) -> Document:
     row = FeedbackRow(
         task_id=feedback.task_id, written_at=time.time(), accepted=feedback.accepted, reason=reason
     )
+    await stored_by(lambda: state.journal.store([row]))
     state.metrics.feedback(str(feedback.accepted).lower()).inc()
-    return {"task_id": feedback.task_id, "recorded": state.journal.append(row)}
+    return {"task_id": feedback.task_id, "recorded": True}

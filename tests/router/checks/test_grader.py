@@ -131,7 +131,7 @@ async def test_a_program_that_hangs_is_ended(tmp_path):
     assert (grade.accepted, grade.results[1].reason) == (None, "the program gave no reply in 0.3 s")
 
 
-@pytest.mark.parametrize("storage", [{"text": False}, {"redact": ["x+"]}, {"keep_text_days": 7}])
+@pytest.mark.parametrize("storage", [{"text": False}, {"redact": ["x+"]}])
 async def test_reasons_quote_nothing_where_text_is_protected(tmp_path, storage):
     grade = await grade_once(
         settings_with(tmp_path, "exact", storage=storage), Reply("secret"), expected="other"

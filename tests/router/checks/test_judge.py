@@ -7,8 +7,8 @@ import trustme
 
 from router.checks.grader import Grader
 from router.checks.judge import judge_budget_of
-from router.checks.judge_budget import JudgeBudgetError
 from router.checks.rubric import DEFAULT_RUBRIC, read_judgement
+from router.ledger.storage.budget import BudgetError
 from router.protocols.reply import Reply, ToolCall
 from router.protocols.request import Request
 from router.settings.checks import Judge
@@ -129,14 +129,14 @@ async def test_the_budget_holds_across_workers_and_restarts(tmp_path, referee):
 
 @pytest.mark.parametrize(("ledger", "calls"), [("s3://bucket/prefix", 2), ("ledger", 6)])
 @pytest.mark.parametrize("limit", [{"budget_usd": 6}, {"max_calls": 6}])
-def test_machines_that_share_no_folder_each_take_a_share(tmp_path, ledger, calls, limit):
+async def test_machines_that_share_no_folder_each_take_a_share(tmp_path, ledger, calls, limit):
     (tmp_path / ".env").write_text("AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=secret\n")
     settings = settings_with(tmp_path, ledger=ledger, server={"routers": 3})
     budget = judge_budget_of(settings, "trial", "judge", Judge(kind="judge", endpoint="api", **limit))
     for _ in range(calls):
-        budget.reserve(1)
-    with pytest.raises(JudgeBudgetError, match=f"Raise its {min(limit)}"):
-        budget.reserve(1)
+        (await budget.reserve(1)).settle(1)
+    with pytest.raises(BudgetError, match=f"Raise its {min(limit)}"):
+        await budget.reserve(1)
 
 
 async def test_rejections_spare_the_judge_but_do_not_count_while_it_is_out(tmp_path, referee):

@@ -69,16 +69,16 @@ def test_the_budget_counts_calls_that_are_still_open(router, trial):
     statuses = {router.chat(headers=case("budget")).status_code for _ in range(8)}
     answered.set()
     rows = router.query("FROM attempts WHERE endpoint = 'paid' ORDER BY excuse")
-    # Each call costs $0.0045, so the third passes $0.01.
-    assert (statuses, [each["excuse"] for each in rows]) == ({200}, ["budget"] * 5 + [None] * 3)
-    assert "budget_usd is spent" in router.log
+    # Each call costs $0.0045, so a third would pass $0.01.
+    assert (statuses, [each["excuse"] for each in rows]) == ({200}, ["budget"] * 6 + [None] * 2)
+    assert "$0.01 is spent. Raise its budget_usd" in router.log
 
 
 def test_judges_stuck_on_the_disk_hold_up_no_large_request(tmp_path, api, trial):
     judge = {"kind": "judge", "endpoint": "api", "concurrency": 64}
     with Router(tmp_path, two_arms(api, trial, checks=[judge])) as router:
         path = judge_budget_of(router.settings, "support", "judge", Judge(**judge)).path
-        path.parent.mkdir()
+        path.parent.mkdir(exist_ok=True)
         with path.open("w") as spend:
             fcntl.flock(spend, fcntl.LOCK_EX)
             # Both arms of each are judged, which is more than asyncio ever has threads.

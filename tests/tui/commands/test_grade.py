@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from router.checks.grader import Grade
 from router.ledger.schema.rows import FeedbackRow, TextRow
 from tests.support.cli import run, run_json
 from tests.support.configs import write_config
@@ -23,20 +25,22 @@ def test_changed_checks_are_rerun_once_on_stored_answers(tmp_path):
 
     first = run_json("grade", "--config", config)
     assert first["arms"]["own"] == {
-        "accepted": 1,
+        "accepted": 2,
         "rejected": 2,
-        "ungraded": 1,
+        "ungraded": 0,
         "accepted_before": 3,
-        "regraded": 2,
-        "changed": 2,
+        "regraded": 1,
+        "changed": 1,
+        "kept": 1,
         "without_text": 1,
     }
     assert (first["feedback_answers"], first["feedback_agrees"]) == (1, 1)
     query = "SELECT accepted FROM attempts WHERE endpoint = 'own' ORDER BY task_id"
-    assert column(tmp_path / "ledger", query) == [False, False, None, True]
+    assert column(tmp_path / "ledger", query) == [False, False, True, True]
 
     again = run("grade", "--config", config).stdout
     assert "2 not graded by final_number: the task has no expected answer" in again
+    assert "2 answers could not be graded by today's checks, so they keep" in again
     assert "2 answers have no stored text" in again
     assert column(tmp_path / "ledger", "SELECT count(*) FROM gradings WHERE task_id = 'a'") == [4]
 
@@ -55,6 +59,27 @@ def test_a_judge_is_paid_once_and_its_outage_is_made_up_later(tmp_path):
     assert [runs[1]["arms"][arm]["accepted"] for arm in ("api", "own")] == [1, 0]
     spent = column(tmp_path / "ledger", "SELECT sum(cost_usd) FROM attempts WHERE role = 'judge'")
     assert spent == [pytest.approx(0.0024)]
+
+
+@pytest.mark.parametrize("hash_per_check", [True, False], ids=["this version", "an older version"])
+def test_a_changed_free_check_does_not_rerun_the_judge(tmp_path, monkeypatch, hash_per_check):
+    write_rows(tmp_path / "ledger", [*stored_pair("a", 4, "4", "5"), *stored_pair("b", 4, "4", "4")])
+    with Upstream(judgement("accept")) as referee, monkeypatch.context() as patch:
+        judge, endpoint = {"kind": "judge", "endpoint": "referee"}, {"base_url": referee.base_url}
+        if not hash_per_check:
+            row = Grade.row
+            patch.setattr(Grade, "row", lambda *given: replace(row(*given), check_hashes=[]))
+        config = write_config(tmp_path, config_with("refusal", judge, judge=endpoint))
+        assert run_json("grade", "--config", config)["judge_calls"] == 4
+        patch.undo()
+
+        write_config(tmp_path, config_with("final_number", judge, judge=endpoint))
+        added = run_json("grade", "--config", config)
+        assert (added["judge_calls"], added["arms"]["own"]["rejected"]) == (0, 1)
+
+        write_config(tmp_path, config_with(judge | {"rubric": "Be strict.", "max_calls": 5}, judge=endpoint))
+        arms = run_json("grade", "--config", config)["arms"].values()
+    assert [sum(arm[count] for arm in arms) for count in ("regraded", "kept", "ungraded")] == [1, 3, 0]
 
 
 def test_the_baseline_is_scored_by_its_second_call_in_a_replay_and_again_from_the_ledger(tmp_path):
