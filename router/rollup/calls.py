@@ -75,7 +75,6 @@ def _steady(column: str, value: object) -> object:
 def open_calls(settings: Settings, window: Window = ALL_TIME, *, refresh_s: float = 0) -> Iterator[Calls]:
     """Bring the rollup up to date and open it. Raises EmptyLedgerError if nothing has been written."""
     prices = {name: price for name, each in settings.endpoints.items() if (price := each.resolved_price())}
-    pricing = Pricing.of(prices, datetime.now(UTC).date())
     for last_try in (False, True):
         with open_ledger(settings, refresh_s=refresh_s, views=False) as ledger:
             register_usage_reader(ledger.connection)
@@ -86,6 +85,7 @@ def open_calls(settings: Settings, window: Window = ALL_TIME, *, refresh_s: floa
                 if manifest.lost_days(ledger) and not last_try:
                     continue
                 rollup = open_rollup(ledger, folder, catch_up(ledger, folder, manifest))
+            pricing = Pricing(prices, datetime.now(UTC).date(), rollup.counts_in_use)
             calls = Calls(ledger, window, rollup, pricing)
             ledger.connection.execute(pricing.create_sql)
             calls.define("calls", f"FROM {calls.priced(rollup.sql)} WHERE {window.sql()}")

@@ -34,10 +34,11 @@ def reread_sql(attempts: str) -> str:
 def billed_columns_sql(attempt: str, usage: str) -> str:
     """Return the billed columns of an attempt, preferring those of its reread usage."""
     counts = (f"coalesce({usage}.{name}, {attempt}.{name}) AS {name}" for name in (*COUNTS, "region"))
-    named = f"lower(coalesce({attempt}.service_tier, ''))"
+    named = f"lower({attempt}.service_tier)"
     tier = f"if({named} IN ({', '.join(map(literal, NAMES_FOR_STANDARD))}), '{STANDARD}', {named})"
     stated = f"nullif({usage}.billing_tier, '{STANDARD}')"
-    return f"{', '.join(counts)}, coalesce({attempt}.billing_tier, {stated}, {tier}) AS billing_tier"
+    billed = f"coalesce({attempt}.billing_tier, {stated}, {tier}, '{STANDARD}')"
+    return f"{', '.join(counts)}, {billed} AS billing_tier"
 
 
 def _read_usage(usage_json: str) -> dict[str, object]:

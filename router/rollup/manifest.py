@@ -34,6 +34,7 @@ class Part(msgspec.Struct, frozen=True):
     size_bytes: int
     first_day: str | None
     last_day: str | None
+    counts_in_use: tuple[str, ...]
 
     def covers_any(self, days: set[str]) -> bool:
         return any((self.first_day or "9") <= day <= (self.last_day or "") for day in days)

@@ -18,6 +18,7 @@ from router.ledger.storage.relations import LedgerFile
 from router.ledger.storage.workspace import path_list
 from router.rollup.fold import FOLDED_TABLES, fold_sql
 from router.rollup.manifest import Manifest, Part, sealed_partitions, write_manifest
+from router.rollup.pricing import COUNTS_IN_USE_SQL
 
 TASKS_PER_PART = 200_000
 """The size of a part, which bounds the memory of a fold and the work that one late row causes."""
@@ -38,6 +39,7 @@ class Rollup:
     """The parts that the tail does not touch, pinned under their own names."""
     unsettled_sql: str
     """The query for the tail, and for the other calls in the parts that it touches."""
+    counts_in_use: frozenset[str]
 
     @property
     def sql(self) -> str:
@@ -93,7 +95,9 @@ def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
     pinned = {part.first_id: pin(folder / part.file, ledger.scratch_dir) for part in manifest.parts}
     touched = [pinned.pop(start) for start in sorted(outdated)]
     rest = f" UNION ALL {parquet_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
-    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}")
+    [(counts,)] = ledger.connection.execute(f"SELECT {COUNTS_IN_USE_SQL} FROM tail").fetchall()
+    in_use = frozenset(counts).union(*(part.counts_in_use for part in manifest.parts))
+    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use)
 
 
 def parquet_sql(paths: Iterable[Path]) -> str:
@@ -152,8 +156,8 @@ def _write_part(ledger: Ledger, folder: Path, sealed: dict[str, str], start: str
         f"COPY (FROM ({fold_sql(sealed, _within(start, end))}) ORDER BY in_pair DESC, started_s) "
         f"TO {literal(draft)} (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 61440)"
     )
-    [(first_day, last_day)] = ledger.connection.execute(
-        f"SELECT min(first_day)::VARCHAR, max(last_day)::VARCHAR {parquet_sql([draft])}"
+    [(first_day, last_day, counts)] = ledger.connection.execute(
+        f"SELECT min(first_day)::VARCHAR, max(last_day)::VARCHAR, {COUNTS_IN_USE_SQL} {parquet_sql([draft])}"
     ).fetchall()
     publish(draft, folder / name)
-    return Part(start, name, (folder / name).stat().st_size, first_day, last_day)
+    return Part(start, name, (folder / name).stat().st_size, first_day, last_day, tuple(counts))

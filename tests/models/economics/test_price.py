@@ -1,8 +1,12 @@
 import datetime
 
+import numpy as np
 import pytest
 
-from models.economics.price import Price, Tier
+from models.economics.arrivals import Arrivals, Tokens
+from models.economics.billed_usage import BilledUsage
+from models.economics.price import Price, Tier, unix_time
+from models.economics.price_over_time import time_of_day_factor
 from models.economics.price_list import hosted_prices, listed_price, provider_at, same_weights
 from models.errors import InputError
 
@@ -88,3 +92,53 @@ def test_weights_are_matched_across_hosts_spellings():
 def test_a_provider_is_known_by_its_address():
     assert provider_at("https://api.openai.com/v1") == "openai"
     assert provider_at("http://127.0.0.1:8000/v1") is None
+
+
+@pytest.mark.parametrize(
+    ("extra", "missing", "low", "high"),
+    [
+        ({"cached_input_tokens": 950_000}, "cached_input", 0.1, 2),
+        ({"cache_write_tokens": 10**6, "cache_write_1h_tokens": 10**6}, "cache_write_1h", 2, 4),
+        ({"web_searches": 10}, "per_web_search", 2, 2.35),
+        ({"billing_tier": "flex"}, "variants", 1, 2),
+        ({"region": "us"}, "region_factor", 2, 2.2),
+    ],
+)
+def test_a_cost_that_needs_a_missing_rate_is_unknown_and_bounded(extra, missing, low, high):
+    cost = Price(input=2, output=10).charge(BilledUsage(10**6, 0, **extra))
+    assert (cost.usd, cost.missing) == (None, (missing,))
+    assert (cost.low_usd, cost.high_usd) == pytest.approx((low, high))
+
+
+def test_a_pinned_region_and_fast_mode_multiply_the_tokens_but_not_the_searches():
+    usage = BilledUsage(10**6, 0, web_searches=100, billing_tier="fast", region="us")
+    assert listed_price("anthropic", "claude-opus-5", TODAY).charge(usage).usd == pytest.approx(5 * 2 * 1.1 + 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "input_rate"),
+    [
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.3),
+        ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", 3),
+        ("arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.3),
+        ("eu.amazon.nova-pro-v1:0", 0.8),
+        ("us.meta.llama3-3-70b-instruct-v1:0", 0.72),
+    ],
+)
+def test_a_regional_id_has_its_regions_price(model, input_rate):
+    assert listed_price("aws", model, TODAY).input == input_rate
+
+
+def test_a_change_that_has_come_is_todays_price_and_earlier_calls_keep_the_old_one():
+    price = Price(input=1, output=1, variants=[{"since": TODAY, "input": 2, "output": 2}]).as_of(TODAY)
+    yesterday = unix_time(TODAY - datetime.timedelta(1))
+    assert (price.cost_usd(1e6, 0), price.charge(BilledUsage(1e6, 0), yesterday).usd) == pytest.approx((2, 1))
+
+
+def test_each_hour_of_the_traffic_pays_its_own_rate():
+    price = Price(input=1, output=1, variants=[{"hours_utc": ["23:30", "06:00"], "input": 3, "output": 3}])
+    starts_s = unix_time(TODAY) + 3600 * np.array([0.0, 11, 13])
+    hourly = Arrivals(3600, starts_s, np.array([2.0, 1, 1]))
+    tokens = Tokens(1, 100, 0, 10)
+    assert time_of_day_factor(price, tokens, hourly, TODAY) == pytest.approx((2 * 1 + 2 + 3) / 4)
+    assert time_of_day_factor(price, tokens, None, TODAY) == pytest.approx(1 + 2 * 6.5 / 24)

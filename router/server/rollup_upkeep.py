@@ -1,0 +1,73 @@
+"""Keep the ledger's rollup current while the router writes, so that a verdict finds little left to do.
+
+The work is done in a child process of low priority. It only fills a cache, so it may be killed at any point.
+"""
+
+import asyncio
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from router.ledger.storage.location import locate
+from router.processes.child import exit_with_parent, start_child
+from router.settings.settings import Settings
+
+LOOK_EVERY_S = 60
+WORTH_FOLDING_BYTES = 2**20
+"""A verdict reads less than this as quickly as it reads the rollup."""
+_NICENESS = 10
+
+
+async def keep_rollup_current(settings: Callable[[], Settings]) -> None:
+    """Refresh the rollup whenever enough has been sealed since the last time, until cancelled."""
+    folded_bytes = 0
+    while True:
+        await asyncio.sleep(LOOK_EVERY_S)
+        # If the disk fails, the journal reports it, and the next verdict does this work.
+        with suppress(OSError):
+            sealed_bytes = await asyncio.to_thread(_sealed_bytes, locate(settings()).segments)
+            if abs(sealed_bytes - folded_bytes) >= WORTH_FOLDING_BYTES:
+                await refresh_in_child(settings())
+                folded_bytes = sealed_bytes
+
+
+async def refresh_in_child(settings: Settings) -> None:
+    with start_child(__name__, stderr=subprocess.DEVNULL) as child:
+        try:
+            assert child.stdin is not None
+            pickle.dump(settings, child.stdin)
+            child.stdin.flush()
+            while child.poll() is None:
+                await asyncio.sleep(0.2)
+        finally:
+            child.kill()
+
+
+def _sealed_bytes(segments: Path) -> int:
+    return sum(
+        path.stat().st_size for table in ("tasks", "attempts") for path in segments.glob(f"{table}/*/*")
+    )
+
+
+def _refresh(settings: Settings) -> None:
+    """Ask what a verdict would, which folds the new rows and stores each part's summaries."""
+    from router.evidence.gather import gather_evidence
+    from router.evidence.scenario import scenario_of
+    from router.evidence.totals import Totals
+    from router.rollup.calls import open_calls
+
+    with open_calls(settings) as calls:
+        totals = Totals.of(calls)
+        for name in settings.experiments:
+            gather_evidence(calls, settings, name, scenario_of(settings, name, ()).compared, totals)
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    order = pickle.load(sys.stdin.buffer)
+    exit_with_parent()
+    _refresh(order)
