@@ -6,8 +6,8 @@ import pytest
 from models.economics.arrivals import Arrivals, Tokens
 from models.economics.billed_usage import BilledUsage
 from models.economics.price import Price, Tier, unix_time
-from models.economics.price_over_time import time_of_day_factor
 from models.economics.price_list import hosted_prices, listed_price, provider_at, same_weights
+from models.economics.price_over_time import time_of_day_factor
 from models.errors import InputError
 
 TODAY = datetime.date(2026, 11, 25)
@@ -112,7 +112,9 @@ def test_a_cost_that_needs_a_missing_rate_is_unknown_and_bounded(extra, missing,
 
 def test_a_pinned_region_and_fast_mode_multiply_the_tokens_but_not_the_searches():
     usage = BilledUsage(10**6, 0, web_searches=100, billing_tier="fast", region="us")
-    assert listed_price("anthropic", "claude-opus-5", TODAY).charge(usage).usd == pytest.approx(5 * 2 * 1.1 + 1)
+    assert listed_price("anthropic", "claude-opus-5", TODAY).charge(usage).usd == pytest.approx(
+        5 * 2 * 1.1 + 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ def test_unmatched_spend_is_shown_by_model(tmp_path):
     world = World(tmp_path).add(Stream(50))
     world.document["endpoints"]["api"]["provider"] = "openai"
     rows, usage = [], {"input_tokens": 10**6, "output_tokens": 0}
-    for number, (model, usd) in enumerate([("gpt-4o", 2.5), ("gpt-4o", None), ("own", None), ("gpt-4o-mini", None)]):
+    for number, (model, usd) in enumerate(
+        [("gpt-4o", 2.5), ("gpt-4o", None), ("own", None), ("gpt-4o-mini", None)]
+    ):
         rows += [task(f"u{number}", requested_model=model), attempt(f"u{number}", cost_usd=usd, **usage)]
     write_rows(world.settings, rows)
     decision = world.verdict()
@@ -43,7 +45,9 @@ def test_a_retry_that_a_gateway_reports_later_replaces_the_failure(tmp_path):
     failure = attempt("t", attempt_id="first", outcome="error", http_status=429, **logged)
     write_rows(settings, [task("t", origin="observed"), failure], sealed=True)
     write_rows(settings, [attempt("t", retry=1, **logged), grading("t")])
-    assert query(settings, "SELECT retry, accepted FROM attempts WHERE final") == [{"retry": 1, "accepted": True}]
+    assert query(settings, "SELECT retry, accepted FROM attempts WHERE final") == [
+        {"retry": 1, "accepted": True}
+    ]
     with open_calls(settings) as calls:
         rows = calls.rows("SELECT replied, accepted, throttled FROM calls ORDER BY replied")
     assert [tuple(row.values()) for row in rows] == [(False, None, True), (True, True, False)]

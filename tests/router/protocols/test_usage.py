@@ -45,7 +45,13 @@ DIALECTS = {
         (120, 120, None, 50, None, True),
     ),
     "bedrock": (
-        {"inputTokens": 5, "outputTokens": 50, "totalTokens": 150, "cacheReadInputTokens": 90, "cacheWriteInputTokens": 5},
+        {
+            "inputTokens": 5,
+            "outputTokens": 50,
+            "totalTokens": 150,
+            "cacheReadInputTokens": 90,
+            "cacheWriteInputTokens": 5,
+        },
         (100, 90, 5, 50, None, False),
     ),
     "gemini's own names": (
@@ -54,7 +60,10 @@ DIALECTS = {
         (100, 60, None, 50, 20, False),
     ),
     "moonshot": (BASE | {"cached_tokens": 60}, (100, 60, None, 50, None, False)),
-    "a gateway with the cache inside the prompt": (BASE | {"cache_read_input_tokens": 60}, (100, 60, None, 50, None, False)),
+    "a gateway with the cache inside the prompt": (
+        BASE | {"cache_read_input_tokens": 60},
+        (100, 60, None, 50, None, False),
+    ),
     "a gateway with the cache only in the total": (
         BASE | {"total_tokens": 210, "prompt_tokens_details": {"cached_tokens": 60}},
         (160, 60, None, 50, None, True),
@@ -65,7 +74,11 @@ DIALECTS = {
     ),
     "anthropic leaves compaction out": (
         {"input_tokens": 10, "output_tokens": 5}
-        | {"iterations": [{"type": kind, "input_tokens": 90, "output_tokens": 45} for kind in ("compaction", "message")]},
+        | {
+            "iterations": [
+                {"type": kind, "input_tokens": 90, "output_tokens": 45} for kind in ("compaction", "message")
+            ]
+        },
         (100, None, None, 50, None, False),
     ),
     "null details": (BASE | {"prompt_tokens_details": None}, (100, None, None, 50, None, False)),
@@ -103,10 +116,17 @@ def test_what_else_is_billed_is_read_too():
     terms = {"service_tier": "standard", "speed": "fast", "inference_geo": "us"}
     usage = normalise_usage(BASE | terms | {"server_tool_use": {"web_search_requests": 3}})
     assert (usage.billing_tier, usage.region, usage.web_searches) == ("fast", "us", 3)
-    calls = [{"type": f"{kind}_call"} for kind in ("web_search", "web_search", "code_interpreter", "function")]
+    calls = [
+        {"type": f"{kind}_call"} for kind in ("web_search", "web_search", "code_interpreter", "function")
+    ]
     usage = read_usage({"usage": BASE, "output": calls})
     assert (usage.web_searches, usage.file_searches, usage.hosted_tool_calls) == (2, None, 1)
-    audio = {"promptTokensDetails": [{"modality": "TEXT", "tokenCount": 30}, {"modality": "AUDIO", "tokenCount": 70}]}
+    audio = {
+        "promptTokensDetails": [
+            {"modality": "TEXT", "tokenCount": 30},
+            {"modality": "AUDIO", "tokenCount": 70},
+        ]
+    }
     cached = {"cachedContentTokenCount": 20, "cacheTokensDetails": [{"modality": "AUDIO", "tokenCount": 20}]}
     usage = normalise_usage({"promptTokenCount": 100, "candidatesTokenCount": 5} | audio | cached)
     assert (usage.audio_input_tokens, usage.cached_audio_tokens) == (50, 20)
