@@ -29,7 +29,7 @@ def test_the_sources_text_and_counts_are_streamed(pair):
     assert (last.usage.prompt_tokens, last.usage.completion_tokens) == (1000, 100)
     assert "x-breakeven-usage" not in stream.response.headers
     sent = upstream.received[-1]
-    assert sent.json == {"model": "real", "messages": [{"role": "user", "content": "Hello"}]}
+    assert sent.json == {"model": "real", "messages": [{"role": "user", "content": "Hello"}], "store": False}
     assert sent.headers["authorization"] == "Bearer sk-of-the-source"
 
 

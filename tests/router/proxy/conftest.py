@@ -24,6 +24,7 @@ def _upstreams():
 def _endpoints(api, trial, secure):
     priced = {"base_url": api.base_url, "model": "big", "price": PRICE, "api_key_env": "API_KEY"}
     own = {"base_url": trial.base_url, "model": "small", "api_key_env": "TRIAL_KEY"}
+    own["protocols"] = ["chat", "completions", "responses"]
     nobody = f"http://127.0.0.1:{free_port()}"
     azure = {"base_url": api.base_url.replace("/v1", "/openai/deployments/chat"), "api_key_header": "api-key"}
     baselines = {
