@@ -14,3 +14,7 @@ TAIL_WITHIN = 1.5
 """The traffic's 99th percentile of length may be this many times the sweep's longest request."""
 CACHED_SHARE_WITHIN = 0.1
 """A sweep's share of cached input may be this much above the traffic's."""
+INVOICE_WITHIN = 0.05
+"""The meter agrees with an invoice if it is within this share of it."""
+VOLUME_WITHIN = 1.25
+"""A declared volume clashes with the counted one beyond this factor."""

@@ -9,7 +9,9 @@ from models.decision.results.notes import Input
 from models.economics.arrivals import DAY_S
 from models.economics.costs import Costs
 from models.economics.offers import Offer, offers_for
+from models.economics.steady import WEEK_DAYS
 from models.frozen import Frozen
+from models.provenance import Basis
 
 _COSTS = {
     "term_years": ("Term", "years"),
@@ -44,7 +46,7 @@ _PRICES = {
 
 
 def list_inputs(workload: Workload, deployments: list[DeploymentCapacity]) -> tuple[Input, ...]:
-    found = [*_sample(workload), *_api_prices(workload), *_demand(workload)]
+    found = [*_sample(workload), *_api_prices(workload), *_demand(workload), *_slo(workload)]
     for capacity in deployments:
         found += _hardware(workload, capacity)
     scenario = workload.scenario
@@ -66,11 +68,7 @@ def _sample(workload: Workload) -> Iterator[Input]:
     baseline, date = workload.scenario.baseline, _day(workload.evidence.last_task_at)
     for arm in (baseline, *workload.scenario.candidates):
         pairs = workload.fullest_comparison if arm == baseline else workload.comparison(arm)
-        accepted, cost, known = (
-            ("baseline_accepted", "baseline_usd", "baseline_priced")
-            if arm == baseline
-            else ("candidate_accepted", "candidate_usd", "candidate_priced")
-        )
+        accepted = "baseline_accepted" if arm == baseline else "candidate_accepted"
         source, basis = f"{pairs.tasks:,} paired tasks", workload.answers_basis(arm)
         counts, price = workload.evidence.arms.get(arm), workload.scenario.endpoints[arm].price
         yield Input(
@@ -86,8 +84,10 @@ def _sample(workload: Workload) -> Iterator[Input]:
                 f"{source}, with estimated token counts",
                 "modelled" if basis == "measured" else basis,
             )
-        if price:
-            value = pairs.sums.mean(cost, per=known)
+        if arm == baseline and price:
+            yield _api_cost(workload, source, basis)
+        elif price:
+            value = pairs.sums.mean("candidate_usd", per="candidate_priced")
             yield Input(
                 name=f"Cost of {arm}", value=value, unit="USD a task", basis=basis, source=source, date=date
             )
@@ -101,6 +101,34 @@ def _sample(workload: Workload) -> Iterator[Input]:
                 source=source,
                 date=date,
             )
+
+
+def _api_cost(workload: Workload, sample: str, sample_basis: Basis) -> Input:
+    bill, traffic, baseline = workload.api_bill, workload.evidence.traffic, workload.scenario.baseline
+    basis = "measured" if bill.source == "export" else workload.answers_basis(baseline)
+    if basis == "measured" and traffic.estimated_share > 0.5:
+        basis = "modelled"
+    sources = {"meter": "every metered call", "export": traffic.file or "", "sample": sample}
+    return Input(
+        name=f"Cost of {baseline}",
+        value=bill.usd_per_task,
+        unit="USD a task",
+        basis=sample_basis if bill.source == "sample" else basis,
+        source=sources[bill.source],
+        date=None if bill.source == "export" else _day(workload.evidence.last_task_at),
+    )
+
+
+def _slo(workload: Workload) -> Iterator[Input]:
+    if (slo := workload.slo) and slo != workload.scenario.slo:
+        yield Input(
+            name="SLO",
+            key=f"experiments.{workload.scenario.experiment}.slo",
+            value=f"{slo.ttft_ms:,g} to the first token, {slo.tpot_ms:g} a token",
+            unit="ms",
+            basis="assumed",
+            source="default, as in `breakeven plan`",
+        )
 
 
 def _api_prices(workload: Workload) -> Iterator[Input]:
@@ -128,7 +156,10 @@ def _demand(workload: Workload) -> Iterator[Input]:
         None if traffic.file else _day(workload.evidence.last_task_at),
     )
     volume = workload.requests_per_s * DAY_S if workload.requests_per_s else None
-    source = "config" if demand.requests_per_day else seen if volume else "unknown"
+    declared = {"config": "the config's monthly bill", "invoice": "the invoice", None: "config"}
+    source = (
+        declared[workload.api_bill.total_from] if demand.requests_per_day else seen if volume else "unknown"
+    )
     yield Input(
         name="Volume that can move",
         key=f"{key}.requests_per_day",
@@ -146,7 +177,10 @@ def _demand(workload: Workload) -> Iterator[Input]:
         basis=load.shape_basis,
         source=load.shape_source,
     )
-    source = f"day to day, in {seen}" if load.spread_basis == "measured" else _origin(demand, "spread")
+    period = "week" if load.days_seen >= WEEK_DAYS else "day"
+    source = (
+        f"{period} to {period}, in {seen}" if load.spread_basis == "measured" else _origin(demand, "spread")
+    )
     yield Input(
         name="Spread of volume",
         key=f"{key}.spread",

@@ -2,8 +2,7 @@
 
 from models.decision.options.workload import Workload
 from models.decision.results.notes import Reconciliation
-
-TOLERANCE = 0.05
+from models.evidence.tolerances import INVOICE_WITHIN
 
 
 def reconcile(workload: Workload) -> Reconciliation | None:
@@ -11,7 +10,7 @@ def reconcile(workload: Workload) -> Reconciliation | None:
     if invoice is None:
         return None
     gap = None if metered is None else invoice.total_usd - metered
-    agrees = gap is not None and abs(gap) <= TOLERANCE * invoice.total_usd
+    agrees = gap is not None and abs(gap) <= INVOICE_WITHIN * invoice.total_usd
     days = f"{invoice.start} to {invoice.end}"
     sentence = f"The invoice for {days} is ${invoice.total_usd:,.2f}, and the ledger metered "
     if gap is None:
@@ -19,7 +18,7 @@ def reconcile(workload: Workload) -> Reconciliation | None:
     else:
         sentence += f"${metered:,.2f}: {abs(gap) / invoice.total_usd:.1%} {'less' if gap > 0 else 'more'}."
     if gap and not agrees:
-        too_high = " The price is too high, which flatters owning: is a discount missing?"
+        too_high = " The configured price is too high, which flatters owning: is a discount missing?"
         sentence += " Some traffic bypasses the router, or the price is too low." if gap > 0 else too_high
     return Reconciliation(
         invoice_usd=invoice.total_usd,

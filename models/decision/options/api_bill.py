@@ -19,13 +19,11 @@ from models.economics.price_over_time import time_of_day_factor
 from models.economics.steady import SteadyTraffic, steady_traffic
 from models.evidence.experiment import ArmCounts, Evidence, PairedSample, Traffic
 from models.evidence.scenario import Scenario
+from models.evidence.tolerances import INVOICE_WITHIN, VOLUME_WITHIN
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, dollars
 
 DAYS_PER_MONTH = HOURS_PER_MONTH / 24
-INVOICE_TOLERANCE = 0.05
-CLASH_FACTOR = 1.25
-"""A declared volume clashes with the counted one beyond this factor."""
 BATCH_DEADLINE_HOURS = 24
 USUAL_BATCH_SHARE = 0.5
 LEAST_SHARE = 0.01
@@ -210,9 +208,9 @@ def _scaled_to_invoice(bill: ApiBill, evidence: Evidence, invoice: Invoice | Non
     if not (invoice and metered_usd and bill.usd_per_task):
         return bill
     share = invoice.total_usd / metered_usd
-    if share <= 1 + INVOICE_TOLERANCE and _meter_spans(evidence, invoice):
+    if share <= 1 + INVOICE_WITHIN and _meter_spans(evidence, invoice):
         bill = replace(bill, doubts=())
-    if share >= 1 - INVOICE_TOLERANCE or not bill.usd_per_task:
+    if share >= 1 - INVOICE_WITHIN or not bill.usd_per_task:
         return bill
     text = f"The API's cost is scaled to the invoice, which is {share:.0%} of what was metered on its days."
     return replace(bill, usd_per_task=bill.usd_per_task * share, notes=(*bill.notes, ("invoice", text)))
@@ -239,9 +237,9 @@ def _with_volume(
         f"over {seen.days_seen:.0f} days."
     )
     if (file and not bill.total_from) or what_ifs & {"requests_per_day", "monthly_spend_usd"}:
-        return replace(bill, clash=text if declared > CLASH_FACTOR * counted else None)
+        return replace(bill, clash=text if declared > VOLUME_WITHIN * counted else None)
     notes = bill.notes
-    if not counted / CLASH_FACTOR <= declared <= counted * CLASH_FACTOR:
+    if not counted / VOLUME_WITHIN <= declared <= counted * VOLUME_WITHIN:
         advice = "" if file else " If the router sees only part of it, give a usage export as `demand.file`."
         notes += (("declared_volume", f"{text} The counted traffic is used.{advice}"),)
     return replace(_at_volume(bill, None), total_from=None, notes=notes)
@@ -258,7 +256,7 @@ def _bounded_by_invoice(
     monthly_usd = invoice.total_usd / invoice.days * DAYS_PER_MONTH
     share = _requests_per_day(bill, evidence, monthly_usd) / per_day
     counted = bool(seen and seen.has_a_week)
-    if share >= 1 - INVOICE_TOLERANCE or (counted and _meter_spans(evidence, invoice)):
+    if share >= 1 - INVOICE_WITHIN or (counted and _meter_spans(evidence, invoice)):
         return bill
     text = (
         f"The demand comes to {dollars(monthly_usd / share)} a month, but the invoice for {invoice.start} "

@@ -61,7 +61,9 @@ def test_thin_traffic_breaks_even_where_declaring_that_volume_would():
     found = replace(evidence(), traffic=traffic(thin))
     today = decided(found, demand=None)
     volume = today.break_even.requests_per_day
-    grown = decided(found, demand=Demand(requests_per_day=volume))
+    grown = decided(
+        found, demand=Demand(requests_per_day=volume), overrides=(f"demand.requests_per_day={volume}",)
+    )
     assert grown.option(today.headline_option).ratio.value == pytest.approx(1, abs=1e-3)
     flip = next(row.flips_at for row in today.sensitivity if row.name == "Volume")
     assert flip == pytest.approx(volume, rel=1e-3)
