@@ -4,7 +4,9 @@ python -m benchmarks.decision_scale [--tasks 1000000 10000000] [--paired 0.1]
 """
 
 import argparse
+import asyncio
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,8 @@ import time
 from pathlib import Path
 
 from benchmarks.synthetic_ledger import write_ledger
+from router.server.rollup_upkeep import refresh_in_child
+from router.settings.load import load_settings
 
 BREAKEVEN = str(Path(sys.executable).with_name("breakeven"))
 REPEATS = 3
@@ -47,18 +51,25 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--paired", type=float, default=0.1)
     options = parser.parse_args()
-    print("| Tasks | Paired | Cold | Rollup current | Without start-up | Against plain joins | Peak memory |")
+    print(
+        "| Tasks | Paired | Cold | Rollup current | Without start-up | Against plain joins | Peak memory "
+        "| Cold, against plain joins | First after upkeep, against a repeat |"
+    )
     for tasks in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
             config = str(write_ledger(Path(folder), tasks, options.paired))
             cold_s, cold_mib = measure("verdict", "--config", config)
+            shutil.rmtree(Path(folder) / "ledger" / "cache" / "rollup")
+            asyncio.run(refresh_in_child(load_settings(Path(config))))
+            first_s, _ = measure("verdict", "--config", config)
             warm_s, warm_mib = min(measure("verdict", "--config", config) for _ in range(REPEATS))
             inside = [sys.executable, "-P", "-c", IN_PROCESS, config]
             decision_s = min(float(subprocess.check_output(inside)) for _ in range(REPEATS))
             peer_s, _ = measure("sql", PLAIN_JOINS, "--config", config)
         print(
             f"| {tasks:,} | {options.paired:.0%} | {cold_s:.1f} s | {warm_s:.1f} s | {decision_s:.1f} s "
-            f"| {warm_s / peer_s:.2f}× | {max(cold_mib, warm_mib):.0f} MiB |",
+            f"| {warm_s / peer_s:.2f}× | {max(cold_mib, warm_mib):.0f} MiB "
+            f"| {cold_s / peer_s:.1f}× | {first_s / warm_s:.2f}× |",
             flush=True,
         )
 

@@ -67,10 +67,13 @@ class Runner:
     def target(self, task: Task, endpoint: str) -> Target:
         """Decide which model the endpoint is asked for. A baseline gets the one that a client named."""
         price, experiment = self.price(endpoint), self.settings.experiments.get(task.experiment or "")
-        live = experiment and task.origin == "live" and endpoint == experiment.baseline
-        if task.keep_model or (experiment and live and not experiment.replace_model):
+        named = experiment and endpoint == experiment.baseline and not experiment.replace_model
+        if task.keep_model or (named and task.origin in ("live", "observed")):
             config = self.settings.endpoints[endpoint]
-            return as_the_client_asked(task, config, price, self._listed.get(endpoint, {}))
+            target = as_the_client_asked(task, config, price, self._listed.get(endpoint, {}))
+            # A gateway's name for the baseline is an alias, unless the provider lists it.
+            if target.price or task.keep_model or task.origin == "live":
+                return target
         return Target(price)
 
     def grader(self, experiment: str) -> Grader:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from models.errors import BreakevenError
 from router.ledger.storage.location import locate
 from router.processes.child import exit_with_parent, start_child
 from router.settings.settings import Settings
@@ -22,16 +23,20 @@ WORTH_FOLDING_BYTES = 2**20
 _NICENESS = 10
 
 
-async def keep_rollup_current(settings: Callable[[], Settings]) -> None:
-    """Refresh the rollup whenever enough has been sealed since the last time, until cancelled."""
+async def keep_rollup_current(load: Callable[[], Settings]) -> None:
+    """Refresh the rollup whenever enough has been sealed since the last time, until cancelled.
+
+    The config is read afresh, since the next verdict will use the file as it is by then.
+    """
     folded_bytes = 0
     while True:
         await asyncio.sleep(LOOK_EVERY_S)
-        # If the disk fails, the journal reports it, and the next verdict does this work.
-        with suppress(OSError):
-            sealed_bytes = await asyncio.to_thread(_sealed_bytes, locate(settings()).segments)
+        # The next verdict reports a broken config or disk, and does this work itself.
+        with suppress(OSError, BreakevenError):
+            settings = await asyncio.to_thread(load)
+            sealed_bytes = await asyncio.to_thread(_sealed_bytes, locate(settings).segments)
             if abs(sealed_bytes - folded_bytes) >= WORTH_FOLDING_BYTES:
-                await refresh_in_child(settings())
+                await refresh_in_child(settings)
                 folded_bytes = sealed_bytes
 
 

@@ -17,6 +17,7 @@ from router.proxy.worker_config import WorkerConfig, catch_up_budgets, prepare_c
 from router.server.listener import base_url_of, listen
 from router.server.pool import Pool
 from router.server.reachability import warn_of_unreachable
+from router.server.rollup_upkeep import keep_rollup_current
 from router.server.worker import Worker
 from router.server.worker_process import WorkerProcess
 from router.settings.settings import Settings
@@ -36,9 +37,11 @@ def serve(load: Callable[[], Settings], announce: Callable[[str, Settings], None
         async def run(workers: Worker | Pool) -> None:
             reload_asked = _take_signals(workers)
             configuring = asyncio.create_task(_keep_configured(workers, worker_config, load, reload_asked))
+            folding = asyncio.create_task(keep_rollup_current(load))
             announce(base_url_of(listener), worker_config.settings)
             await workers.run()
             configuring.cancel()
+            folding.cancel()
 
         if worker_config.settings.server.workers > 1:
             uvloop.run(run(Pool(worker_config, listener)))

@@ -17,7 +17,7 @@ def test_an_announced_change_and_a_fee_for_each_request_are_charged_over_the_ter
 
     def monthly_usd(**changes):
         world.document["endpoints"]["api"]["price"] = PRICE | changes
-        return next(each for each in world.verdict().options if each.kind == "baseline").monthly_usd.value
+        return next(each for each in world.verdict().options if each.id == "api").monthly_usd
 
     doubled = {name: 2 * rate for name, rate in PRICE.items()}
     in_a_year = datetime.now(UTC).date() + timedelta(365)

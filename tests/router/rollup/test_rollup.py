@@ -12,6 +12,8 @@ from tests.support.configs import settings_from
 from tests.support.experiments import config, paired
 from tests.support.ledgers import NOON, grading, write_rows
 
+PRICED = "cost_low_usd, cost_usd, cost_high_usd, missing_rate"
+
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
@@ -28,9 +30,7 @@ def checked_calls(settings):
     """The number of calls, having seen that they are exactly what the raw rows fold to."""
     with open_calls(settings) as calls:
         raw = fold_sql({table: calls.ledger.relation(table) for table in FOLDED_TABLES}, "true")
-        read = calls.rows(
-            "SELECT * EXCLUDE (cost_low_usd, cost_usd, cost_high_usd, missing_rate) FROM calls ORDER BY task_id, endpoint"
-        )
+        read = calls.rows(f"SELECT * EXCLUDE ({PRICED}) FROM calls ORDER BY task_id, endpoint")
         assert read == calls.rows(f"FROM ({raw}) ORDER BY task_id, endpoint")
         return len(read)
 
