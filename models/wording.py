@@ -66,3 +66,10 @@ def span(hours: float) -> str:
     if hours < 1:
         return counted(math.ceil(hours * 60), "minute")
     return counted(math.ceil(hours), "hour") if hours < 72 else f"{about(hours / 24)} days"
+
+
+def percent(share: float) -> str:
+    """Write a share as a whole percentage, which is 0% or 100% only if it is exactly so."""
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share:.0%}"

@@ -7,6 +7,7 @@ from models.decision.fabrics.proof import fabric_proofs
 from models.decision.fabrics.worth import fabric_worth
 from models.decision.figures.arms import describe_arms
 from models.decision.figures.cautions import cautions
+from models.decision.figures.coverage import coverage_of
 from models.decision.figures.finance import break_even_of, finance_of
 from models.decision.figures.inputs import list_inputs
 from models.decision.figures.invoice import reconcile
@@ -79,6 +80,9 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         quotes=quote_rows(option_verdicts, own),
         tags=tags,
         demand=demand_figures(workload),
+        coverage=coverage_of(workload, own.arm if own else workload.arm_of(pairs), pairs)
+        if pairs.tasks
+        else None,
         break_even=break_even,
         finance=finance_of(own) if own else None,
         sensitivity=sensitivity,

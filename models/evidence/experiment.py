@@ -9,10 +9,13 @@ from pydantic import Field
 from models.economics.arrivals import Arrivals, Tokens
 from models.economics.demand import Demand
 from models.economics.price import Cost
+from models.evidence.scope import Scope
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult
 from models.fabric.readers.gathered import Gathered
 from models.frozen import Frozen
+from models.interval import Interval
+from models.statistics.intervals import acceptance_difference
 from models.statistics.quality import Status, proven_quality
 from models.statistics.sums import PairSums
 
@@ -75,8 +78,13 @@ class PairedSample:
     sums: PairSums
     tasks: int
     """The number of pairs, unweighted."""
-    with_shed: PairSums | None = None
-    """The sums with the tasks that the candidate shed counted as rejections. None if it shed none."""
+    ungraded: int = 0
+    """Further pairs that lack a grade on either side. The ends of each interval allow for them."""
+    shed: int = 0
+    """Further pairs that the candidate was too sick or too busy to be sent. They count as ungraded do."""
+    throttled: int = 0
+    """Requests that a host turned away for its rate limit. They say nothing of the weights."""
+    scope: Scope = field(default_factory=Scope)
     baseline_tokens: Tokens = field(default_factory=Tokens)
     """Weighted totals of the final attempts, over the pairs where both arms answered with known usage."""
     candidate_tokens: Tokens = field(default_factory=Tokens)
@@ -85,12 +93,11 @@ class PairedSample:
     judged: int = 0
     """Of `tasks`, those that a model judge graded."""
 
+    def difference(self, alpha: float) -> Interval | None:
+        return acceptance_difference(self.sums, alpha)
+
     def quality(self, margin: float, alpha: float) -> Status:
-        """Apply the quality gate. A pass must also hold with the shed tasks counted as rejections."""
-        status = proven_quality(self.sums, margin, alpha)
-        if status == "pass" and self.with_shed and proven_quality(self.with_shed, margin, alpha) != "pass":
-            return "unsure"
-        return status
+        return proven_quality(self.sums, margin, alpha)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +105,10 @@ class CandidateEvidence:
     overall: PairedSample
     by_tag: Mapping[str, PairedSample] = field(default_factory=dict)
     labels: tuple[LabelCount, ...] = ()
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Pairs that do not count, by cause, such as `outdated`, `budget`, `judge_budget` or `switched_off`."""
+    latest_loss: str | None = None
+    """That cause for the latest pair, if it was lost. While it lasts, waiting adds nothing to the sample."""
 
 
 class Length(NamedTuple):
@@ -117,9 +128,7 @@ class Traffic:
     lengths: tuple[Length, ...] = ()
     """A repeatable sample of up to 500 of its requests, or of the baseline's paired ones if it has none."""
     tag_shares: Mapping[str, float] = field(default_factory=dict)
-    """The share of its requests that carry each tag."""
-    tag_usd_shares: Mapping[str, float] = field(default_factory=dict)
-    """The share of its metered dollars that each tag bears. Like `tag_shares`, it leaves out rare tags."""
+    """The share of a file's requests that carry each tag."""
     cost: Cost | None = None
     """What the baseline's own calls cost, with the bounds that a missing rate leaves."""
     estimated_share: float = 0
@@ -224,7 +233,9 @@ class Evidence:
     """Seconds since the Unix epoch."""
     last_task_at: float | None = None
     changed_settings: tuple[str, ...] = ()
-    """Keys that bear on quality and changed while the sample was taken, such as `endpoints.trial.model`."""
+    """Keys, such as `endpoints.trial.model`, that have changed since some pairs. Those do not count."""
+    damaged: tuple[tuple[str, str], ...] = ()
+    """The name and day of each damaged segment that may hold pairs which would count."""
     warnings: tuple[str, ...] = ()
     """Sentences from the ledger itself: a damaged segment, rows that were dropped."""
     ledger_hash: str = ""

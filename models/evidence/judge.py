@@ -10,9 +10,9 @@ from models.interval import Interval
 from models.statistics.intervals import (
     acceptance_difference,
     anytime_z,
+    difference_variance,
     linear_interval,
     samples_to_settle,
-    share_variance,
 )
 from models.statistics.quality import Status, quality_status
 
@@ -43,7 +43,7 @@ def check_judge(candidate: CandidateEvidence, margin: float, alpha: float) -> Ju
     pairs = sum(label.pairs for label in labels)
     if sums.clusters < 2 or not (candidate.overall.judged or pairs):
         return None
-    judged, judged_variance = share_variance(sums, {"candidate_accepted": 1, "baseline_accepted": -1})
+    judged, judged_variance = difference_variance(sums)
     bias, error_variance = _bias(labels) if pairs >= MIN_LABELS else (0.0, USUAL_ERROR_VARIANCE)
     value = max(-1.0, min(1.0, judged - bias))
 

@@ -73,7 +73,7 @@ class PlanQuestion:
 
     @cached_property
     def costed_demand(self) -> CostedDemand:
-        return self.workload.costed_demand(TRIAL, self.workload.comparison(TRIAL).sums)
+        return self.workload.costed_demand(TRIAL, self.workload.comparison(TRIAL))
 
     @cached_property
     def workload(self) -> Workload:

@@ -1,4 +1,8 @@
-"""Intervals that hold however often one looks. docs/method.md gives each formula."""
+"""Intervals that hold however often one looks. docs/method.md gives each formula.
+
+An end that could justify a purchase comes from the betting test. No sample can bound a mean cost from above,
+so such ends, and figures that decide nothing alone, use a normal approximation.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,6 +12,74 @@ from models.statistics.sums import PairSums, Residual
 
 MIN_CLUSTERS = 200
 MOST_SAMPLES = 10**9
+
+LEAD = {"tasks": 1, "candidate_accepted": 1, "baseline_accepted": -1}
+"""One more than the candidate's lead on each task, so that it is never negative."""
+LAG = {"tasks": 1, "candidate_accepted": -1, "baseline_accepted": 1}
+
+
+def acceptance_difference(sums: PairSums, alpha: float) -> Interval | None:
+    """Return the candidate's acceptance less the baseline's, or None under two clusters."""
+    if sums.clusters < 2:
+        return None
+    low, high = sums.worst.lowest(LEAD, "tasks", alpha) - 1, 1 - sums.best.lowest(LAG, "tasks", alpha)
+    value = (sums.candidate_accepted - sums.baseline_accepted) / sums.tasks
+    return Interval(value=value, low=min(low, value), high=max(high, value))
+
+
+def share_interval(sums: PairSums, column: str, alpha: float, per: str = "tasks") -> Interval | None:
+    """Return the share of the tasks counted by `per` that `column` also counts."""
+    if sums.clusters < 2 or not sums[per]:
+        return None
+    low, high = sums.lowest({column: 1}, per, alpha), 1 - sums.lowest({per: 1, column: -1}, per, alpha)
+    return Interval(value=sums[column] / sums[per], low=low, high=high)
+
+
+def counted_share(hits: int, total: int, alpha: float) -> Interval | None:
+    """Return the share of independent tasks that are hits."""
+    sums = PairSums.from_clusters(
+        counts=[hits, total - hits], tasks=[1, 1], baseline_accepted=[0, 0], candidate_accepted=[1, 0]
+    )
+    return share_interval(sums, "candidate_accepted", alpha)
+
+
+def yield_range(sums: PairSums, column: str, alpha: float) -> tuple[float, float]:
+    """Bound the candidate's accepted answers per good answer of the baseline, as factors of the estimate."""
+    if not sums[column] or not sums.baseline_in_time:
+        return 1, 1
+    estimate = sums[column] / sums.baseline_in_time
+    low = sums.worst.lowest({column: 1}, "baseline_in_time", alpha)
+    inverse_high = sums.best.lowest({"baseline_in_time": 1}, column, alpha)
+    return min(1, max(low / estimate, 1e-6)), max(1, 1 / max(inverse_high * estimate, 1e-6))
+
+
+def api_cost_range(sums: PairSums, alpha: float) -> tuple[float, float]:
+    """Bound the API's cost per task, as factors of the sample's mean. Only the low end is proven."""
+    mean = sums.mean("baseline_usd", per="baseline_priced")
+    if not mean:
+        return 1, 1
+    low = sums.lowest({"baseline_usd": 1}, "baseline_priced", alpha)
+    return max(low / mean, 1e-6), normal_factor(
+        sums, relative(sums, "baseline_usd", "baseline_priced"), alpha
+    )
+
+
+def api_cost_per_accepted(sums: PairSums, alpha: float) -> Interval | None:
+    return metered_cost_per_accepted(sums, "baseline", alpha)
+
+
+def metered_cost_per_accepted(sums: PairSums, arm: str, alpha: float) -> Interval | None:
+    """Return the unit cost of the "baseline" or the "candidate". Unpriced tasks take the others' mean."""
+    cost, known = f"{arm}_usd", f"{arm}_priced"
+    accepted = share_interval(sums, f"{arm}_in_time", alpha)
+    if accepted is None or not accepted.value or not sums[known]:
+        return None
+    mean = sums[cost] / sums[known]
+    return Interval(
+        value=mean / accepted.value,
+        low=sums.lowest({cost: 1}, known, alpha) / accepted.high,
+        high=mean * normal_factor(sums, relative(sums, cost, known), alpha) / max(accepted.low, 1e-6),
+    )
 
 
 def anytime_z(clusters: float, alpha: float) -> float:
@@ -30,51 +102,20 @@ def blend(*terms: tuple[float, Residual]) -> Residual:
     return {column: sum(weight * each.get(column, 0) for weight, each in terms) for column in sorted(columns)}
 
 
-def log_interval(value: float, sums: PairSums, residual: Residual, alpha: float) -> Interval:
-    factor = math.exp(anytime_z(sums.clusters, alpha) * sums.standard_error(residual))
-    return Interval(value=value, low=value / factor, high=value * factor)
+def normal_factor(sums: PairSums, residual: Residual, alpha: float) -> float:
+    """Return the factor by which a figure may be off either way, given its logarithm's residual."""
+    return math.exp(anytime_z(sums.clusters, alpha) * sums.standard_error(residual))
 
 
-def share_variance(sums: PairSums, counted: Residual, per: str = "tasks") -> tuple[float, float]:
-    """Return a share of the tasks and its variance, which is above zero even if all tasks agree."""
-    share = sum(weight * sums[column] for column, weight in counted.items()) / sums[per]
-    residual = blend((1 / sums[per], counted), (-share / sums[per], {per: 1}))
-    return share, sums.standard_error(residual) ** 2 + 2 / sums.clusters**2
+def difference_variance(sums: PairSums) -> tuple[float, float]:
+    """Return the acceptance difference and its variance, which is above zero even if all tasks agree."""
+    lead = (sums.candidate_accepted - sums.baseline_accepted) / sums.tasks
+    error = sums.standard_error({**LEAD, "tasks": -lead}) / sums.tasks
+    return lead, error**2 + 2 / sums.clusters**2
 
 
 def linear_interval(value: float, half_width: float, lowest: float = -1) -> Interval:
     return Interval(value=value, low=max(lowest, value - half_width), high=min(1, value + half_width))
-
-
-def share_interval(sums: PairSums, column: str, alpha: float, per: str = "tasks") -> Interval | None:
-    if sums.clusters < 2 or not sums[per]:
-        return None
-    share, variance = share_variance(sums, {column: 1}, per)
-    return linear_interval(share, anytime_z(sums.clusters, alpha) * math.sqrt(variance), lowest=0)
-
-
-def acceptance_difference(sums: PairSums, alpha: float) -> Interval | None:
-    """Return the candidate's acceptance less the baseline's, or None under two clusters."""
-    if sums.clusters < 2:
-        return None
-    difference, variance = share_variance(sums, {"candidate_accepted": 1, "baseline_accepted": -1})
-    return linear_interval(difference, anytime_z(sums.clusters, alpha) * math.sqrt(variance))
-
-
-def api_cost_per_accepted(sums: PairSums, alpha: float) -> Interval | None:
-    return metered_cost_per_accepted(
-        sums, alpha, cost="baseline_usd", known="baseline_priced", accepted="baseline_in_time"
-    )
-
-
-def metered_cost_per_accepted(
-    sums: PairSums, alpha: float, *, cost: str, known: str, accepted: str
-) -> Interval | None:
-    """Return an arm's cost per accepted output. Tasks of unknown cost take the others' mean."""
-    if sums.clusters < 2 or not sums[known] or not sums[accepted]:
-        return None
-    residual = blend((1, relative(sums, cost, known)), (-1, relative(sums, accepted, "tasks")))
-    return log_interval(sums[cost] / sums[known] * sums.tasks / sums[accepted], sums, residual, alpha)
 
 
 def samples_to_settle(half_width: Callable[[float], float], now: int, distance: float) -> int | None:

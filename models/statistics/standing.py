@@ -28,7 +28,6 @@ class Pairs:
     """A candidate's graded pairs, oldest first."""
 
     cluster: NDArray[np.uint64]
-    weight: NDArray[np.float64]
     baseline: NDArray[np.bool_]
     """Whether the baseline's answer was accepted."""
     candidate: NDArray[np.bool_]
@@ -36,14 +35,14 @@ class Pairs:
     """How many pairs came before these, so that stretches keep their ends as old pairs are dropped."""
 
     def __len__(self) -> int:
-        return len(self.weight)
+        return len(self.cluster)
 
     def sums(self, start: int, end: int) -> PairSums:
-        clusters, weight = np.unique(self.cluster[start:end], return_inverse=True)[1], self.weight[start:end]
+        clusters = np.unique(self.cluster[start:end], return_inverse=True)[1]
         return PairSums.from_clusters(
-            tasks=np.bincount(clusters, weight),
-            baseline_accepted=np.bincount(clusters, weight * self.baseline[start:end]),
-            candidate_accepted=np.bincount(clusters, weight * self.candidate[start:end]),
+            tasks=np.bincount(clusters),
+            baseline_accepted=np.bincount(clusters, self.baseline[start:end]),
+            candidate_accepted=np.bincount(clusters, self.candidate[start:end]),
         )
 
 
@@ -69,7 +68,7 @@ def standing(pairs: Pairs, margin: float, alpha: float) -> Standing:
 
 def falls(pairs: Pairs, margin: float, alpha: float) -> Iterator[tuple[int, int]]:
     """Yield the stretches whose whole interval is below the margin. They do not overlap."""
-    lead = np.append(0, np.cumsum(pairs.weight * (margin + pairs.candidate - pairs.baseline))).tolist()
+    lead = np.append(0, np.cumsum(margin + pairs.candidate - pairs.baseline)).tolist()
     first, step = 0, SHORTEST_STRETCH // 4
     for end in range(-pairs.earlier % step, len(pairs) + 1, step):
         length = SHORTEST_STRETCH

@@ -13,7 +13,7 @@ from router.settings.settings import Settings
 
 MAX_HASHED_FILE_BYTES = 2**20
 # These settings change what grading costs, not what it finds.
-_OPERATING_KEYS = {
+OPERATING_KEYS = {
     "budget_usd",
     "max_calls",
     "timeout_s",
@@ -62,7 +62,7 @@ def _read_schema(path: Path) -> dict[str, object]:
 def checks_hash(settings: Settings, checks: dict[str, AnyCheck]) -> str:
     """Hash whatever can change a grade: a setting, a rubric, a schema, the judge's model or a script."""
     described = [
-        [name, check.model_dump(mode="json", exclude=_OPERATING_KEYS), _behind(settings, check)]
+        [name, check.model_dump(mode="json", exclude=OPERATING_KEYS), _behind(settings, check)]
         for name, check in checks.items()
         if check != Finished(kind="finished")
     ]

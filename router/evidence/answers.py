@@ -1,17 +1,21 @@
 """The view `answers`: each arm's final try at each task of an experiment's paired sample."""
 
 from models.serving.slo import Slo
+from router.evidence.drift import outdated_sql
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
-from router.settings.experiment import Experiment
+from router.settings.settings import Settings
 
 REJECTION_REASON = "if(outcome = 'ok', coalesce(failed_check, 'rejected'), outcome)"
-GRADED_OR_SHED = "(accepted IS NOT NULL OR excuse IN ('breaker', 'backlog'))"
-"""A task that a candidate's breaker or backlog shed can be held against it."""
 
 
-def define_answers(calls: Calls, name: str, experiment: Experiment) -> None:
-    """Define the view. It adds `weight`, `late`, `retries` and `paid_usd`, the cost of all tries."""
+def define_answers(calls: Calls, settings: Settings, name: str) -> None:
+    """Define the view.
+
+    It adds `late`, `late_from_reasoning`, `retries`, `paid_usd`, which is the cost of all tries, and
+    `outdated`, which names the settings that have changed since.
+    """
+    experiment = settings.experiments[name]
     kept = "".join(
         f" AND NOT (started_s >= {period.start.timestamp()} AND started_s < {period.end.timestamp()})"
         for period in experiment.excluded_periods
@@ -25,7 +29,9 @@ def define_answers(calls: Calls, name: str, experiment: Experiment) -> None:
         FROM {tries} AND NOT final GROUP BY task, endpoint)"""
     calls.define(
         "answers",
-        f"""SELECT last.*, 1 / pair_probability AS weight, {late_sql(experiment.slo)} AS late,
+        f"""SELECT last.*, {outdated_sql(calls, settings, name)} AS outdated,
+            {late_sql(experiment.slo)} AS late,
+            {_late_from_reasoning_sql(experiment.slo)} AS late_from_reasoning,
             coalesce(tries, 0) AS retries, if(tries IS NULL, cost_usd, cost_usd + usd) AS paid_usd
         FROM (FROM {tries} AND final) AS last LEFT JOIN {earlier_tries} USING (task, endpoint)""",
     )
@@ -35,9 +41,22 @@ def late_sql(slo: Slo | None) -> str:
     """Return SQL for whether a finished call missed the SLO. An unstreamed call is judged on latency."""
     if slo is None:
         return "false"
-    limits = {"ttft_ms": slo.ttft_ms, "tpot_ms": slo.tpot_ms, "latency_ms": slo.latency_ms}
+    # Some endpoints stream their reasoning and others hide it, so both are timed to the answer's first token.
+    limits = {
+        "coalesce(first_answer_ms, ttft_ms)": slo.ttft_ms,
+        "tpot_ms": slo.tpot_ms,
+        "latency_ms": slo.latency_ms,
+    }
     misses = [f"{column} > {limit}" for column, limit in limits.items() if limit]
     if slo.ttft_ms and slo.tpot_ms:
         allowed_ms = f"{slo.ttft_ms} + {slo.tpot_ms} * (output_tokens - 1)"
         misses.append(f"(ttft_ms IS NULL AND output_tokens > 0 AND latency_ms > {allowed_ms})")
     return f"coalesce(outcome = 'ok' AND ({' OR '.join(misses) or 'false'}), false)"
+
+
+def _late_from_reasoning_sql(slo: Slo | None) -> str:
+    if slo is None or not slo.ttft_ms:
+        return "false"
+    # A trial that is slow to start at all may be far away or overloaded, which is no fault of the model.
+    start_ms = f"if(ttft_ms > {slo.ttft_ms}, ttft_ms, 0)"
+    return f"coalesce(first_answer_ms - {start_ms} > {slo.ttft_ms}, false)"

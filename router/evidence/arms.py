@@ -1,6 +1,7 @@
 """Each arm's counts and latencies in the paired sample."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from router.rollup.summaries import summaries_sql
 
 MOST_TIMED_TASKS = 20_000
 """Percentiles come from a repeatable sample of about this many tasks, to bound their memory."""
+SHORTEST_PACE_S, STOPPED_AFTER_S = 1800, 86_400
+"""Live pairs have a pace once they span the first, and until they have stopped for the second."""
 
 _GROUPS = f"""
-SELECT endpoint, run_id, checks_hash, origin = 'replay' AS replayed, outcome, accepted, late, estimated,
+SELECT endpoint, outdated, origin = 'replay' AS replayed, outcome, accepted, late, estimated,
     emulated, {REJECTION_REASON} AS reason, count(*) AS answers, count(paid_usd) AS priced,
     fsum(paid_usd) AS usd, sum(retries)::BIGINT AS retries, sum(output_tokens)::BIGINT AS output_tokens,
     min(started_s) AS first_s, max(started_s) AS last_s
@@ -33,29 +36,37 @@ SELECT endpoint, coalesce(sum(answers) FILTER (accepted IS NOT NULL), 0) AS task
     sum(answers) FILTER (accepted IS NOT NULL AND estimated) AS estimated_usage,
     sum(output_tokens) FILTER (accepted) AS accepted_output_tokens,
     bool_or(emulated) AS emulated
-FROM answer_groups GROUP BY endpoint ORDER BY endpoint
+FROM answer_groups WHERE outdated IS NULL GROUP BY endpoint ORDER BY endpoint
 """
 _REJECTIONS = """
 SELECT endpoint, reason, sum(answers) AS tasks
-FROM answer_groups WHERE NOT accepted GROUP BY ALL ORDER BY tasks DESC, reason
+FROM answer_groups WHERE NOT accepted AND outdated IS NULL GROUP BY ALL ORDER BY tasks DESC, reason
 """
 _ORIGINS = """
 SELECT coalesce(sum(answers) FILTER (replayed), 0) AS replayed,
-    (max(last_s) FILTER (NOT replayed) - min(first_s) FILTER (NOT replayed)) / 3600 AS hours
-FROM answer_groups WHERE endpoint = ?
+    min(first_s) FILTER (NOT replayed) AS first_s, max(last_s) FILTER (NOT replayed) AS last_s
+FROM answer_groups WHERE endpoint = ? AND outdated IS NULL
 """
+# A conversation is whole unless only some of its tasks were drawn.
 _BY_CLUSTER = """
-SELECT endpoint, cluster, bool_and(accepted) AS every_step, bool_or(origin != 'replay') AS live
-FROM answers GROUP BY endpoint, cluster
+SELECT endpoint, cluster, bool_and(accepted) AS every_step,
+    bool_or(origin != 'replay' AND NOT drawn_singly) AS live, count_if(drawn_singly) AS singles,
+    bool_and(NOT drawn_singly OR pair_probability = 1) AS whole
+FROM answers WHERE outdated IS NULL GROUP BY endpoint, cluster
 """
 _CONVERSATIONS = """
-SELECT endpoint, count(every_step) AS conversations, count_if(every_step) AS conversations_accepted,
-    count_if(live) AS live
-FROM (SELECT endpoint, bool_and(every_step) AS every_step, bool_or(live) AS live FROM {}
-      GROUP BY endpoint, cluster)
-GROUP BY endpoint
+SELECT endpoint, count(every_step) FILTER (whole) AS conversations,
+    count_if(every_step AND whole) AS conversations_accepted, count_if(live) + sum(singles) AS live
+FROM (
+    SELECT endpoint, bool_and(every_step) AS every_step, bool_or(live) AS live, sum(singles) AS singles,
+        bool_and(whole) AS whole
+    FROM {} GROUP BY endpoint, cluster
+) GROUP BY endpoint
 """
-_TIMED = "SELECT endpoint, ttft_ms, tpot_ms, latency_ms FROM answers WHERE outcome = 'ok' AND task % {} = 0"
+_TIMED = """
+SELECT endpoint, ttft_ms, tpot_ms, latency_ms FROM answers
+WHERE outcome = 'ok' AND outdated IS NULL AND task % {} = 0
+"""
 _LATENCIES = """
 SELECT endpoint,
     quantile_cont(ttft_ms, [0.5, 0.9, 0.99]) AS ttft,
@@ -70,6 +81,7 @@ class Sample:
     arms: dict[str, ArmCounts]
     replayed_tasks: int
     live_clusters_per_hour: float | None
+    changed_settings: tuple[str, ...]
 
 
 def count_sample(calls: Calls, baseline: str, self_hosted: Collection[str]) -> Sample:
@@ -79,9 +91,14 @@ def count_sample(calls: Calls, baseline: str, self_hosted: Collection[str]) -> S
     clusters = summaries_sql(calls, _BY_CLUSTER, "answers")
     conversations = {row.pop("endpoint"): row for row in calls.rows(_CONVERSATIONS.format(clusters))}
     live = {arm: row.pop("live") for arm, row in conversations.items()}
-    replayed, hours = calls.row(_ORIGINS, [baseline]).values()
+    replayed, first_s, last_s = calls.row(_ORIGINS, [baseline]).values()
     arms = _count_arms(calls, conversations, self_hosted)
-    return Sample(arms, replayed, live[baseline] / hours if hours else None)
+    running = last_s and last_s - first_s >= SHORTEST_PACE_S and time.time() - last_s < STOPPED_AFTER_S
+    changes = calls.rows("SELECT DISTINCT outdated FROM answer_groups WHERE outdated IS NOT NULL")
+    changed = sorted({key for row in changes for key in row["outdated"].split(",")})
+    return Sample(
+        arms, replayed, live[baseline] / (last_s - first_s) * 3600 if running else None, tuple(changed)
+    )
 
 
 def _count_arms(

@@ -1,48 +1,110 @@
-"""Settings that bear on quality and were not the same for the whole paired sample, or differ today."""
+"""Tell the answers that were given and graded under today's settings from those that were not."""
 
 import json
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from models.errors import InputError
-from router.checks.plan import checks_hash, named_checks
+from router.checks.plan import OPERATING_KEYS, checks_hash, named_checks
+from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
 from router.settings.settings import Settings
 
+Document = dict[str, Any]
+
 _ENDPOINT_KEYS = ("model", "body", "drop")
 _DEPLOYMENT_KEYS = ("model", "dtype", "kv_dtype")
+_RUNS = """
+SELECT run_id, settings_json, if(row_number() OVER run > 1, epoch(started_at), NULL) AS from_s,
+    lead(epoch(started_at)) OVER run AS until_s
+FROM {} WINDOW run AS (PARTITION BY run_id ORDER BY started_at) ORDER BY run_id, started_at
+"""
 
 
-def changed_settings(calls: Calls, settings: Settings, name: str) -> tuple[str, ...]:
-    sample = calls.rows(
-        "SELECT DISTINCT run_id, endpoint, checks_hash FROM answer_groups WHERE accepted IS NOT NULL"
-    )
-    runs = calls.rows(f"SELECT DISTINCT run_id, settings_json FROM {calls.ledger.relation('runs')}")
-    today = settings.public()
-    answered = {(row["run_id"], row["endpoint"]) for row in sample}
-    changed = set()
-    for run in runs:
+class _Change(NamedTuple):
+    keys: tuple[str, ...]
+    """The settings that have changed since."""
+    answers_sql: str
+
+
+def outdated_sql(calls: Calls, settings: Settings, name: str) -> str:
+    """Return SQL for the settings that have changed since a call, joined by commas, or NULL if none has.
+
+    A call is kept unless the ledger shows that something changed.
+    """
+    today, by_keys = settings.public(), defaultdict(list)
+    fingerprint, checks = checks_today(settings, name), (f"experiments.{name}.checks",)
+    other_checks = f"checks_hash != {literal(fingerprint)}" if fingerprint else "false"
+    for run in calls.rows(_RUNS.format(calls.ledger.relation("runs"))):
         then = json.loads(run["settings_json"])
-        for arm in today["endpoints"].keys() & then.get("endpoints", {}).keys():
-            if (run["run_id"], arm) in answered:
-                before, now = bearing_on_quality(then, arm), bearing_on_quality(today, arm)
-                changed |= {key for key in before.keys() & now.keys() if before[key] != now[key]}
-    if len({row["checks_hash"] for row in sample} - {None} | checks_today(settings, name)) > 1:
-        changed.add(f"experiments.{name}.checks")
-    return tuple(sorted(changed))
+        # A reload keeps the run, so each of its configs holds for a span of time.
+        during = f"run_id = {literal(run['run_id'])}"
+        during += f" AND started_s >= {run['from_s']}" if run["from_s"] else ""
+        during += f" AND started_s < {run['until_s']}" if run["until_s"] else ""
+        for arm in settings.experiments[name].arms:
+            for keys, which in _changes(then, today, arm):
+                by_keys[keys].append(f"{during} AND endpoint = {literal(arm)} AND {which}")
+        if not _same_checks(then, today, name):
+            by_keys[checks].append(f"{during} AND {other_checks}")
+    if fingerprint and any(map(_reads_a_file, today["experiments"][name].get("checks", ()))):
+        # The settings do not show that a script or rubric was edited. Only a like fingerprint does.
+        by_keys[checks].append(f"{other_checks} AND length(checks_hash) = {len(fingerprint)}")
+    cases = "".join(
+        f" WHEN {' OR '.join(by_keys[keys])} THEN {literal(','.join(keys))}"
+        for keys in sorted(by_keys, key=lambda keys: (keys == checks, keys))
+    )
+    return f"CASE{cases} END" if cases else "NULL::VARCHAR"
 
 
-def bearing_on_quality(settings: dict[str, Any], arm: str) -> dict[str, object]:
-    endpoint = settings["endpoints"][arm]
-    values = {f"endpoints.{arm}.{key}": endpoint.get(key) for key in _ENDPOINT_KEYS}
-    if deployment := settings.get("deployments", {}).get(endpoint.get("deployment")):
-        values |= {
-            f"deployments.{endpoint['deployment']}.{key}": deployment.get(key) for key in _DEPLOYMENT_KEYS
-        }
-    return values
-
-
-def checks_today(settings: Settings, name: str) -> set[str]:
+def checks_today(settings: Settings, name: str) -> str | None:
     try:
-        return {checks_hash(settings, named_checks(settings, name))}
+        return checks_hash(settings, named_checks(settings, name))
     except InputError:
-        return set()  # A ledger can be read where the rubric or schema that graded it is not at hand.
+        return None  # A ledger can be read where the rubric or schema that graded it is not at hand.
+
+
+def _changes(then: Document, today: Document, arm: str) -> Iterator[_Change]:
+    before, now = then.get("endpoints", {}).get(arm), today["endpoints"][arm]
+    if before is None:
+        return
+    keys = [f"endpoints.{arm}.{key}" for key in _ENDPOINT_KEYS if _differs(before, now, key)]
+    ran = then.get("deployments", {}).get(before.get("deployment"))
+    runs = today.get("deployments", {}).get(now.get("deployment"))
+    moved = _differs(before, now, "base_url")
+    if ran and runs:
+        changed = [key for key in _DEPLOYMENT_KEYS if _differs(ran, runs, key)]
+        keys += [f"deployments.{now['deployment']}.{key}" for key in changed]
+    elif moved and (ran or runs):
+        keys.append(f"endpoints.{arm}.deployment")
+    if keys:
+        yield _Change(tuple(keys), "true")
+    elif moved and now.get("emulate") is None:
+        yield _Change((f"endpoints.{arm}.base_url",), "emulated")
+
+
+def _differs(before: Document, now: Document, key: str) -> bool:
+    return (before.get(key) or None) != (now.get(key) or None)
+
+
+def _same_checks(then: Document, today: Document, name: str) -> bool:
+    """Compare the keys that both have, since a later release may know more of them."""
+    if name not in then.get("experiments", {}):
+        return True
+    before, now = (
+        [
+            check | {"judge": each["endpoints"].get(check.get("endpoint"), {}).get("model")}
+            for check in each["experiments"][name].get("checks", ())
+        ]
+        for each in (then, today)
+    )
+    return len(before) == len(now) and all(
+        old[key] == new[key]
+        for old, new in zip(before, now, strict=True)
+        for key in (old.keys() & new.keys()) - OPERATING_KEYS
+    )
+
+
+def _reads_a_file(check: Document) -> bool:
+    schema = check.get("schema", check.get("schema_"))
+    return bool(check.get("command") or check.get("rubric_file") or isinstance(schema, str))

@@ -49,7 +49,7 @@ class Example:
 def disputed_examples(settings: Settings, name: str, window: Window, most: int) -> list[Example]:
     """Read tasks whose text was kept, starting with those on which the arms disagree."""
     with open_calls(settings, window) as calls:
-        define_answers(calls, name, settings.experiments[name])
+        define_answers(calls, settings, name)
         tasks = find_tasks(calls, most, text_kept=True, disputed_first=True)
         return read_examples(calls, tasks, settings.experiments[name].baseline)
 

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from functools import reduce
 from operator import xor
 
 from models.errors import InputError
 from models.evidence.experiment import Evidence, Sharer
+from models.evidence.rules import Rules
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult
 from models.fabric.readers.gathered import Gathered
 from router.evidence.answers import define_answers
 from router.evidence.arms import count_sample
-from router.evidence.drift import changed_settings
+from router.evidence.kinds import Kinds
 from router.evidence.measurements import read_measurements
 from router.evidence.pairs import compare
 from router.evidence.routed import feedback_of, routed_of
@@ -21,6 +23,7 @@ from router.evidence.totals import Group, Totals
 from router.evidence.traffic import traffic_of
 from router.evidence.unmatched import unmatched_spend
 from router.files.fabric_folder import read_fabric_folder
+from router.ledger.storage.segments import table_and_day
 from router.rollup.calls import Calls
 from router.settings.settings import Settings
 
@@ -33,24 +36,20 @@ def gather_evidence(
     groups = totals.of_experiment(name)
     tasks = [group for group in groups if group.origin not in ("sweep", "drill")]
     self_hosted = {key for key, each in settings.endpoints.items() if each.deployment and not each.priced}
-    define_answers(calls, name, experiment)
+    define_answers(calls, settings, name)
     sample = count_sample(calls, experiment.baseline, self_hosted)
-    arms = sample.arms
-    candidates = {
-        arm: comparison
-        for arm in compared
-        if arm in arms
-        and (comparison := compare(calls, experiment.baseline, arm, any_shed=arms[arm].shed > 0))
-    }
+    traffic = traffic_of(calls, settings, name, totals)
+    kinds = Kinds.of(calls, settings, name, traffic)
+    candidates = {arm: found for arm in compared if (found := compare(calls, settings, name, arm, kinds))}
     sweeps, unread_sweeps = read_measurements(calls, "sweep", name, SweepResult)
     drills, unread_drills = read_measurements(calls, "drill", name, DrillResult)
     sharers = settings.costs.shared_fleet if name in settings.costs.shared_fleet else ()
     any_unmatched = any(group.experiment is None and group.from_clients for group in totals.groups)
     unmatched = unmatched_spend(calls, settings) if any_unmatched else ()
     return Evidence(
-        arms=arms,
+        arms=sample.arms,
         candidates=candidates,
-        traffic=traffic_of(calls, settings, name, totals),
+        traffic=traffic,
         sharers=tuple(_sharer(calls, settings, other, totals) for other in sharers if other != name),
         replayed_tasks=sample.replayed_tasks,
         paired_clusters_per_hour=sample.live_clusters_per_hour,
@@ -62,7 +61,8 @@ def gather_evidence(
         routed=routed_of(calls, name, groups, self_hosted, experiment.baseline),
         first_task_at=min((group.first_s for group in tasks), default=None),
         last_task_at=max((group.last_s for group in tasks), default=None),
-        changed_settings=changed_settings(calls, settings, name),
+        changed_settings=sample.changed_settings,
+        damaged=tuple(_damaged(calls, experiment)),
         warnings=(*calls.ledger.warnings, *_warnings(totals, name, unread_sweeps + unread_drills)),
         ledger_hash=_hash(groups, sweeps, drills, [each.labels for each in candidates.values()]),
     )
@@ -72,6 +72,20 @@ def _sharer(calls: Calls, settings: Settings, name: str, totals: Totals) -> Shar
     return Sharer(
         name=name, traffic=traffic_of(calls, settings, name, totals), demand=settings.experiments[name].demand
     )
+
+
+def _damaged(calls: Calls, rules: Rules) -> Iterator[tuple[str, str]]:
+    """Yield the damaged segments that bear on the verdict, unless their day is left out of it."""
+    since, until = calls.window.since, calls.window.until
+    for name in calls.ledger.damaged:
+        table, day = table_and_day(name)
+        start = datetime.fromisoformat(day).replace(tzinfo=UTC)
+        end, reached = start + timedelta(days=1), max(start, since or start)
+        for period in sorted(rules.excluded_periods, key=lambda each: each.start):
+            reached = max(reached, period.end) if period.start <= reached else reached
+        # A period that ends in the day's last minute, as in 23:59, means the whole day.
+        if table not in ("texts", "feedback") and reached < min(end, until or end) - timedelta(minutes=1):
+            yield name, day
 
 
 def _fabrics(settings: Settings) -> dict[str, Gathered]:

@@ -1,112 +1,183 @@
-"""One candidate against the baseline: the sums over clusters from which every interval follows."""
+"""One candidate against the baseline: the sample of the demand from which every interval follows."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from models.economics.arrivals import Tokens
 from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
-from models.statistics.sums import COLUMNS, PRODUCTS, PairSums
-from router.evidence.answers import GRADED_OR_SHED
-from router.ledger.schema.columns import literal
+from models.evidence.kinds import Cell, SampledCell, fit_sample
+from models.evidence.scope import Kind, Scope
+from models.statistics.sums import COLUMNS, PairSums
+from router.evidence.kinds import Kinds, Row, capability
+from router.evidence.pair_rows import COUNTED, FLAGS, OUTCOMES, TOKENS, cost_step_sql, pairs_sql, units_sql
 from router.rollup.calls import Calls
-from router.rollup.fold import split_tags_sql
 from router.rollup.summaries import summaries_sql
+from router.settings.settings import Settings
 
-MOST_TAGS = 50
-"""Only the commonest tags get a comparison of their own."""
+Columns = dict[str, NDArray[Any]]
 
-# The columns of sums.COLUMNS for one task, before its weight.
-_PER_TASK = {
-    "tasks": "1",
-    "baseline_accepted": "base.accepted::INTEGER",
-    "candidate_accepted": "coalesce(other.accepted, false)::INTEGER",
-    "baseline_in_time": "(base.accepted AND NOT base.late)::INTEGER",
-    "candidate_in_time": "coalesce(other.accepted AND NOT other.late, false)::INTEGER",
-    "baseline_usd": "coalesce(base.paid_usd, 0)",
-    "baseline_priced": "(base.paid_usd IS NOT NULL)::INTEGER",
-    "candidate_usd": "coalesce(other.paid_usd, 0)",
-    "candidate_priced": "(other.paid_usd IS NOT NULL)::INTEGER",
-}
-_TOKEN_COLUMNS = ("input_tokens", "cached_input_tokens", "output_tokens")
-_ARM_TOKENS = {f"{arm}_{each}": f"{arm}.{each}" for arm in ("base", "other") for each in _TOKEN_COLUMNS}
-_TALLIES = {
-    "pairs": "1",
-    "content_checked": "content_checked::INTEGER",
-    "judged": "judged::INTEGER",
-    "requests": "if(metered, tasks, 0)",
-    **{column: f"if(metered, tasks * coalesce({column}, 0), 0)" for column in _ARM_TOKENS},
-}
-_BY_CLUSTER = f"""
-SELECT graded, tags, cluster, {", ".join(f"sum({column}) AS {column}" for column in COLUMNS)},
-    {", ".join(f"sum({value}::DOUBLE) AS {name}" for name, value in _TALLIES.items())}
-FROM {{}} GROUP BY ALL
+_CELL = "tags, needs, step, conversation, chance, checkable"
+_CELLS = f"""
+SELECT cell, {_CELL}, fate, {COUNTED} AS counted, max(last_s) AS last_s,
+    sum(COLUMNS(* EXCLUDE (cell, {_CELL}, fate, single, unit, last_s))::DOUBLE)
+FROM {{}} GROUP BY ALL ORDER BY ALL
 """
-# Each task counts once under each of its tags, and once under NULL, which stands for all tasks.
-_BY_TAG = f"""
-SELECT tag, count(*) AS clusters, {", ".join(f"sum({name}) AS {name}" for name in _TALLIES)},
-    [{", ".join(f"sum({column})" for column in COLUMNS)}] AS totals,
-    [{", ".join(f"sum({first} * {second})" for first, second in PRODUCTS)}] AS products
+_PER_UNIT = ", ".join(
+    f"sum(weight * {name}) / if(single, sum(pairs), 1) AS {name}"
+    for name in ("pairs", *FLAGS, "baseline_usd", "candidate_usd")
+)
+_ALIKE = ", ".join(f"round({name}, 9) AS {name}" for name in ("pairs", *FLAGS))
+_HISTOGRAM = f"""
+SELECT part, {_ALIKE}, {cost_step_sql("baseline_usd")} AS baseline_step,
+    {cost_step_sql("candidate_usd")} AS candidate_step, sum(copies)::DOUBLE AS counts,
+    fsum(baseline_usd * copies) / sum(copies) AS baseline_usd,
+    fsum(candidate_usd * copies) / sum(copies) AS candidate_usd
 FROM (
-    SELECT tag, {", ".join(f"sum({column}) AS {column}" for column in (*COLUMNS, *_TALLIES))}
-    FROM (
-        SELECT *, unnest(if(tags = '', [NULL], list_append({split_tags_sql("tags")}, NULL))) AS tag
-        FROM {{}} WHERE {{}}
-    ) GROUP BY tag, cluster
-) GROUP BY tag ORDER BY tag IS NOT NULL, pairs DESC, tag LIMIT {MOST_TAGS + 1}
+    SELECT part, if(single, sum(pairs), 1) AS copies, {_PER_UNIT}
+    FROM {{}} JOIN (
+        SELECT unnest($1::UBIGINT[]) AS cell, unnest($2::INTEGER[]) AS part, unnest($3::DOUBLE[]) AS weight
+    ) USING (cell)
+    WHERE {COUNTED} GROUP BY part, single, unit
+) GROUP BY ALL ORDER BY ALL
 """
 
 
-def compare(calls: Calls, baseline: str, candidate: str, *, any_shed: bool) -> CandidateEvidence | None:
-    """Compare a candidate with the baseline. Return None until a pair is graded on both sides."""
-    pairs = _pairs_sql(baseline, candidate)
-    clusters = summaries_sql(calls, _BY_CLUSTER.format(pairs), "answers")
-    comparisons = {row["tag"]: _comparison(row) for row in calls.rows(_BY_TAG.format(clusters, "graded"))}
-    if not comparisons:
+def compare(
+    calls: Calls, settings: Settings, name: str, candidate: str, kinds: Kinds
+) -> CandidateEvidence | None:
+    """Compare a candidate with the baseline, overall and on each tag. Return None if it has no pair."""
+    endpoint = settings.endpoints[candidate]
+    pairs = pairs_sql(settings.experiments[name].baseline, candidate, kinds, hosted=not endpoint.deployment)
+    units = summaries_sql(calls, units_sql(pairs), "answers")
+    units = f"(SELECT * REPLACE ({kinds.tags_sql('tags')} AS tags) FROM {units})"
+    units = f"(SELECT *, hash({_CELL}) AS cell FROM {units})"
+    rows = calls.rows(_CELLS.format(units))
+    if not rows:
         return None
-    for row in calls.rows(_BY_TAG.format(clusters, "true")) if any_shed else ():
-        if row["tag"] in comparisons and row["pairs"] > comparisons[row["tag"]].tasks:
-            comparisons[row["tag"]] = replace(comparisons[row["tag"]], with_shed=_sums(row))
-    overall = comparisons.pop(None)
+    parts = _parts(
+        [row for row in rows if row["counted"]], kinds, [capability(each) for each in endpoint.lacks]
+    )
+    histograms = _histograms(calls, units, list(parts.values()))
+    samples = {
+        tag: part.sample(histogram) for (tag, part), histogram in zip(parts.items(), histograms, strict=True)
+    }
+    lost, throttled = Counter[str](), Counter[str | None]()
+    for row in rows:
+        lost[row["fate"]] += 0 if row["counted"] else int(row["pairs"])
+        for tag in {None, kinds.workload_of(row)} if row["fate"] == "throttled" else ():
+            throttled[tag] += int(row["pairs"])
+    samples = {tag: replace(each, throttled=throttled[tag]) for tag, each in samples.items()}
+    latest = max(rows, key=lambda row: (row["last_s"], not row["counted"]))
     return CandidateEvidence(
-        overall=overall, by_tag=dict(sorted(comparisons.items())), labels=_labels(calls, baseline, candidate)
+        overall=samples.pop(None),
+        by_tag={tag: each for tag, each in samples.items() if tag and each.tasks},
+        labels=_labels(calls, pairs, settings.experiments[name].baseline, candidate),
+        left_out=dict(+lost),
+        latest_loss=None if latest["counted"] else latest["fate"],
     )
 
 
-def _pairs_sql(baseline: str, candidate: str) -> str:
-    """Pairs that are graded on both sides, and those that the candidate's breaker or backlog shed."""
-    weighted = ", ".join(f"base.weight * {value} AS {column}" for column, value in _PER_TASK.items())
-    tokens = ", ".join(f"{value} AS {column}" for column, value in _ARM_TOKENS.items())
-    return f"""(
-        SELECT task, base.cluster, base.tags, other.accepted IS NOT NULL AS graded, {weighted}, {tokens},
-            base.content_checked OR other.content_checked AS content_checked,
-            base.judged OR other.judged AS judged,
-            graded AND base.outcome = 'ok' AND other.outcome = 'ok' AND base.input_tokens + base.output_tokens
-                + other.input_tokens + other.output_tokens IS NOT NULL AS metered
-        FROM (FROM answers WHERE endpoint = {literal(baseline)} AND accepted IS NOT NULL) AS base
-        JOIN (FROM answers WHERE endpoint = {literal(candidate)} AND {GRADED_OR_SHED}) AS other
-            USING (task))"""
+class _Part:
+    """The pairs of the whole experiment or of one tag, fitted to the same part of the demand."""
+
+    def __init__(
+        self, rows: list[Row], cells: list[SampledCell], demand: list[Cell], lacking: Collection[Kind]
+    ) -> None:
+        weights, self.scope = fit_sample(cells, demand, lacking) if rows else (np.ones(0), Scope())
+        self.weighted = [(row, weight) for row, weight in zip(rows, weights.tolist(), strict=True) if weight]
+
+    def sample(self, histogram: Columns) -> PairedSample:
+        def count(column: str, fate: str | None = None) -> int:
+            return int(sum(row[column] for row, _ in self.weighted if fate in (None, row["fate"])))
+
+        requests, *tokens = (sum(row[each] * w for row, w in self.weighted) for each in ("requests", *TOKENS))
+        return PairedSample(
+            sums=_sums(histogram),
+            tasks=count("tasks"),
+            ungraded=count("pairs", "ungraded"),
+            shed=count("pairs", "shed"),
+            baseline_tokens=Tokens(requests, *tokens[:3]),
+            candidate_tokens=Tokens(requests, *tokens[3:]),
+            content_checked=count("content_checked", "graded"),
+            judged=count("judged"),
+            scope=self.scope,
+        )
 
 
-def _sums(row: dict[str, Any]) -> PairSums:
-    return PairSums.from_aggregate(row["clusters"], row["totals"], row["products"])
+def _parts(rows: list[Row], kinds: Kinds, lacking: Collection[Kind]) -> dict[str | None, _Part]:
+    """Fit the whole sample, under None, and each tag's. No task counts under two tags."""
+    cells, demand = [_cell(kinds, row) for row in rows], [kinds.cell_of(row) for row in kinds.demand_rows]
+    parts: dict[str | None, _Part] = {None: _Part(rows, cells, demand, lacking)}
+    sampled, demanded = defaultdict[str | None, list[int]](list), defaultdict[str | None, list[Cell]](list)
+    for index, row in enumerate(rows):
+        sampled[kinds.workload_of(row)].append(index)
+    for row, cell in zip(kinds.demand_rows, demand, strict=True):
+        demanded[kinds.workload_of(row)].append(cell)
+    metered = any(demanded)
+    for tag in sorted(tag for tag in sampled if tag and (tag in demanded or not metered)):
+        own = [cells[index] for index in sampled[tag]]
+        parts[tag] = part = _Part([rows[index] for index in sampled[tag]], own, demanded[tag], lacking)
+        part.scope = part.scope.within(_shares(demanded[tag], demand) if metered else _shares(own, cells))
+    return parts
 
 
-def _comparison(row: dict[str, Any]) -> PairedSample:
-    base, other = (
-        Tokens(row["requests"], *(row[f"{arm}_{each}"] for each in _TOKEN_COLUMNS))
-        for arm in ("base", "other")
+def _shares(part: Collection[Cell], whole: Collection[Cell]) -> list[float]:
+    totals = [np.array([cell.amounts for cell in cells]).sum(axis=0) for cells in (part, whole)]
+    return [
+        some / total if total else totals[0][0] / totals[1][0] for some, total in zip(*totals, strict=True)
+    ]
+
+
+def _cell(kinds: Kinds, row: Row) -> SampledCell:
+    return SampledCell(
+        **vars(kinds.cell_of(row | {"tasks": row["pairs"]})),
+        chance=row["chance"],
+        checkable=row["checkable"],
+        checked=row["content_checked"] * row["checkable"],
+        refused=row["refused"],
+        lead=row["candidate_accepted"] - row["baseline_accepted"],
+        disagreements=row["disagreements"],
     )
-    return PairedSample(
-        sums=_sums(row),
-        tasks=int(row["pairs"]),
-        baseline_tokens=base,
-        candidate_tokens=other,
-        content_checked=int(row["content_checked"]),
-        judged=int(row["judged"]),
+
+
+def _histograms(calls: Calls, units: str, parts: list[_Part]) -> list[Columns]:
+    weights = {(row["cell"], index): w for index, part in enumerate(parts) for row, w in part.weighted}
+    # DuckDB reads a long list much faster from text than from Python objects.
+    lists = [[cell for cell, _ in weights], [index for _, index in weights], list(weights.values())]
+    found = calls.ledger.connection.execute(_HISTOGRAM.format(units), list(map(str, lists))).fetchnumpy()
+    columns = {name: np.asarray(values, dtype=float) for name, values in found.items()}
+    for name in ("baseline_usd", "candidate_usd"):
+        # Threads add in no fixed order, and one ledger must always give the same figures.
+        fraction, exponent = np.frexp(columns[name])
+        columns[name] = np.ldexp(np.round(fraction * 2**36) / 2**36, exponent)
+    return [
+        {name: each[columns["part"] == index] for name, each in columns.items()}
+        for index in range(len(parts))
+    ]
+
+
+def _sums(histogram: Columns) -> PairSums:
+    def filled(end: str) -> PairSums:
+        outcomes = {name: histogram[f"{end}_{name}"] for name in OUTCOMES}
+        return PairSums.from_clusters(
+            counts=histogram["counts"], bounds=None, tasks=histogram["pairs"], **outcomes
+        )
+
+    whole = (histogram["pairs"] == histogram["tasks"]).all()
+    certain = whole and (histogram["worst_baseline_accepted"] == histogram["baseline_accepted"]).all()
+    return PairSums.from_clusters(
+        counts=histogram["counts"],
+        bounds=None if certain else (filled("worst"), filled("best")),
+        **{name: histogram[name] for name in COLUMNS},
     )
 
 
-def _labels(calls: Calls, baseline: str, candidate: str) -> tuple[LabelCount, ...]:
+def _labels(calls: Calls, pairs: str, baseline: str, candidate: str) -> tuple[LabelCount, ...]:
     if not calls.ledger.files("labels"):
         return ()
     rows = calls.rows(
@@ -118,7 +189,7 @@ def _labels(calls: Calls, baseline: str, candidate: str) -> tuple[LabelCount, ..
         )
         SELECT baseline_accepted > 0 AS checks_baseline, candidate_accepted > 0 AS checks_candidate,
             person_baseline, person_candidate, count(*) AS pairs
-        FROM {_pairs_sql(baseline, candidate)} JOIN labelled USING (task)
+        FROM {pairs} JOIN labelled USING (task)
         WHERE graded AND person_baseline IS NOT NULL AND person_candidate IS NOT NULL
         GROUP BY ALL ORDER BY ALL""",
         [baseline, candidate],

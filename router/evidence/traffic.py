@@ -17,7 +17,6 @@ from router.evidence.baseline_counts import BaselineCounts
 from router.evidence.totals import Totals
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
-from router.rollup.fold import split_tags_sql
 from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
 from router.workloads.demand import read_traffic
@@ -25,8 +24,6 @@ from router.workloads.lengths import SAMPLED_LENGTHS
 
 BIN_S = 10
 RESAMPLE_AT_GROWTH = 1.25
-MOST_TAGS = 200
-"""Only this many tags are counted in each part of the rollup, since a tag may be unique to its task."""
 
 _SERVED = "role = 'served' AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
 _ANSWERED = "replied AND outcome = 'ok'"
@@ -41,14 +38,6 @@ SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS sta
         FILTER ({_ANSWERED} AND input_tokens + output_tokens IS NOT NULL), 0)
 FROM calls WHERE {_SERVED} GROUP BY ALL
 """
-_TAGS = f"""
-SELECT experiment, endpoint, tag, count(*) FILTER (replied) AS requests, coalesce(sum(cost_usd), 0) AS usd
-FROM (
-    SELECT experiment, endpoint, replied, cost_usd, unnest({split_tags_sql("tags")}) AS tag
-    FROM calls WHERE {_SERVED} AND tags != ''
-) GROUP BY experiment, endpoint, tag
-QUALIFY row_number() OVER (PARTITION BY experiment, endpoint ORDER BY requests DESC, tag) <= {MOST_TAGS}
-"""
 
 Columns = dict[str, NDArray[Any]]
 
@@ -61,7 +50,7 @@ def traffic_of(calls: Calls, settings: Settings, name: str, totals: Totals) -> T
     if experiment.demand and experiment.demand.file:
         traffic = replace(read_traffic(settings.folder / experiment.demand.file), file=experiment.demand.file)
     elif totals.demand(name):
-        traffic = _with_tags(_metered_traffic(calls, settings, name, totals), calls, settings, name, totals)
+        traffic = _metered_traffic(calls, settings, name, totals)
     else:
         traffic = Traffic()
     return replace(traffic, lengths=traffic.lengths or _lengths(calls, "calls", f"in_pair AND {by_baseline}"))
@@ -161,28 +150,6 @@ def _baseline_usd(rows: Columns, price: Price | None) -> NDArray[Any] | None:
     if not priced.any():
         return None
     return np.asarray(usd + (rows["answered"] - priced) * usd.sum() / priced.sum())
-
-
-def _with_tags(traffic: Traffic, calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
-    baseline, demand = settings.experiments[name].baseline, totals.demand(name)
-    rows = calls.rows(
-        f"""SELECT tag, sum(requests) AS tasks,
-            sum(usd) FILTER (endpoint = $1) / nullif(sum(requests) FILTER (endpoint = $1), 0) AS usd_per_task
-        FROM {summaries_sql(calls, _TAGS)} WHERE experiment = $2
-        GROUP BY tag HAVING tasks > 0 ORDER BY tasks DESC, tag LIMIT {MOST_TAGS}""",
-        [baseline, name],
-    )
-    rows.sort(key=lambda row: row["tag"])
-    requests = sum(group.calls for group in demand)
-    shares = {row["tag"]: row["tasks"] / requests for row in rows}
-    on_baseline = [group for group in demand if group.endpoint == baseline]
-    mean_usd = sum(group.usd for group in on_baseline) / max(1, sum(group.calls for group in on_baseline))
-    usd_shares = {
-        row["tag"]: min(1, shares[row["tag"]] * row["usd_per_task"] / mean_usd)
-        for row in rows
-        if mean_usd and row["usd_per_task"] is not None
-    }
-    return replace(traffic, tag_shares=shares, tag_usd_shares=usd_shares)
 
 
 def _settled(arrivals: Arrivals) -> str:

@@ -1,6 +1,5 @@
 """For `cheapest`: how each candidate stands on each tag, by the paired sample."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -12,9 +11,11 @@ from models.evidence.judge import check_judge
 from models.statistics.intervals import share_interval
 from models.statistics.standing import Pairs, Standing, standing
 from models.statistics.sums import PairSums
-from router.evidence.answers import GRADED_OR_SHED, define_answers
-from router.evidence.drift import bearing_on_quality, checks_today
-from router.evidence.pairs import MOST_TAGS, compare
+from router.evidence.answers import define_answers
+from router.evidence.drift import checks_today
+from router.evidence.kinds import MOST_TAGS, Kinds
+from router.evidence.pair_rows import HELD_AGAINST
+from router.evidence.pairs import compare
 from router.ledger.schema.columns import literal
 from router.policies.evidence import TagStanding
 from router.rollup.calls import Calls
@@ -28,20 +29,24 @@ TIMED_PAIRS = 1000
 
 Columns = dict[str, NDArray[Any]]
 
-# A task shed by the candidate's breaker or backlog counts as its rejection.
+# A task that the candidate shed counts as its rejection, and so does an answer that broke a check.
+_GRADED_OR_FAILED = (
+    "(accepted IS NOT NULL OR excuse IS NOT NULL OR (checks_hash IS NOT NULL AND "
+    "coalesce(no_grade_cause, 'abstained') = 'abstained'))"
+)
 _PAIRS = """
 SELECT * FROM (
     SELECT *, row_number() OVER (PARTITION BY tag ORDER BY started_s, task) - 1 AS earlier,
         sum(checked::INTEGER) OVER (PARTITION BY tag ORDER BY started_s, task)::BIGINT - 1 AS earlier_checked,
         count(*) OVER (PARTITION BY tag) AS pairs
     FROM (
-        SELECT unnest({tags}) AS tag, task, base.cluster, base.started_s,
-            base.weight, base.accepted AS baseline, coalesce(other.accepted, false) AS candidate,
+        SELECT unnest({tags}) AS tag, task, if(base.drawn_singly, task, base.cluster) AS cluster,
+            base.started_s, base.accepted AS baseline, coalesce(other.accepted, false) AS candidate,
             base.content_checked OR other.content_checked AS checked,
             base.late AS baseline_late, other.late AS candidate_late,
             coalesce(base.paid_usd, 'nan') AS baseline_usd, coalesce(other.paid_usd, 'nan') AS candidate_usd
-        FROM (FROM answers WHERE {baseline} AND accepted IS NOT NULL) AS base
-        JOIN (FROM answers WHERE {candidate} AND {graded_or_shed}) AS other USING (task)
+        FROM (FROM answers WHERE {baseline} AND accepted IS NOT NULL AND NOT throttled) AS base
+        JOIN (FROM answers WHERE {candidate} AND {counted}) AS other USING (task)
     )
 ) WHERE earlier >= pairs - {most_pairs}
 QUALIFY dense_rank() OVER (ORDER BY pairs DESC, tag) <= {most_tags}
@@ -52,7 +57,7 @@ ORDER BY tag, earlier
 def read_standings(calls: Calls, settings: Settings, name: str) -> dict[str, dict[str, TagStanding]]:
     """Compare each candidate with the baseline. The result is by tag, and then by candidate."""
     experiment = settings.experiments[name]
-    define_answers(calls, name, experiment)
+    define_answers(calls, settings, name)
     standings: dict[str, dict[str, TagStanding]] = defaultdict(dict)
     for candidate in experiment.serving:
         by_tag = dict(_by_tag(calls, settings, name, candidate))
@@ -70,7 +75,7 @@ def _by_tag(calls: Calls, settings: Settings, name: str, candidate: str) -> Iter
         baseline=_as_it_is_today(calls, settings, name, settings.experiments[name].baseline),
         candidate=_as_it_is_today(calls, settings, name, candidate),
         tags=split_tags_sql("base.tags"),
-        graded_or_shed=GRADED_OR_SHED,
+        counted=f"{HELD_AGAINST} AND {_GRADED_OR_FAILED}",
         most_pairs=MOST_PAIRS,
         most_tags=MOST_TAGS,
     )
@@ -84,44 +89,17 @@ def _by_tag(calls: Calls, settings: Settings, name: str, candidate: str) -> Iter
 
 
 def _as_it_is_today(calls: Calls, settings: Settings, name: str, arm: str) -> str:
-    """The answers of this arm that were given with today's model, and graded by today's checks.
-
-    Emulated answers speak only for an emulator: one that the config asks for, or one at the same address.
-    """
-    today, kept = settings.public(), []
-    runs = calls.rows(
-        f"""SELECT run_id, epoch(started_at) AS from_s, settings_json,
-            lead(epoch(started_at)) OVER (PARTITION BY run_id ORDER BY started_at) AS until_s,
-            row_number() OVER (PARTITION BY run_id ORDER BY started_at) AS number
-        FROM {calls.ledger.relation("runs")}"""
-    )
-    spans: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for run in runs:
-        then = json.loads(run["settings_json"])
-        if arm not in then.get("endpoints", {}) or not _alike(then, today, arm):
-            continue
-        # A reload keeps the run, so each of its configs holds for a span of time.
-        span = f"started_s >= {run['from_s']}" if run["number"] > 1 else "true"
-        span += f" AND started_s < {run['until_s']}" if run["until_s"] else ""
-        same_address = then["endpoints"][arm].get("base_url") == today["endpoints"][arm].get("base_url")
-        real = "true" if same_address or settings.endpoints[arm].emulate else "NOT emulated"
-        spans[span, real].append(literal(run["run_id"]))
-    kept = [f"(run_id IN ({', '.join(ids)}) AND {span} AND {real})" for (span, real), ids in spans.items()]
-    hashes = ", ".join(map(literal, checks_today(settings, name))) or "''"
-    graded = f"(checks_hash IS NULL OR checks_hash IN ({hashes}))"
-    return f"endpoint = {literal(arm)} AND {graded} AND ({' OR '.join(kept) or 'false'})"
-
-
-def _alike(then: dict[str, Any], today: dict[str, Any], arm: str) -> bool:
-    before, now = bearing_on_quality(then, arm), bearing_on_quality(today, arm)
-    return list(before.values()) == list(now.values())
+    """Select the arm's answers that are known to come from today's model and today's checks."""
+    graded = f"coalesce(checks_hash = {literal(checks_today(settings, name))}, true)"
+    known = f"run_id IN (SELECT run_id FROM {calls.ledger.relation('runs')})"
+    return f"endpoint = {literal(arm)} AND outdated IS NULL AND {graded} AND {known}"
 
 
 def _labels_dispute_the_checks(calls: Calls, settings: Settings, name: str, candidate: str) -> bool:
     experiment = settings.experiments[name]
     if not calls.ledger.files("labels"):
         return False
-    evidence = compare(calls, experiment.baseline, candidate, any_shed=False)
+    evidence = compare(calls, settings, name, candidate, Kinds())
     alpha = experiment.alpha / len(experiment.candidates)
     check = evidence and check_judge(evidence, experiment.quality_margin, alpha)
     return bool(check and check.state == "contradicts")
@@ -134,7 +112,7 @@ def _tag_standing(
     checked pairs must also prove it alone."""
     experiment = settings.experiments[name]
     checked = {key: each[columns["checked"]] for key, each in columns.items()}
-    if not len(checked["weight"]):
+    if not len(checked["cluster"]):
         return TagStanding("unchecked")
     samples = [(columns, "earlier")] + [(checked, "earlier_checked")] * (not columns["checked"].all())
     found = [_standing(sample, counter, experiment.quality_margin, alpha) for sample, counter in samples]
@@ -158,7 +136,6 @@ def _tag_standing(
 def _standing(columns: Columns, counter: str, margin: float, alpha: float) -> Standing:
     pairs = Pairs(
         columns["cluster"],
-        columns["weight"],
         columns["baseline"],
         columns["candidate"],
         int(columns[counter][0]),
@@ -171,18 +148,18 @@ def _usd_per_accepted(columns: Columns, arm: str, *, priced: bool) -> float | No
     is paid for but not counted."""
     if not priced:
         return 0
-    usd, weight = columns[f"{arm}_usd"], columns["weight"]
+    usd = columns[f"{arm}_usd"]
     known = ~np.isnan(usd)
     if not known.any():
         return None
-    accepted = np.average(columns[arm] & ~columns[f"{arm}_late"], weights=weight)
-    return float(np.average(usd[known], weights=weight[known]) / accepted) if accepted else np.inf
+    accepted = np.mean(columns[arm] & ~columns[f"{arm}_late"])
+    return float(np.mean(usd[known]) / accepted) if accepted else np.inf
 
 
 def _is_slow(columns: Columns, attainment: float, alpha: float) -> bool:
     """Whether the candidate is proven to be in time less often than both the SLO and the baseline."""
     latest = {key: each[-TIMED_PAIRS:] for key, each in columns.items()}
-    in_time = Pairs(latest["cluster"], latest["weight"], ~latest["baseline_late"], ~latest["candidate_late"])
+    in_time = Pairs(latest["cluster"], ~latest["baseline_late"], ~latest["candidate_late"])
     sums: PairSums = in_time.sums(0, len(in_time))
     share = share_interval(sums, "candidate_accepted", alpha)
     return share is not None and share.high < min(attainment, sums.baseline_accepted / sums.tasks)

@@ -28,6 +28,7 @@ from models.evidence.experiment import (
     Traffic,
 )
 from models.evidence.scenario import EndpointTerms, Scenario
+from models.evidence.scope import Scope
 from models.evidence.sweep import LengthSpread, SweepResult, SweptPoint
 from models.fabric.acceptance.findings import DrillResult
 from models.serving.deployment import Deployment
@@ -162,6 +163,8 @@ def pairs(
             reads * hosted_price.input + writes * wordiness * hosted_price.output
         ) / 1e6
 
+    amounts = columns["tasks"], columns["baseline_usd"], reads, reads, writes
+
     def comparison(kept):
         count = int(kept.sum())
         return PairedSample(
@@ -171,6 +174,7 @@ def pairs(
             candidate_tokens=Tokens(count, reads[kept].sum(), 0, writes[kept].sum() * wordiness),
             content_checked=count * content,
             judged=count * judged,
+            scope=Scope().within([each[kept].sum() / each.sum() for each in amounts]),
         )
 
     by_tag = {name: comparison(tag == index) for index, name in enumerate(TAGS)}

@@ -11,5 +11,5 @@ def drawn(*stretches, seed=0, turns=1, earlier=0):
     accuracy = np.concatenate([np.full(count, share) for count, share in stretches])
     hard, own = draw.random((2, len(accuracy)))
     own = np.where(draw.random(len(accuracy)) < 0.8, hard, own)
-    columns = (np.arange(len(accuracy), dtype=np.uint64), np.ones(len(accuracy)), hard < 0.9, own < accuracy)
+    columns = (np.arange(len(accuracy), dtype=np.uint64), hard < 0.9, own < accuracy)
     return Pairs(*(np.repeat(column, turns) for column in columns), earlier)

@@ -122,6 +122,7 @@ class World:
             name, at = f"{prefix}-{number:07}", end_s - (stream.tasks - number - 0.5) * step_s
             shared = {"experiment": "support", "started_at": at}
             draw = {"paired": paired, "pair_probability": float(stream.paired), "served_by": "api"}
+            draw["drawn_singly"] = stream.origin != "replay"
             about = {"run_id": run_id, "origin": stream.origin, "tags": stream.tags}
             yield task(name, **shared | draw | about | _changes(stream.task, number))
             answer = shared | usage | {"usage_source": "reported", "in_pair": paired}

@@ -87,7 +87,7 @@ class TaskList(Screen[None]):
     def _read(self) -> list[Example]:
         settings, decision = self._data.settings, self._data.decision
         with open_calls(settings, refresh_s=STORE_REFRESH_S) as calls:
-            define_answers(calls, decision.experiment, settings.experiments[decision.experiment])
+            define_answers(calls, settings, decision.experiment)
             rejected_on = self._arm if self._only_rejected else None
             tasks = find_tasks(
                 calls, MOST_TASKS, tag=self._tag, endpoint=rejected_on, rejected_for=self._reason

@@ -34,7 +34,11 @@ def _arm(workload: Workload, name: str, costed_options: list[CostedOption], judg
     usd = cost.value if cost else _unpaired_cost(counts) if pairs.sums.clusters < 2 else None
     output_tokens = counts.accepted_output_tokens / counts.accepted if counts.accepted else 0
     sampled = pairs.baseline_tokens if is_baseline else pairs.candidate_tokens
-    wanted = workload.tokens if is_baseline else workload.tokens_of(name)
+    wanted = (
+        workload.moving_tokens(workload.arm_of(pairs))
+        if is_baseline and pairs.tasks
+        else workload.tokens_of(name)
+    )
     if (costed_as or factor != 1) and wanted and sampled.output:
         output_tokens *= wanted.output / sampled.per_request().output
     reads, writes = (None, None) if is_baseline else workload.token_ratios(name)
@@ -86,13 +90,7 @@ def _cost(
         return api_cost_per_accepted(pairs.sums, workload.alpha), None
     deployment = workload.scenario.endpoints[name].deployment
     if deployment is None:
-        return metered_cost_per_accepted(
-            pairs.sums,
-            workload.alpha,
-            cost="candidate_usd",
-            known="candidate_priced",
-            accepted="candidate_in_time",
-        ), None
+        return metered_cost_per_accepted(pairs.sums, "candidate", workload.alpha), None
     chosen = standalone_option(costed_options, deployment)
     return (chosen.cost_per_accepted, chosen.id) if chosen else (None, None)
 

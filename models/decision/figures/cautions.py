@@ -13,18 +13,15 @@ from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.offers import offers_for
 from models.economics.steady import WEEK_DAYS
 from models.evidence.judge import JudgeAudit
+from models.evidence.tolerances import LOW_ACCEPTANCE
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, counted, dollars, span
 
 Found = Iterator[tuple[str, str]]
 
 UNGRADED_SHARE = 0.05
-# Lognormal costs give a share of 0.37 at sigma 1, where the intervals hold, and 0.11 at sigma 1.5, where they
-# start to fail.
-EFFECTIVE_SHARE = 0.15
+DOMINANT_SHARE = 0.02
 STALE_DAYS = 90
-LENGTH_TOLERANCE = 0.1
-LOW_ACCEPTANCE = 0.5
 
 
 def cautions(
@@ -68,7 +65,7 @@ def _of_ledger(workload: Workload) -> Found:
         keys = ", ".join(evidence.changed_settings)
         yield (
             "config_changed",
-            f"The config changed during the experiment, so the sample mixes set-ups: {keys}.",
+            f"Pairs from before these settings changed are left out: {keys}.",
         )
     if (bill := reconcile(workload)) and not bill.agrees:
         yield "invoice", bill.sentence
@@ -88,14 +85,8 @@ def _of_pairs(workload: Workload, arm: str, judge: JudgeAudit | None) -> Found:
             "few_samples",
             f"{arm} has {counted(clusters, 'independent sample')}, and a verdict needs {MIN_CLUSTERS}.",
         )
-    elif (
-        min(map(pairs.sums.effective_clusters, ("tasks", "baseline_usd", "candidate_usd")))
-        < EFFECTIVE_SHARE * clusters
-    ):
-        yield (
-            "dominant_clusters",
-            "A few conversations carry most of the cost or the tasks, so the intervals may be too narrow.",
-        )
+    elif pairs.sums.largest > DOMINANT_SHARE * pairs.sums.tasks:
+        yield "dominant_clusters", "One conversation holds much of the sample, which widens every interval."
     if judge and judge.state in ("unchecked", "inconclusive") and pairs.judged:
         more = f"about {about(judge.more_labels)} more pairs" if judge.more_labels else "more pairs"
         state = "has not been checked" if judge.state == "unchecked" else "is not yet confirmed"
@@ -104,12 +95,6 @@ def _of_pairs(workload: Workload, arm: str, judge: JudgeAudit | None) -> Found:
         workload.scenario.quality_source(name) == arm for name in workload.scenario.deployments
     ):
         yield "no_cost", f"{arm} has neither a price nor a deployment, so its cost is unknown."
-    if abs((factor := workload.length_factor(arm, workload.scenario.baseline)) - 1) > LENGTH_TOLERANCE:
-        yield (
-            "other_lengths",
-            f"The demand's requests cost {about(factor)} times the sample's. "
-            "Costs are scaled to them, but quality was measured on other work.",
-        )
 
 
 def _of_arm(workload: Workload, name: str) -> Found:
@@ -145,8 +130,6 @@ def _of_sample(workload: Workload) -> Found:
             f"{baseline} failed on {arm.errors / arm.tasks:.1%} of paired tasks, more than the quality "
             "margin, which may hide a worse model. List any outage under `excluded_periods`.",
         )
-    if workload.tags and (left_out := set(workload.evidence.traffic.tag_shares) - set(workload.tags)):
-        yield "tags_left_out", f"No verdict of its own for {counted(len(left_out), 'rarely paired tag')}."
 
 
 def _of_demand(workload: Workload) -> Found:

@@ -1,6 +1,7 @@
 """Rank the options, and turn each one's verdict into the figures that a Decision shows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,10 +65,11 @@ def _api_option(workload: Workload) -> Option:
     )
     if pairs.sums.clusters < 2 or not pairs.sums.baseline_priced:
         return option
-    arm = workload.arm_of(pairs)
-    costing = cost_case(
-        HostedCase(workload=workload.costed_demand(arm, pairs.sums), usd_per_task=0, costs=scenario.costs)
-    )
+    whole = workload.costed_demand(workload.arm_of(pairs), pairs)
+    # This row is the whole bill, with the requests that could move and those that were not tested.
+    rate = whole.requests_per_s / pairs.scope.task_share
+    whole = replace(whole, requests_per_s=rate, api_usd_per_task=workload.mean_api_usd or 0)
+    costing = cost_case(HostedCase(workload=whole, usd_per_task=0, costs=scenario.costs))
     figures: dict[str, object] = {"cash_committed_usd": 0}
     if today := api_cost_per_accepted(pairs.sums, workload.alpha):
         levelled = costing.api_usd_per_accepted / today.value if today.value else 1

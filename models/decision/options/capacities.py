@@ -107,7 +107,7 @@ def traffic_mix(workload: Workload, arm: str) -> RequestLengths | None:
     tokens = workload.tokens_of(arm)
     if tokens is None:
         return None
-    sample = [(each.input_tokens, each.output_tokens) for each in workload.evidence.traffic.lengths]
+    sample = [(each.input_tokens, each.output_tokens) for each in workload.lengths_of(arm)]
     mix = RequestLengths.of(sorted(sample) or [(1, 1)], round(min(1, tokens.cached / tokens.input), 2))
     return _scaled(mix, tokens.input, tokens.output)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from models.decision.options.capacities import DeploymentCapacity
+from models.decision.options.sampling import Range, SamplingError, sampling_error
 from models.decision.options.workload import Workload
 from models.decision.results.options import Kind
 from models.economics.case import Case, CostedDemand, FleetCase, HostedCase
@@ -14,8 +15,6 @@ from models.economics.costing import Costing, cost_case
 from models.economics.offers import Offer, offers_for
 from models.evidence.experiment import PairedSample
 from models.interval import Interval
-from models.statistics.intervals import anytime_z, blend, log_interval, relative
-from models.statistics.sums import Residual
 
 
 class Corner(NamedTuple):
@@ -139,66 +138,31 @@ class CostedOption:
         return cost_case(case)
 
     @cached_property
-    def cost_residual(self) -> Residual:
-        """Each cluster's effect on the logarithm of the cost per accepted output."""
-        sums, costing = self.pairs.sums, self.costing
-        if costing is None or not costing.usd or not costing.accepted:
-            return {}
-        own = costing.own_accepted / costing.accepted
-        return blend(
-            (
-                costing.bill.get("overflow", 0) / costing.usd,
-                relative(sums, "baseline_usd", "baseline_priced"),
-            ),
-            (
-                costing.bill.get("hosted_api", 0) / costing.usd,
-                relative(sums, "candidate_usd", "candidate_priced"),
-            ),
-            (-own, relative(sums, "candidate_accepted" if self.capacity else "candidate_in_time", "tasks")),
-            (own - 1, relative(sums, "baseline_in_time", "tasks")),
-        )
-
-    @property
-    def ratio_residual(self) -> Residual:
-        sums = self.pairs.sums
-        return blend(
-            (1, self.cost_residual),
-            (-1, relative(sums, "baseline_usd", "baseline_priced")),
-            (1, relative(sums, "baseline_in_time", "tasks")),
-        )
+    def sampling(self) -> SamplingError:
+        """How far the paired sample may be off. The option must have a costing."""
+        assert self.costing is not None
+        counted = self.workload.api_bill.counted
+        return sampling_error(self.pairs.sums, self.costing, self.alpha, bill_is_counted=counted)
 
     @cached_property
     def cost_per_accepted(self) -> Interval | None:
-        return self._over_corners(
-            [each.usd_per_accepted for each in self.corners.values()], self.cost_residual
-        )
+        values = [each.usd_per_accepted for each in self.corners.values()]
+        return _over_corners(values, self.sampling.unit_cost) if values else None
 
     @cached_property
     def ratio(self) -> Interval | None:
         """The cost per accepted output, over the API's."""
-        if not self.pairs.sums.baseline_in_time:
+        if not self.pairs.sums.baseline_in_time or not self.corners:
             return None
-        return self._over_corners([each.ratio for each in self.corners.values()], self.ratio_residual)
+        return _over_corners([each.ratio for each in self.corners.values()], self.sampling.ratio)
 
     @cached_property
     def saving(self) -> Interval | None:
-        """The API's monthly bill less this option's, in dollars."""
-        sums, centre = self.pairs.sums, self.costing
-        if centre is None or not self.api_priced or self.workload.requests_per_s is None:
+        """The API's monthly bill for the requests that would move, less this option's, in dollars."""
+        if self.costing is None or not self.api_priced or self.workload.requests_per_s is None:
             return None
-        lows, highs = [], []
-        for each in self.corners.values():
-            residual = blend(
-                (
-                    each.api_usd - each.bill.get("overflow", 0),
-                    relative(sums, "baseline_usd", "baseline_priced"),
-                ),
-                (-each.bill.get("hosted_api", 0), relative(sums, "candidate_usd", "candidate_priced")),
-            )
-            half_width = anytime_z(sums.clusters, self.alpha) * sums.standard_error(residual)
-            lows.append(each.saving_usd - half_width)
-            highs.append(each.saving_usd + half_width)
-        return Interval(value=centre.saving_usd, low=min(lows), high=max(highs))
+        lows, highs = zip(*map(self.sampling.saving_usd, self.corners.values()), strict=True)
+        return Interval(value=self.costing.saving_usd, low=min(lows), high=max(highs))
 
     @property
     def expense(self) -> float:
@@ -206,21 +170,13 @@ class CostedOption:
         known = self.ratio or self.cost_per_accepted
         return known.value if known else math.inf
 
-    def _over_corners(self, values: list[float], residual: Residual) -> Interval | None:
-        if not values or not all(map(math.isfinite, values)):
-            return None
-        sampling = log_interval(1, self.pairs.sums, residual, self.alpha)
-        return Interval(value=values[0], low=min(values) * sampling.low, high=max(values) * sampling.high)
-
     def _workload(self) -> CostedDemand:
-        whole = self.workload.costed_demand(self.arm, self.pairs.sums)
+        whole = self.workload.costed_demand(self.arm, self.pairs)
         if self.traffic_share == self.work_ratio == self.moved_work_share == 1:
             return whole
         others = 1 / whole.fleet_share - 1
         # What the other tags spend counts towards a commitment only while they stay on the API.
-        mean_usd = self.workload.costed_demand(
-            self.arm, self.workload.comparison(self.arm).sums
-        ).api_usd_per_task
+        mean_usd = self.workload.costed_demand(self.arm, self.workload.comparison(self.arm)).api_usd_per_task
         moving, own_usd = mean_usd * self.moved_work_share, whole.api_usd_per_task * self.traffic_share
         return replace(
             whole,
@@ -229,6 +185,12 @@ class CostedOption:
             unmovable_usd_per_task=(whole.unmovable_usd_per_task + mean_usd - moving) / self.traffic_share,
             commitment_share=min(1, own_usd / moving) if moving else 1,
         )
+
+
+def _over_corners(values: list[float], sampling: Range) -> Interval | None:
+    if not all(map(math.isfinite, values)):
+        return None
+    return Interval(value=values[0], low=min(values) * sampling[0], high=max(values) * sampling[1])
 
 
 def list_costed_options(workload: Workload, deployments: list[DeploymentCapacity]) -> Iterator[CostedOption]:
@@ -267,7 +229,7 @@ def comparable_case(costed: CostedOption) -> FleetCase | None:
         case
         if isinstance(case, FleetCase)
         and sums.baseline_usd
-        and sums.candidate_accepted
+        and sums.candidate_timely
         and sums.baseline_in_time
         else None
     )

@@ -9,8 +9,9 @@ from models.economics.case import CostedDemand
 from models.economics.demand import Demand
 from models.economics.load import Load, merged, plan_load
 from models.economics.price_over_time import PriceChanges, listed_changes
-from models.evidence.experiment import Evidence, PairedSample, Traffic
+from models.evidence.experiment import Evidence, Length, PairedSample, Traffic
 from models.evidence.scenario import Scenario
+from models.evidence.scope import Scope
 from models.provenance import Basis
 from models.serving.slo import Slo
 from models.statistics.sums import PairSums
@@ -133,11 +134,59 @@ class Workload:
         )
 
     def tokens_of(self, arm: str) -> Tokens | None:
-        """The mean request of the demand, as this arm would read and write it."""
-        if self.tokens is None:
+        """Return the mean request of those that may move, as this arm would read and write it."""
+        if (tokens := self.moving_tokens(arm)) is None:
             return None
         reads, writes = (ratio or 1 for ratio in self.token_ratios(arm))
-        return Tokens(1, self.tokens.input * reads, self.tokens.cached * reads, self.tokens.output * writes)
+        return Tokens(1, tokens.input * reads, tokens.cached * reads, tokens.output * writes)
+
+    def moving_tokens(self, arm: str) -> Tokens | None:
+        """Return the mean request of those that may move to this arm, as the baseline counts it."""
+        if self.tokens is None:
+            return None
+        tokens, scope = self.tokens, self.comparison(arm).scope
+        reads, cached, writes = (
+            self._over_mean(scope, share) for share in ("input_share", "cached_share", "output_share")
+        )
+        return Tokens(1, tokens.input * reads, tokens.cached * cached, tokens.output * writes)
+
+    def lengths_of(self, arm: str) -> list[Length]:
+        """Return the sampled lengths of the requests that may move to this arm."""
+        lengths, scope = self.evidence.traffic.lengths, self.comparison(arm).scope
+        moving = [each for each in lengths if scope.takes_length(each.input_tokens + each.output_tokens)]
+        return moving or list(lengths)
+
+    @property
+    def mean_api_usd(self) -> float | None:
+        """What the API charges for the mean request, of those that may move and those that may not."""
+        usd = self.api_bill.usd_per_task
+        return usd and usd * self._over_mean(Scope(), "usd_share")
+
+    @property
+    def mirrorable_bill_share(self) -> float:
+        spend = self.evidence.spend
+        return 1 - (spend.unmirrorable_usd or 0) / spend.served_usd if spend.served_usd else 1
+
+    @cached_property
+    def with_everything_moving(self) -> "Workload":
+        """This workload as it would be if every kind of request had been tested."""
+        candidates = {
+            arm: replace(each, overall=replace(each.overall, scope=Scope()))
+            for arm, each in self.evidence.candidates.items()
+        }
+        return replace(self, evidence=replace(self.evidence, candidates=candidates))
+
+    def _over_mean(self, scope: Scope, share: str) -> float:
+        """Return an amount per request in a scope, over the mean that `tokens` and `api_bill` hold.
+
+        That mean is of all the demand if any was counted, and otherwise of the fullest sample's own scope.
+        """
+        counted = self.evidence.traffic.tokens.requests or self.api_bill.source != "sample"
+        own, mean = (
+            getattr(each, share) / each.task_share
+            for each in (scope, Scope() if counted else self.fullest_comparison.scope)
+        )
+        return float(own / mean) if mean else 1
 
     def length_factor(self, arm: str, priced: str) -> float:
         """Return the list cost of the demand's mean request over that of the sample's."""
@@ -146,36 +195,36 @@ class Workload:
             return 1
         on_baseline = priced == self.scenario.baseline
         sampled = list_cost_usd(price, pairs.baseline_tokens if on_baseline else pairs.candidate_tokens)
-        wanted = self.tokens if on_baseline else self.tokens_of(arm)
+        wanted = self.moving_tokens(arm) if on_baseline else self.tokens_of(arm)
         return list_cost_usd(price, wanted) / sampled if sampled and wanted else 1
 
     def price_changes(self, endpoint: str) -> PriceChanges:
         """The changes that a managed endpoint's price announces, for the mean request."""
         return listed_changes(self.scenario.endpoints[endpoint].price, self.tokens, self.scenario.today)
 
-    def costed_demand(self, arm: str, sums: PairSums) -> CostedDemand:
-        """Build the demand to cost from a sample that has at least one task.
+    def costed_demand(self, arm: str, pairs: PairedSample) -> CostedDemand:
+        """Build the demand that may move to an arm, with the cost and acceptance of these pairs of it.
 
-        If no demand is known the rate is a placeholder, and an unknown API cost is 0.
+        They must hold a task. If no demand is known the rate is a placeholder, and an unknown API cost is 0.
         """
-        api_usd, whole = self.api_bill.usd_per_task or 0, self.comparison(arm).sums
-        if sums is not whole and whole.baseline_usd and sums.baseline_priced:
-            # The pairs say how much more a task of this part costs than the mean task.
-            api_usd *= sums.baseline_usd / sums.baseline_priced * whole.baseline_priced / whole.baseline_usd
+        sums, moving = pairs.sums, self.comparison(arm).scope
+        api_usd = (self.api_bill.usd_per_task or 0) * self._over_mean(pairs.scope, "usd_share")
         tokens, spend = self.tokens_of(arm), self.evidence.spend
         commitment, movable = self.scenario.costs.api_commitment, spend.tasks - spend.unmirrorable_tasks
         days_left = (commitment.until - self.scenario.today).days if commitment else 0
+        staying_usd = (spend.unmirrorable_usd or 0) / movable if movable else 0
+        staying_usd += (self.mean_api_usd or 0) * (1 - moving.usd_share)
         return CostedDemand(
-            requests_per_s=self.requests_per_s or 1,
+            requests_per_s=(self.requests_per_s or 1) * moving.task_share,
             shape=self.load.shape,
             api_usd_per_task=api_usd,
             api_price_changes=self.price_changes(self.scenario.baseline),
             growth_per_year=self.demand.growth_per_year,
             output_tokens=tokens.output if tokens else 0,
             api_accepted=sums.baseline_in_time / sums.tasks,
-            own_accepted=sums.candidate_accepted / sums.tasks,
+            own_accepted=sums.candidate_timely / sums.tasks,
             fleet_share=self.fleet_share,
-            unmovable_usd_per_task=(spend.unmirrorable_usd or 0) / movable if movable else 0,
+            unmovable_usd_per_task=staying_usd / moving.task_share,
             commitment_months=max(0, days_left / DAYS_PER_MONTH),
         )
 

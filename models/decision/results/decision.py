@@ -6,8 +6,8 @@ from typing import Literal
 from models.decision.results.arms import Arm, CanaryArm, Realised
 from models.decision.results.engineering import DeploymentFigures, FabricWorth
 from models.decision.results.money import BreakEven, Finance, Sensitivity, WhatIf
-from models.decision.results.notes import Caution, DemandFigures, Input, Reconciliation
-from models.decision.results.options import Option, Progress, Reason, TagVerdict, Verdict
+from models.decision.results.notes import Caution, Coverage, DemandFigures, Input, Reconciliation
+from models.decision.results.options import Leaning, Option, Progress, Reason, TagVerdict, Verdict
 from models.economics.quotes import QuoteRow
 from models.evidence.experiment import Spend
 from models.evidence.rules import Rules
@@ -22,6 +22,8 @@ class Decision(Frozen):
     experiment: str
     verdict: Verdict
     """Whether buying hardware is justified."""
+    leaning: Leaning | None = None
+    """Which way the evidence points while the verdict is undecided. Null if it does not point either way."""
     sentence: str
     next_step: str
     reasons: tuple[Reason, ...]
@@ -48,6 +50,8 @@ class Decision(Frozen):
     """The vendors' quotes as they are offered, with the largest saving first."""
     tags: tuple[TagVerdict, ...]
     demand: DemandFigures
+    coverage: Coverage | None = None
+    """The share of the bill that the verdict covers. Null until a pair has been graded."""
 
     break_even: BreakEven | None
     finance: Finance | None

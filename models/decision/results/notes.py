@@ -1,5 +1,6 @@
 """What a Decision rests on, and where that is weak."""
 
+from models.evidence.scope import Cause
 from models.frozen import Frozen
 from models.provenance import Basis
 
@@ -43,6 +44,28 @@ class DemandFigures(Frozen):
     basis: Basis
     shape_basis: Basis
     shape_source: str
+
+
+class StayingRequests(Frozen):
+    """A kind of request that stays on the API, because nothing shows that the candidate can serve it."""
+
+    requests: str
+    cause: Cause
+    task_share: float
+    bill_share: float
+    monthly_usd: float | None
+    """What they cost on the API today."""
+    next_step: str
+    """What would let them move."""
+
+
+class Coverage(Frozen):
+    """The part of the traffic that the verdict is about. The rest stays on the API and saves nothing."""
+
+    bill_share: float
+    task_share: float
+    staying: tuple[StayingRequests, ...]
+    """The dearest first. Requests that cannot be copied at all are in `demand.unmirrorable_share`."""
 
 
 class Reconciliation(Frozen):

@@ -9,10 +9,12 @@ from models.provenance import Basis
 from models.statistics.quality import Status
 
 Verdict = Literal["justified", "not_justified", "undecided"]
+Leaning = Literal["yes", "no", "almost_surely_no"]
 Kind = Literal["api", "hosted", "on_demand", "reserved", "owned"]
 Topic = Literal[
     "setup", "samples", "quality", "judge", "cost", "slo", "shed", "rival",
-    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault", "outlook",
+    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault",
+    "scope", "checks", "ledger", "outlook",
 ]  # fmt: skip
 
 
@@ -25,7 +27,7 @@ class Reason(Frozen):
     next_step: str | None = None
     """What would settle it, or what to do about its failing."""
     more_clusters: int | None = None
-    """About how many more paired conversations would settle it, where they would."""
+    """About how many more independent samples would settle it, where they would."""
 
 
 class FleetSize(Frozen):
@@ -99,7 +101,7 @@ class TagVerdict(Frozen):
 
 class Progress(Frozen):
     clusters: int
-    """Paired conversations so far."""
+    """Independent samples so far: paired tasks that were drawn singly, or else conversations."""
     clusters_needed: int | None
     """About how many are needed in all. Null if more would not settle what is open."""
     share: float | None

@@ -5,33 +5,22 @@ from dataclasses import replace
 
 from models.decision.options.costed import Corner, CostedOption
 from models.decision.results.options import Reason, Topic
+from models.decision.verdict.more_pairs import missing_grades_step, more_pairs
 from models.statistics.intervals import (
     MIN_CLUSTERS,
-    acceptance_difference,
     anytime_z,
+    counted_share,
     samples_to_settle,
     share_interval,
-    share_variance,
 )
-from models.statistics.quality import Status, quality_so_far
-from models.wording import about, counted, points, span, times
+from models.statistics.quality import Status, clusters_to_settle, quality_so_far
+from models.wording import about, counted, points, times
 
 SWEEP_STEP = "Confirm with a 4-hour rented trial and `breakeven sweep` before committing."
 CHECKS_STEP = "Check that the SLO and the checks ask for what you need."
 DEMAND_STEP = "Let the router see a week of traffic, or declare `demand.requests_per_day`."
-
-
-def more_samples(costed: CostedOption, topic: Topic, text: str, needed: int | None) -> Reason:
-    """Say that a topic is open, and how many more samples would settle it if `needed` do in all."""
-    if needed is None:
-        step = "Decide on other grounds, or change the margin: no likely sample would settle it."
-        return Reason(topic=topic, status="unsure", text=text, next_step=step)
-    more = max(1, max(needed, MIN_CLUSTERS) - costed.pairs.sums.clusters)
-    pace = (costed.workload.evidence.paired_clusters_per_hour or 0) * costed.traffic_share
-    wait = f", about {span(more / pace)} at this pace" if pace else ""
-    amount = counted(more, "more paired sample") if more < 100 else f"{about(more)} more paired samples"
-    step = f"Collect {'at least' if topic == 'samples' else 'about'} {amount}{wait}."
-    return Reason(topic=topic, status="unsure", text=text, next_step=step, more_clusters=more)
+WORTH_WAITING = 5
+"""If missing grades make the sample that is needed this many times larger, the step is to get them."""
 
 
 def samples(costed: CostedOption) -> Reason | None:
@@ -40,36 +29,38 @@ def samples(costed: CostedOption) -> Reason | None:
     if clusters >= MIN_CLUSTERS:
         return None
     text = f"Only {counted(clusters, 'independent sample')} so far, and a verdict needs {MIN_CLUSTERS}."
-    return more_samples(costed, "samples", text, MIN_CLUSTERS)
+    return more_pairs(costed, "samples", text, MIN_CLUSTERS)
 
 
 def quality(costed: CostedOption) -> Reason | None:
     """Test whether the candidate's acceptance is within the margin of the API's."""
-    sums, margin = costed.pairs.sums, costed.workload.scenario.rules.quality_margin
-    difference = acceptance_difference(sums, costed.alpha)
-    if difference is None:
+    pairs, margin = costed.pairs, costed.workload.scenario.rules.quality_margin
+    if (difference := pairs.difference(costed.alpha)) is None:
         return None
     found = f"acceptance of {costed.arm} against the API is {points(difference)}"
     allowed = f"the margin of {margin * 100:g} points"
-    status = quality_so_far(sums, margin, costed.alpha)
-    if status == "unsure" and difference.low > -margin:
-        text = f"No answer of {costed.arm} was accepted, so nothing shows that its quality holds."
-        return Reason(topic="quality", status="unsure", text=text, next_step=CHECKS_STEP)
+    status = quality_so_far(pairs.sums, margin, costed.alpha)
     if status == "pass":
         return Reason(topic="quality", status=status, text=f"Quality holds: {found}, within {allowed}.")
     if status == "fail":
         step = "Try a stronger model or precision, or move only the workloads whose quality holds."
         text = f"Quality is lower: {found}, beyond {allowed}."
         return Reason(topic="quality", status=status, text=text, next_step=step)
-    spread = (
-        share_variance(sums, {"candidate_accepted": 1, "baseline_accepted": -1})[1] - 2 / sums.clusters**2
-    ) * sums.clusters
-    needed = samples_to_settle(
-        lambda n: anytime_z(n, costed.alpha) * math.sqrt(max(0, spread) / n + 2 / n**2),
-        sums.clusters,
-        abs(difference.value + margin),
+    if not pairs.sums.candidate_accepted and difference.low > -margin:
+        text = f"No answer of {costed.arm} was accepted, so nothing shows that its quality holds."
+        return Reason(topic="quality", status="unsure", text=text, next_step=CHECKS_STEP)
+    text = f"Quality is not settled: {found}, which straddles {allowed}."
+    needed, if_all_graded = (
+        clusters_to_settle(sums, margin, costed.alpha)
+        for sums in (pairs.sums, replace(pairs.sums, bounds=None))
     )
-    return more_samples(costed, "quality", f"Quality is not settled: {found}, across {allowed}.", needed)
+    if if_all_graded and (needed is None or needed > WORTH_WAITING * if_all_graded):
+        missing = pairs.ungraded + pairs.shed
+        unknown = f"{counted(missing, 'pair')} without a grade" if missing else "the API's own failures"
+        text += f" That range allows for {unknown}."
+        topic: Topic = "shed" if pairs.shed > pairs.ungraded else "quality"
+        return Reason(topic=topic, status="unsure", text=text, next_step=missing_grades_step(costed))
+    return more_pairs(costed, "quality", text, needed)
 
 
 def cost(costed: CostedOption) -> Reason | None:
@@ -94,43 +85,31 @@ def cost(costed: CostedOption) -> Reason | None:
 
 def slo(costed: CostedOption) -> Reason | None:
     """Test whether the option answers within the latency limits."""
-    wanted, capacity = costed.workload.scenario.slo, costed.capacity
-    if capacity and capacity.rate and not capacity.rate.value:
+    workload, capacity = costed.workload, costed.capacity
+    stated = workload.scenario.slo if workload.scenario.slo and workload.scenario.slo.has_limits else None
+    if capacity is None:
+        return _rate_limited(costed) or (_sampled_slo(costed, stated.attainment) if stated else None)
+    if capacity.rate and not capacity.rate.value:
         why = capacity.modelled.reason if capacity.modelled and capacity.basis == "modelled" else None
         text = f"No size of {capacity.name} meets the SLO: {why or f'no load did, by {capacity.source}'}."
+        if workload.slo != workload.scenario.slo:
+            step = "Set `slo` to the latency that you need. The limits used so far are only assumed."
+            return Reason(topic="slo", status="unsure", text=text, next_step=step)
         step = "Try a faster fabric, a wider TP or a looser SLO: see `breakeven fabric compare`."
         return Reason(topic="slo", status="fail", text=text, next_step=step)
-    if wanted is None or not wanted.has_limits:
-        return None
-    if capacity is None:
-        return _hosted_slo(costed, wanted.attainment)
-    if capacity.rate is None:
+    timely = costed.pairs.sums.mean("candidate_timely", per="candidate_accepted")
+    if stated and timely is not None and timely < stated.attainment:
+        return _sampled_slo(costed, stated.attainment)
+    if workload.slo is None or not workload.slo.has_limits or capacity.rate is None:
         return None
     if not capacity.rate.low:
         text = f"The SLO may be out of reach: the range of {capacity.name}'s capacity includes zero."
         return Reason(topic="slo", status="unsure", text=text, next_step=SWEEP_STEP)
-    rate = about(capacity.rate.value)
-    text = f"The SLO holds up to {rate} requests a second on each replica ({capacity.basis})."
-    if costed.overflow and (api := _api_in_time(costed)) < wanted.attainment:
+    rate, which = about(capacity.rate.value), "SLO" if stated else "assumed SLO"
+    text = f"The {which} holds up to {rate} requests a second on each replica ({capacity.basis})."
+    if costed.overflow and (api := api_in_time(costed)) < workload.slo.attainment:
         text += f" What overflows is in time only as often as the API is: {api:.1%}."
     return Reason(topic="slo", status="pass", text=text)
-
-
-def shed(costed: CostedOption) -> Reason | None:
-    """Test whether a pass still holds if shed tasks count as rejections, since they are not random."""
-    if costed.pairs.with_shed is None:
-        return None
-    harsher = replace(costed, pairs=replace(costed.pairs, sums=costed.pairs.with_shed))
-    for condition in (quality, cost):
-        before, after = condition(costed), condition(harsher)
-        if before and after and before.status == "pass" and after.status != "pass":
-            return Reason(
-                topic="shed",
-                status="unsure",
-                text=f"The case on {before.topic} does not survive counting shed tasks as rejections.",
-                next_step=f"Keep {costed.arm} up, or list its outage under `excluded_periods`.",
-            )
-    return None
 
 
 def _no_ratio(costed: CostedOption) -> Reason:
@@ -174,29 +153,55 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
         else:
             step = "Ask a vendor for a better price: at this one, it is too close to break-even to call."
         return Reason(topic="cost", status="unsure", text=text, next_step=step)
-    error = sums.standard_error(costed.ratio_residual) * math.sqrt(sums.clusters)
+    # The sampling error shrinks about as a normal interval's does.
+    end = costed.sampling.ratio[max(ratios) < limit]
+    error = abs(math.log(end)) * math.sqrt(sums.clusters) / anytime_z(sums.clusters, costed.alpha)
     distance = min(abs(math.log(ratio / limit)) for ratio in ratios)
     needed = samples_to_settle(lambda n: anytime_z(n, costed.alpha) * error / n**0.5, sums.clusters, distance)
-    return more_samples(costed, "cost", text, needed)
+    graded = replace(costed, pairs=replace(costed.pairs, sums=replace(sums, bounds=None)))
+    if sums.bounds and graded.ratio and graded.ratio.high < limit:
+        return Reason(topic="cost", status="unsure", text=text, next_step=missing_grades_step(costed))
+    return more_pairs(costed, "cost", text, needed)
 
 
-def _api_in_time(costed: CostedOption) -> float:
+def api_in_time(costed: CostedOption) -> float:
     share = costed.pairs.sums.mean("baseline_in_time", per="baseline_accepted")
     return 1 if share is None else share
 
 
-def _hosted_slo(costed: CostedOption, attainment: float) -> Reason | None:
-    in_time = share_interval(costed.pairs.sums, "candidate_in_time", costed.alpha, per="candidate_accepted")
+def _sampled_slo(costed: CostedOption, attainment: float) -> Reason | None:
+    """Test the paired answers' own timing: all of a host's, and for a fleet the time spent reasoning."""
+    column = "candidate_timely" if costed.capacity else "candidate_in_time"
+    in_time = share_interval(costed.pairs.sums, column, costed.alpha, per="candidate_accepted")
     if in_time is None:
         return None
     status: Status = (
-        "pass" if in_time.value >= attainment else "fail" if in_time.high < attainment else "unsure"
+        "pass" if in_time.low >= attainment else "fail" if in_time.high < attainment else "unsure"
     )
-    lead = {"pass": "holds", "fail": "is missed", "unsure": "may be missed"}[status]
-    text = f"The SLO {lead}: {costed.arm} is in time on {in_time.value:.1%}, against {attainment:.1%}."
-    step = None if status == "pass" else "Keep sampling, try another host, or loosen the SLO."
-    if status == "fail" and (api := _api_in_time(costed)) <= in_time.high:
-        # It is no later than what is put up with today, so it stays a rival to owning.
-        status, step = "unsure", "Loosen the SLO to what you accept from the API today, or try another host."
+    lead = {"pass": "holds", "fail": "is missed", "unsure": "is not settled"}[status]
+    cause = "reasons for so long that it " if costed.capacity else ""
+    text = f"The SLO {lead}: {costed.arm} {cause}is in time on {in_time.value:.1%}, against {attainment:.1%}."
+    remedy = "Have the model reason less" if costed.capacity else "Try another host"
+    step = {
+        "fail": f"{remedy}, or loosen the SLO.",
+        "unsure": "Collect more paired samples, or loosen the SLO.",
+    }
+    if status == "fail" and (api := api_in_time(costed)) <= in_time.high:
+        # It is no later than what is put up with today, so the SLO cannot be a reason to refuse it.
         text += f" The API misses it too, at {api:.1%}."
-    return Reason(topic="slo", status=status, text=text, next_step=step)
+        status, step = "unsure", {"unsure": "Loosen the SLO to what you accept from the API today."}
+    return Reason(topic="slo", status=status, text=text, next_step=step.get(status))
+
+
+def _rate_limited(costed: CostedOption) -> Reason | None:
+    """Hold a host's rate limit against its service. It may turn away as many tasks as the margin allows."""
+    pairs, margin = costed.pairs, costed.workload.scenario.rules.quality_margin
+    turned_away = counted_share(pairs.throttled, pairs.throttled + pairs.tasks, costed.alpha)
+    if turned_away is None or turned_away.value <= margin:
+        return None
+    return Reason(
+        topic="slo",
+        status="fail" if turned_away.low > margin else "unsure",
+        text=f"The host {costed.arm} turned away {turned_away.value:.1%} of requests for its rate limit.",
+        next_step=f"Ask {costed.arm} for a higher rate limit, and try it again.",
+    )

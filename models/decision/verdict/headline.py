@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from models.decision.options.workload import Workload
 from models.decision.results.money import BreakEven
-from models.decision.results.options import Reason, TagVerdict, Verdict
+from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict
+from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import figures, headline_sentence, next_step
 from models.wording import clause
@@ -15,6 +16,7 @@ class Headline(NamedTuple):
     sentence: str
     next_step: str
     reasons: tuple[Reason, ...]
+    leaning: Leaning | None = None
 
 
 def owning_answer(
@@ -35,7 +37,9 @@ def owning_answer(
         step = f"Move only {', '.join(movable)}, where the quality holds, and keep the rest on the API."
     elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
         step = f"Do not buy yet: look at the option to {best.costed.label}."
-    return Headline(option_verdict.verdict, sentence, step, option_verdict.reasons)
+    return Headline(
+        option_verdict.verdict, sentence, step, option_verdict.reasons, leaning_of(option_verdict)
+    )
 
 
 def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: bool) -> Headline:
@@ -48,7 +52,7 @@ def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: 
         reason = Reason(topic="quality", status="fail", text=text, next_step=step)
         return Headline(
             "not_justified",
-            f"Not justified: {clause(text)}; the best option is to stay on the API.",
+            f"Not justified: {clause(text)}. The best option is to stay on the API.",
             step,
             (reason,),
         )

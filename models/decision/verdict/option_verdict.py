@@ -13,6 +13,7 @@ from models.statistics.quality import Status
 
 _URGENCY: dict[Status, int] = {"fail": 0, "unsure": 1, "pass": 2}
 _STANDING: dict[Verdict, int] = {"justified": 0, "undecided": 1, "not_justified": 2}
+_BEFORE_FINDINGS: tuple[Topic, ...] = ("emulated", "scope", "weights")
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ def rule_on(costed: CostedOption, judge: JudgeAudit | None) -> OptionVerdict:
         _withheld(each) if each and each.topic in provisional else each for each in (quality, cost, slo)
     ]
     # More samples settle nothing while the answers are emulated or the findings themselves are in doubt.
-    first = [gap.reason for gap in holding if gap.withholds or gap.topic == "emulated"]
+    first = [gap.reason for gap in holding if gap.withholds or gap.topic in _BEFORE_FINDINGS]
     later = [gap.reason for gap in holding if gap.reason not in first]
-    found = [too_few, *first, *findings, conditions.shed(costed), *later]
+    lost = [each for each in first if each.topic == "ledger"]
+    found = [*lost, too_few, *(each for each in first if each not in lost), *findings, *later]
     return OptionVerdict(costed, _by_urgency([each for each in found if each]), tuple(gaps))
 
 

@@ -1,16 +1,24 @@
 """Gaps between the answers that were graded and those that an option would give."""
 
+import datetime
 from collections.abc import Iterator
 
 from models.decision.options.costed import CostedOption
+from models.decision.options.workload import Workload
+from models.decision.verdict.conditions import api_in_time
 from models.decision.verdict.gap import Gap
+from models.decision.verdict.scope_gaps import scope_gaps
 from models.evidence.experiment import PairedSample
 from models.evidence.judge import JudgeAudit
 from models.evidence.population import Measured, Population, ServedModel
-from models.evidence.tolerances import MIN_CHECKED_SHARE
+from models.evidence.tolerances import (
+    LABELS_FOR_A_JUDGE,
+    LOW_ACCEPTANCE,
+    MOST_RELATIVE_MARGIN,
+)
 from models.statistics.intervals import MIN_CLUSTERS
 from models.statistics.quality import quality_status
-from models.wording import points
+from models.wording import brief, counted, points
 
 
 def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]:
@@ -24,8 +32,29 @@ def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap
             text="These answers came from the emulator, and prove nothing about a real model.",
             next_step="Repeat this against real endpoints: rent a trial, send it your traffic and sweep it.",
         )
+    yield from _damage_gaps(workload)
     yield from _model_gaps(costed, graded)
-    yield from _check_gaps(costed, judge)
+    yield from _judge_gaps(costed, judge)
+    yield from _acceptance_gaps(costed)
+    enough_labels = judge is not None and judge.labelled_pairs >= MIN_CLUSTERS
+    by_labels = judge and enough_labels and quality_status(judge.corrected, scenario.rules.quality_margin)
+    yield from scope_gaps(costed, labels_prove_it=by_labels == "pass")
+
+
+def _damage_gaps(workload: Workload) -> Iterator[Gap]:
+    if not (damaged := workload.evidence.damaged):
+        return
+    name, day = damaged[0]
+    after = datetime.date.fromisoformat(day) + datetime.timedelta(days=1)
+    others = f", and so are {len(damaged) - 1} more" if damaged[1:] else ""
+    yield Gap(
+        topic="ledger",
+        holds_up="all",
+        text=f"The ledger's segment {name} is damaged{others}. The lost rows could change the verdict.",
+        next_step=f"Restore it from a backup, or add {{ start = {day}T00:00:00Z, end = {after}T00:00:00Z }} "
+        "to `excluded_periods`.",
+        withholds=("quality", "cost", "slo", "rival"),
+    )
 
 
 def _model_gaps(costed: CostedOption, graded: Measured[PairedSample]) -> Iterator[Gap]:
@@ -51,24 +80,51 @@ def _model_gaps(costed: CostedOption, graded: Measured[PairedSample]) -> Iterato
     )
 
 
-def _check_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]:
-    pairs, margin = costed.pairs, costed.workload.scenario.rules.quality_margin
+def _judge_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]:
     if judge and judge.state == "contradicts" and judge.corrected:
         yield Gap(
             topic="judge",
             holds_up="all",
             text=f"People's labels contradict the checks, and put the gap at {points(judge.corrected)}.",
             next_step="Mend the rubric and run `breakeven grade`, or label more pairs.",
-            withholds=("quality", "cost"),
+            withholds=("quality", "cost", "rival"),
         )
-    by_labels = (
-        judge and judge.labelled_pairs >= MIN_CLUSTERS and quality_status(judge.corrected, margin) == "pass"
-    )
-    if not by_labels and pairs.content_checked < MIN_CHECKED_SHARE * pairs.tasks:
-        most = "most of " if pairs.content_checked else ""
+    elif judge and costed.pairs.judged and judge.labelled_pairs < LABELS_FOR_A_JUDGE:
+        more = counted(LABELS_FOR_A_JUDGE - judge.labelled_pairs, "pair")
+        labelled = f"only {judge.labelled_pairs}" if judge.labelled_pairs else "none"
         yield Gap(
-            topic="content",
+            topic="judge",
+            holds_up="commitment",
+            text=f"A model judge graded these answers, and people have checked {labelled} of its pairs.",
+            next_step=f"Label {more} with `breakeven label`.",
+        )
+
+
+def _acceptance_gaps(costed: CostedOption) -> Iterator[Gap]:
+    """Doubt checks or an SLO that the API itself mostly fails, since they flatter any alternative."""
+    sums, rules = costed.pairs.sums, costed.workload.scenario.rules
+    if sums.clusters < MIN_CLUSTERS:
+        return
+    accepted, in_time = sums.baseline_accepted / sums.tasks, api_in_time(costed)
+    if accepted < LOW_ACCEPTANCE and rules.quality_margin > MOST_RELATIVE_MARGIN * accepted:
+        yield Gap(
+            topic="checks",
             holds_up="all",
-            text=f"No check looks at what {most}the answers say, and fluent nonsense passes a schema.",
-            next_step="Add a check of content: expected answers, a judge, labels or your own program.",
+            text=f"The checks accept only {accepted:.0%} of the API's answers, so they are probably wrong.",
+            next_step="Read some rejected answers in `breakeven dashboard`, mend the checks and run "
+            "`breakeven grade`. If the checks are right, set `quality_margin` under "
+            f"{brief(MOST_RELATIVE_MARGIN * accepted)}.",
+            withholds=("cost", "rival"),
+        )
+    limit = 1 - rules.required_saving
+    if (
+        in_time < LOW_ACCEPTANCE
+        and costed.ratio
+        and costed.ratio.value < limit <= costed.ratio.high / in_time
+    ):
+        yield Gap(
+            topic="checks",
+            holds_up="commitment",
+            text=f"It is cheaper only because the SLO counts {1 - in_time:.0%} of the API's answers as late.",
+            next_step="Loosen `slo` to what you accept from the API today.",
         )

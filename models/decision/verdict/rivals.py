@@ -1,35 +1,57 @@
-"""Compare owning with its rivals: the rented and managed options whose quality passes."""
+"""Compare owning with its rivals: the rented and managed options that have not failed."""
 
 import math
 
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.options import Reason
-from models.decision.verdict.conditions import SWEEP_STEP
+from models.decision.verdict.conditions import SWEEP_STEP, api_in_time
 from models.decision.verdict.falling_prices import as_prices_fall, must_survive_a_fall, outlook_gap
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.break_even import first_volume
 from models.interval import Interval
-from models.statistics.intervals import blend, log_interval
 from models.wording import times
 
 
 def rivals_of(option_verdicts: list[OptionVerdict]) -> list[CostedOption]:
-    """List the options that owning must beat, cheapest first."""
-    passing = [
-        option_verdict.costed
-        for option_verdict in option_verdicts
-        if option_verdict.costed.kind != "owned"
-        and option_verdict.status("quality") == "pass"
-        and option_verdict.status("slo") != "fail"
-    ]
-    return sorted((each for each in passing if each.cost_per_accepted), key=lambda each: each.expense)
+    """List the options that are proven, and so can refuse owning, cheapest first."""
+    return [each.costed for each in _standing(option_verdicts) if _is_proven(each)]
+
+
+def _standing(option_verdicts: list[OptionVerdict]) -> list[OptionVerdict]:
+    """List the other options that have neither failed nor been ruled out, cheapest first."""
+    standing = (
+        each
+        for each in option_verdicts
+        if each.costed.kind != "owned"
+        and each.costed.cost_per_accepted
+        and "fail" not in (each.status("quality"), each.status("slo"))
+        and (each.costed.capacity or not each.costed.workload.scenario.rules_out(each.costed.arm))
+    )
+    return sorted(standing, key=lambda each: each.costed.expense)
+
+
+def _is_proven(rival: OptionVerdict) -> bool:
+    """A host must also be in time, or at least as often as the API, which is put up with today."""
+    costed = rival.costed
+    if rival.status("quality") != "pass" or rival.status("weights") or costed.pairs.scope.is_empty:
+        return False
+    if costed.capacity or rival.status("slo") in (None, "pass"):
+        return True
+    in_time = costed.pairs.sums.mean("candidate_in_time", per="candidate_accepted") or 0
+    slo = costed.workload.scenario.slo
+    return bool(slo and not costed.pairs.throttled and api_in_time(costed) < min(in_time, slo.attainment))
 
 
 def best_owned(option_verdicts: list[OptionVerdict]) -> OptionVerdict | None:
     """Pick the cheapest owned option with the best verdict or, if none pays, the one closest to it."""
     rivals = rivals_of(option_verdicts)
+    hosts = [
+        each for each in _standing(option_verdicts) if each.costed.kind == "hosted" and not _is_proven(each)
+    ]
     owned = [
-        each.with_reasons(_against(each, rivals)) for each in option_verdicts if each.costed.kind == "owned"
+        each.with_reasons(_against_unproven(each, hosts, _against(each, rivals)))
+        for each in option_verdicts
+        if each.costed.kind == "owned"
     ]
     if not owned:
         return None
@@ -55,14 +77,36 @@ def _first_volume(costed: CostedOption) -> float:
     return math.inf if volume is None else volume
 
 
+def _against_unproven(own: OptionVerdict, hosts: list[OptionVerdict], found: list[Reason]) -> list[Reason]:
+    """Hold up a purchase while a cheaper host has neither passed nor failed. `found` is from the others."""
+    if not own.costed.cost_per_accepted or any(each.status == "fail" for each in (*own.reasons, *found)):
+        return found
+    later = must_survive_a_fall(own.costed)
+    for host in hosts:
+        if host.costed.expense < own.costed.expense:
+            outlook = ""
+        elif later and as_prices_fall(host.costed).expense < as_prices_fall(own.costed).expense:
+            outlook = " if its price keeps falling"
+        else:
+            continue
+        arm, doubt = host.costed.arm, next(each for each in host.reasons if each.next_step)
+        reason = Reason(
+            topic="rival",
+            status="unsure",
+            text=f"The host {arm} would cost less than owning{outlook}, and has not yet passed or failed.",
+            next_step=f'Settle {arm} first, or add "{arm}" to `ruled_out_hosts`. {doubt.next_step}',
+            more_clusters=doubt.more_clusters,
+        )
+        return [reason, *(each for each in found if each.status != "pass")]
+    return found
+
+
 def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[Reason]:
     own = option_verdict.costed
-    if (
-        not rivals
-        or not own.cost_per_accepted
-        or option_verdict.status("samples")
-        or option_verdict.status("judge")
-    ):
+    provisional = any("rival" in gap.withholds for gap in option_verdict.gaps) or option_verdict.status(
+        "samples"
+    )
+    if not rivals or not own.cost_per_accepted or provisional:
         return []
     gaps = [(_relative_cost(own, rival), rival) for rival in rivals]
     beaten = [each for each in gaps if each[0].low > 1]
@@ -76,7 +120,7 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
             Reason(topic="rival", status="fail", text=text, next_step=f"Look at the option to {rival.label}.")
         ]
     if gap.high < 1:
-        text = f"It beats the next best option, to {rival.label}: owning costs {found}."
+        text = f"It beats the best option that buys nothing, which is to {rival.label}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [
         each.capacity for each in (own, rival) if each.capacity and each.capacity.basis != "measured"
@@ -115,7 +159,8 @@ def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:
     priced = bool(own.ratio and rival.ratio)
     ratios = [
         (
-            mine.ratio / (theirs.ratio or 1e-12)
+            _on_the_same_traffic(own, rival, mine.ratio)
+            / (_on_the_same_traffic(rival, own, theirs.ratio) or 1e-12)
             if priced
             else mine.usd_per_accepted / (theirs.usd_per_accepted or 1e-12)
         )
@@ -124,12 +169,21 @@ def _relative_cost(own: CostedOption, rival: CostedOption) -> Interval:
         if (at.demand, at.bill) == (their.demand, their.bill)
         and (at.capacity == their.capacity or own.capacity is not rival.capacity)
     ]
+    errors, their_errors = own.sampling, rival.sampling
     if own.arm == rival.arm:
-        residual = blend((1, own.cost_residual), (-1, rival.cost_residual))
-        factor = log_interval(1, own.pairs.sums, residual, own.alpha).high
-    else:
-        # The cross-products of two candidates are not kept, so their errors are taken to add up in full.
-        factor = math.prod(
-            log_interval(1, each.pairs.sums, each.cost_residual, each.alpha).high for each in (own, rival)
+        # One sample moves both the same way, except for the price of a host, which has its own error.
+        accepted = [a / b for a, b in zip(errors.acceptance, their_errors.acceptance, strict=True)]
+        pairing = zip(
+            errors.price, their_errors.price if rival.capacity else their_errors.price[::-1], strict=True
         )
-    return Interval(value=ratios[0], low=min(ratios) / factor, high=max(ratios) * factor)
+        prices = [a / b for a, b in pairing]
+        low, high = min(1, *accepted) * min(1, *prices), max(1, *accepted) * max(1, *prices)
+    else:
+        low, high = errors.ratio[0] / their_errors.ratio[1], errors.ratio[1] / their_errors.ratio[0]
+    return Interval(value=ratios[0], low=min(ratios) * low, high=max(ratios) * high)
+
+
+def _on_the_same_traffic(costed: CostedOption, other: CostedOption, ratio: float) -> float:
+    """Add the API's bill for what only the other option may take, so that both serve the same requests."""
+    share = min(1, costed.pairs.scope.usd_share / (other.pairs.scope.usd_share or 1))
+    return share * ratio + 1 - share

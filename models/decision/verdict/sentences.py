@@ -4,16 +4,25 @@ import math
 
 from models.decision.options.costed import CostedOption
 from models.decision.results.money import BreakEven
+from models.decision.results.options import Leaning
+from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
+from models.decision.verdict.scope_gaps import WORTH_NAMING, requests_named
 from models.economics.cash import cash_committed_usd
-from models.wording import about, capitalised, clause, counted, dollars
+from models.wording import about, capitalised, clause, counted, dollars, percent
 
 DOING = {"owned": "owning", "reserved": "reserving", "on_demand": "renting"}
 _IF_JUDGE = ", if the judge is right"
+_UNDECIDED: dict[Leaning | None, str] = {
+    None: "Undecided",
+    "yes": "Undecided, but leaning yes",
+    "no": "Undecided, but leaning no",
+    "almost_surely_no": "Undecided, but almost surely no",
+}
 
 
 def figures(costed: CostedOption) -> str:
-    """Say what an option costs or saves, as in "owning 2 nodes would save about $31,000 a month"."""
+    """Say what an option costs or saves, as in "owning 2 nodes to run X would save about $31,000 a month"."""
     costing, saving, ratio = costed.costing, costed.saving, costed.ratio
     subject = _subject(costed)
     if costing is None or costed.workload.requests_per_s is None:
@@ -28,23 +37,24 @@ def figures(costed: CostedOption) -> str:
     month = "a month" if steady else f"a month on average over {costing.case.costs.term_years:g} years"
     if saving is None:
         return f"{subject} would cost about {dollars(costing.usd)} {month}"
-    amount = dollars(abs(saving.value))
+    amount, api_model = dollars(abs(saving.value)), _api_model(costed)
+    api = f"{dollars(costing.api_usd)} that {api_model} costs"
     if costed.workload.scenario.rules.api_excluded:
         than = f"a premium of {amount} over" if saving.value < 0 else f"{amount} less than"
-        return f"{subject} would cost about {dollars(costing.usd)} {month}, {than} the excluded API"
+        return f"{subject} would cost about {dollars(costing.usd)} {month}, {than} the excluded {api_model}"
     if saving.value >= 0:
         but = ", but cost more per accepted output" if ratio and ratio.value > 1 else ""
         but = but if costed.pairs.sums.candidate_accepted else ", but give no accepted answer"
-        return f"{subject} would save about {amount} {month}{but}"
+        return f"{subject} would save about {amount} of the {api} {month}{but}"
     but = ", but less per accepted output" if ratio and ratio.value < 1 else ""
-    return f"{subject} would cost about {amount} {month} more than the API{but}"
+    return f"{subject} would cost about {amount} {month} more than the {api}{but}"
 
 
 def option_sentence(option_verdict: OptionVerdict) -> str:
     said = capitalised(figures(option_verdict.costed))
     if option_verdict.verdict == "justified":
         return f"{said}."
-    return f"{said}; {clause(option_verdict.reasons[0].text)}."
+    return f"{said}. {option_verdict.reasons[0].text}"
 
 
 def headline_sentence(
@@ -52,16 +62,36 @@ def headline_sentence(
 ) -> str:
     costed, caveat = option_verdict.costed, _IF_JUDGE if judged else ""
     if option_verdict.verdict == "justified":
-        return f"Justified{caveat}: {figures(costed)}, and is the best option that the evidence supports."
+        return f"Justified{caveat}: {figures(costed)}.{_limits(costed)}"
     if option_verdict.verdict == "not_justified":
-        return f"Not justified{caveat}: {_refusal(option_verdict)}; {_best(costed, best)}."
-    said = figures(costed)
+        return f"Not justified{caveat}: {_refusal(option_verdict)}. {capitalised(_best(costed, best))}."
+    said, leaning = figures(costed), leaning_of(option_verdict)
     if costed.costing is None and break_even:
         said = _pays_from(break_even.requests_per_day)
+    if costed.pairs.scope.is_empty:
+        said += " if its quality held"
     leads = best and best.costed is costed
     ranked = costed.costing and (best or costed.ratio)
-    other = f", though so far {_best(costed, best)}" if ranked and not leads else ""
-    return f"Undecided: {said}{caveat}{other}; {clause(next_step(option_verdict, break_even))}."
+    other = f" So far, {_best(costed, best)}." if ranked and not leads else ""
+    worse = costed.pairs.difference(costed.alpha)
+    if leaning and worse and worse.value < -costed.workload.scenario.rules.quality_margin:
+        said += f", and its answers are {-worse.value * 100:.1f} points worse so far"
+    step = next_step(option_verdict, break_even)
+    return f"{_UNDECIDED[leaning]}: {said}{caveat}.{_limits(costed)}{other} {step}"
+
+
+def _limits(costed: CostedOption) -> str:
+    """Say what part of the bill the figures cover, and whether they rest on a replayed file."""
+    workload, scope, said = costed.workload, costed.pairs.scope, ""
+    share = workload.mirrorable_bill_share * scope.usd_share
+    if share < 1 - WORTH_NAMING and not scope.is_empty:
+        uncopied = 1 - workload.mirrorable_bill_share
+        dearest = next((each for each in scope.left_behind if each.usd_share > uncopied), None)
+        rest = requests_named(dearest) if dearest else "requests that only the API can answer"
+        said = f" That covers {percent(share)} of the bill. The rest, mainly {rest}, stays on the API."
+    if scope.from_sample and workload.evidence.replayed_tasks and costed.saving:
+        said += " It assumes that your traffic is like the replayed file."
+    return said
 
 
 def _pays_from(requests_per_day: float | None) -> str:
@@ -89,18 +119,34 @@ def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None
 
 
 def _subject(costed: CostedOption) -> str:
-    capacity, offer = costed.capacity, costed.offer
+    capacity, offer, scenario = costed.capacity, costed.offer, costed.workload.scenario
     if capacity is None or offer is None:
-        return f"using {costed.arm}"
+        return f"using {_open_model(costed)} on {costed.arm}"
     unit = f"{offer.system} {'rack' if offer.is_rack else 'node'}"
     fleet = costed.costing.fleet if costed.costing else None
     most = "up to " if offer.tenure == "on_demand" and fleet and fleet.nodes > 1 else ""
     size = f"{most}{counted(fleet.nodes, unit)}" if fleet else f"{unit}s"
-    quote = f", from {offer.quote}" if offer.quote else ""
-    overflow = " with overflow to the API" if costed.overflow else ""
     last = costed.costing.years[-1].fleet if costed.costing else None
-    growing = f", growing to {last.nodes:,}" if fleet and last and last.nodes > fleet.nodes else ""
-    return f"{DOING[offer.tenure]} {size} ({capacity.name}{quote}{growing}){overflow}"
+    growing = f" (growing to {last.nodes:,})" if fleet and last and last.nodes > fleet.nodes else ""
+    quote = f" from {offer.quote}" if offer.quote else ""
+    alike = sum(each.system == offer.system for each in scenario.deployments.values())
+    which = f" as {capacity.name}" if alike > 1 else ""
+    overflow = ""
+    if costed.overflow and fleet and fleet.overflow_share >= 0.005:
+        overflow = f", with {percent(fleet.overflow_share)} of requests overflowing to the API,"
+    elif costed.overflow:
+        overflow = ", with the API as its fallback,"
+    return f"{DOING[offer.tenure]} {size}{growing}{quote} to run {_open_model(costed)}{which}{overflow}"
+
+
+def _open_model(costed: CostedOption) -> str:
+    model = costed.capacity.replica.deployment.model if costed.capacity else None
+    return (model or costed.workload.scenario.weights_of(costed.arm)).rpartition("/")[2]
+
+
+def _api_model(costed: CostedOption) -> str:
+    scenario = costed.workload.scenario
+    return scenario.endpoints[scenario.baseline].model
 
 
 def _refusal(option_verdict: OptionVerdict) -> str:
@@ -111,11 +157,12 @@ def _refusal(option_verdict: OptionVerdict) -> str:
         required = costed.workload.scenario.rules.required_saving
         short = f", short of the required {required:.0%}" if costed.ratio.value <= 1 else ""
         return figures(costed) + short
-    cheaper = first.topic == "quality" and option_verdict.status("cost") == "pass"
-    if first.topic == "quality":
-        return f"the quality of {costed.arm} is too low{', although it is cheaper' if cheaper else ''}"
+    if first.topic == "quality" and (difference := costed.pairs.difference(costed.alpha)):
+        cheaper = ", although it is cheaper" if option_verdict.status("cost") == "pass" else ""
+        worse = f"{-difference.value * 100:.1f} points worse than those of {_api_model(costed)}"
+        return f"the answers of {_open_model(costed)} are {worse}{cheaper}"
     if first.topic == "rival":
-        return "owning is not the cheapest way to run this"
+        return f"owning is not the cheapest way to run {_open_model(costed)}"
     return clause(first.text.partition(": ")[0])
 
 

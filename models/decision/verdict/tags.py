@@ -99,7 +99,7 @@ def _sharing(view: CostedOption, moving: float) -> CostedOption:
 def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
     """Return the tag's share of the requests, and the work of its requests relative to the mean."""
     whole, part = workload.comparison(arm), workload.evidence.candidates[arm].by_tag[tag]
-    share = workload.evidence.traffic.tag_shares.get(tag) or part.sums.tasks / whole.sums.tasks
+    share = min(1, part.scope.task_share / whole.scope.task_share)
     works = part.candidate_tokens.work_per_request, whole.candidate_tokens.work_per_request
     return share, works[0] / works[1] if all(works) else 1
 

@@ -73,7 +73,7 @@ def plan_replay(settings: Settings, options: ReplayOptions) -> ReplayPlan:
             "The file has expected answers, but the experiment has no check that uses them. "
             'Add one, such as checks = [{ kind = "contains" }], and `breakeven grade` applies it at no cost.'
         )
-    if earlier.checks_hashes - checks_today(settings, options.experiment):
+    if earlier.checks_hashes - {checks_today(settings, options.experiment)}:
         plan.notes.append("Earlier answers were graded by other checks. `breakeven grade` applies today's.")
     return plan
 

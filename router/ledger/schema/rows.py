@@ -56,7 +56,7 @@ class TaskRow(Row, kw_only=True, tag="tasks"):
     paired: bool = False
     """Whether the task was drawn, before routing, to be answered by the baseline and every candidate."""
     pair_probability: float = 0.0
-    """The chance that the task had of being drawn. Its inverse is the task's weight in the sample."""
+    """The chance that the task had of being drawn."""
     unmirrorable: str | None = None
     """Why only the baseline can answer this request, such as stored provider state or a hosted tool."""
     policy: str | None = None

@@ -32,12 +32,12 @@ def test_one_long_bad_conversation_is_no_fall_in_quality():
     good = drawn((20_000, 0.9))
     cluster, candidate = good.cluster.copy(), good.candidate.copy()
     cluster[-300:-200], candidate[-300:-200] = 7, False
-    assert state(Pairs(cluster, good.weight, good.baseline, candidate)) == "proven"
+    assert state(Pairs(cluster, good.baseline, candidate)) == "proven"
 
 
 def test_a_withdrawal_keeps_its_place_as_old_pairs_are_dropped():
     pairs = drawn((3000, 0.9), (100, 0.3), (50, 0.9))
-    columns = (pairs.cluster, pairs.weight, pairs.baseline, pairs.candidate)
+    columns = (pairs.cluster, pairs.baseline, pairs.candidate)
     shorter = Pairs(*(column[13:] for column in columns), earlier=13)
     assert standing(shorter, 0.05, 0.05).first_pair + 13 == standing(pairs, 0.05, 0.05).first_pair > 3000
 
@@ -45,7 +45,7 @@ def test_a_withdrawal_keeps_its_place_as_old_pairs_are_dropped():
 def test_a_candidate_just_past_the_margin_is_rarely_proven_at_any_look():
     def ever_proven(seed):
         pairs = drawn((2000, 0.849), seed=seed)
-        columns = (pairs.cluster, pairs.weight, pairs.baseline, pairs.candidate)
+        columns = (pairs.cluster, pairs.baseline, pairs.candidate)
         return any(state(Pairs(*(c[:seen] for c in columns))) == "proven" for seen in range(200, 2001, 450))
 
     assert sum(map(ever_proven, range(20))) <= 1

@@ -1,0 +1,88 @@
+"""Gaps between the requests that were tested and those of the demand. Only what was tested moves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from models.decision.options.costed import CostedOption
+from models.decision.verdict.gap import Gap
+from models.evidence.scope import LeftBehind
+from models.evidence.tolerances import LENGTH_FACTOR
+from models.wording import about, capitalised, percent
+
+CONTENT_STEP = (
+    "Add a check of content (expected answers, a judge or your own program), and run `breakeven grade`."
+)
+WORTH_NAMING = 0.01
+"""The share of the bill from which a kind of request that stays on the API gets a warning."""
+
+_CODES = {"tag": "tags_left_out", "length": "other_lengths"}
+
+
+def scope_gaps(costed: CostedOption, *, labels_prove_it: bool) -> Iterator[Gap]:
+    workload, scope = costed.workload, costed.pairs.scope
+    is_whole = costed.pairs is workload.comparison(costed.arm)
+    if not labels_prove_it and costed.pairs.tasks and not costed.pairs.content_checked:
+        text = "No check looks at what the answers say, and fluent nonsense passes a schema."
+        yield Gap(topic="content", holds_up="all", text=text, next_step=CONTENT_STEP)
+    left = [each for each in scope.left_behind if not (labels_prove_it and each.cause == "unchecked")]
+    if scope.is_empty and left:
+        first = left[0]
+        gap = _gap(costed, first, f"Nothing shows the quality on this traffic: {_why(costed, first)}.")
+        yield replace(gap, holds_up="all", topic="content" if first.cause == "unchecked" else "scope")
+    elif left:
+        for each in left[:3]:
+            if each.usd_share >= WORTH_NAMING:
+                stays = f"They stay on the API, with {percent(each.usd_share)} of the bill."
+                yield _gap(costed, each, f"{capitalised(_why(costed, each))}. {stays}")
+        if is_whole and _pays_only_with_everything(costed):
+            text = f"It could pay if the rest of the traffic moved too, but {_why(costed, left[0])}."
+            yield replace(_gap(costed, left[0], text), holds_up="all", code=None, withholds=("cost", "rival"))
+    factor = workload.length_factor(costed.arm, workload.scenario.baseline)
+    if scope.from_sample and not 1 / LENGTH_FACTOR <= factor <= LENGTH_FACTOR:
+        yield Gap(
+            topic="scope",
+            code="other_lengths",
+            holds_up="all",
+            text=f"A request of the demand costs {about(factor)} times a sampled one, so it is other work.",
+            next_step="Replay requests like those of the demand, or let the router sample live traffic.",
+        )
+
+
+def requests_named(left: LeftBehind) -> str:
+    return f"requests {left.kind.name}" if left.kind else "requests that no check can grade"
+
+
+def step_to_move(left: LeftBehind, arm: str) -> str:
+    requests = requests_named(left)
+    if left.cause == "unsupported":
+        return f"Try a model or a setting of {arm} that takes {requests}."
+    if left.cause == "unchecked":
+        checked = requests if left.kind else "every request"
+        return f"Give {checked} a check of content, such as expected answers, and run `breakeven grade`."
+    if left.kind and left.kind.by == "conversation":
+        return 'Run the router with `sample_by = "task"`, so that these requests are drawn too.'
+    return f"Send {arm} {requests}: let the router sample them, or replay some."
+
+
+def _why(costed: CostedOption, left: LeftBehind) -> str:
+    requests = requests_named(left)
+    if left.cause == "unsupported":
+        return f"the endpoint {costed.arm} cannot take {requests}"
+    if left.cause == "unsampled":
+        return f"few or no {requests} were tried on {costed.arm}"
+    return f"no check looks at the answers to {requests if left.kind else 'some requests'}"
+
+
+def _gap(costed: CostedOption, left: LeftBehind, text: str) -> Gap:
+    code = _CODES.get(left.kind.by if left.kind else "", "not_covered")
+    return Gap(topic="scope", code=code, holds_up="none", text=text, next_step=step_to_move(left, costed.arm))
+
+
+def _pays_only_with_everything(costed: CostedOption) -> bool:
+    """Say whether the option fails on cost, or cannot pass, only because some requests stay on the API."""
+    limit, ratio = 1 - costed.workload.scenario.rules.required_saving, costed.ratio
+    if ratio is None or ratio.high < limit or costed.workload.scenario.rules.api_excluded:
+        return False
+    workload = costed.workload.with_everything_moving
+    whole = replace(costed, workload=workload, pairs=workload.comparison(costed.arm)).ratio
+    return whole is not None and (whole.high < limit or whole.low <= limit < ratio.low)
