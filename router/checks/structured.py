@@ -47,7 +47,7 @@ def schema_fault(schema: Any, document: Any) -> str | None:
     from router.checks.schema_patterns import PatternError, with_ecma_patterns
 
     try:
-        dialect = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        dialect: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
         dialect.check_schema(schema, format_checker=None)
         # Without `$schema`, a `$ref` to the root keeps this validator and its patterns.
         dialect, schema = with_ecma_patterns(dialect), _without(schema, "$schema")

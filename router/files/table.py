@@ -53,7 +53,7 @@ def rows_as_records(
     _refuse_repeated_names(Record(columns, header, line), keys)
     width = len(columns.names)
     for line, cells in rows:
-        if cells == header or not any(map(str.strip, cells)):
+        if cells == header or cells == ["```"] or not any(map(str.strip, cells)):
             continue
         if delimiter is None:
             cells += [""] * (width - len(cells))

@@ -11,6 +11,7 @@ from models.fabric.readers.inventory import FoundGpu
 
 GPU_MODEL, GPU_COUNT, PCIE_SLOTS = "GPU model", "GPU count", "PCIe slots"
 _LEAST_MEMORY_SHARE = 0.93
+_EDITIONS = {"MAX": "Max-Q", "LAPTOP": "Laptop", "SERVER": "Server", "WORKSTATION": "Workstation"}
 _X16_GBYTE_S = {1: 4.0, 2: 8.0, 3: 15.75, 4: 31.5, 5: 63.0, 6: 121.0}
 
 
@@ -42,6 +43,11 @@ def compare_gpu(found: FoundGpu, sold_name: str, sold_memory_gib: float) -> tupl
         return "fail", "This is another GPU."
     if (form := _form(words)) != (sold_form := _form(sold_words)):
         return "fail", f"This is the {form} part, not the {sold_form} one: its speed and links differ."
+    edition, sold_edition = (
+        next((_EDITIONS[w] for w in _EDITIONS if w in each), None) for each in (words, sold_words)
+    )
+    if edition and edition != sold_edition:
+        return "fail", f"This is the {edition} edition, whose power limit and speed differ."
     named_gb = [int(word[:-2]) for word in words if re.fullmatch(r"\d{1,4}GB", word)]
     memory_gib = found.memory_mib / 1024 if found.memory_mib else max(named_gb, default=sold_memory_gib)
     if memory_gib < _LEAST_MEMORY_SHARE * sold_memory_gib:
@@ -50,7 +56,8 @@ def compare_gpu(found: FoundGpu, sold_name: str, sold_memory_gib: float) -> tupl
 
 
 def _words(name: str) -> list[str]:
-    return re.findall("[A-Z0-9]+", name.upper())
+    # AMD's driver leaves the X off a module's name: "AMD Instinct MI355 OAM".
+    return re.findall("[A-Z0-9]+", re.sub(r"\b(MI\d+) OAM", r"\1X", name.upper()))
 
 
 def _form(words: list[str]) -> str:
@@ -89,6 +96,6 @@ def slot_lines(node: FoundNode, sold: Sold) -> Iterator[AcceptanceLine]:
             gbyte_s >= 0.95 * sold.wiring.pcie.gbyte_s,
             f"PCIe {generation} x{lanes}, {gbyte_s:g} GB/s, on {count} of {slots.total()} GPUs",
             f"{sold.wiring.pcie.gbyte_s:g} GB/s",
-            "An older host, a riser or a split slot.",
+            "An older host, a riser, a split slot or a link that trained narrow.",
             node.source,
         )

@@ -10,7 +10,7 @@ from models.text import printable
 _NVIDIA = """\
 save nvidia-smi.txt nvidia-smi
 save gpus.csv nvidia-smi --format=csv,noheader \\
-    --query-gpu=index,name,memory.total,driver_version,pcie.link.gen.max,pcie.link.width.max
+    --query-gpu=index,name,memory.total,driver_version,pcie.link.gen.max,pcie.link.width.max,pcie.link.width.current
 save topo.txt nvidia-smi topo -m
 save nvlink.txt nvidia-smi nvlink --status
 gpus=$(grep -c '^[0-9][0-9]*,' "$out/gpus.csv")"""

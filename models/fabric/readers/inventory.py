@@ -6,7 +6,8 @@ from models.fabric.readers.pasted import pasted_lines
 from models.frozen import Frozen
 
 _GPU_ROW = re.compile(
-    r"^(\d{1,3}), ([^,]+), (?:(\d{1,7}) MiB|[^,]*), ([^,]+), (?:(\d)|[^,]*), (?:(\d{1,2})|[^,]*)$"
+    r"^(\d{1,3}), ([^,]+), (?:(\d{1,7}) MiB|[^,]*), ([^,]+), (?:(\d)|[^,]*), (?:(\d{1,2})|[^,]*)"
+    r"(?:, (?:(\d{1,2})|[^,]*))?$"
 )
 _GPU_HEAD = re.compile(r"\bGPU (\d{1,3}): (.+?)(?: \(UUID|$)")
 _LINK = re.compile(r"\bLink \d+: (?:(\d{1,4}(?:\.\d+)?) GB/s|<inactive>)")
@@ -76,7 +77,9 @@ def read_inventory(text: str) -> Inventory:
 
 
 def _gpu(row: re.Match[str]) -> FoundGpu:
-    memory, generation, lanes = (int(cell) if cell else None for cell in row.group(3, 5, 6))
+    memory, generation, widest, trained = (int(cell) if cell else None for cell in row.group(3, 5, 6, 7))
+    # An idle link drops to a lower generation, but it keeps the width at which it trained.
+    lanes = trained or widest
     return FoundGpu(
         index=int(row[1]), name=row[2], memory_mib=memory, pcie_generation=generation, pcie_lanes=lanes
     )

@@ -52,6 +52,15 @@ class _Draft:
     unread_lines: list[int] = field(default_factory=list)
 
 
+def _without_inner_prefixes(line: str) -> str:
+    """A row is printed in three writes, and some launchers put their prefix before each write."""
+    head = ROW_HEAD.search(line)
+    prefix = line[: head.start()].strip() if head else ""
+    if not head or not prefix or re.fullmatch(r"[\d. -]+", prefix):
+        return line
+    return f"{prefix} {' '.join(line[head.start() :].replace(prefix, ' ').split())}"
+
+
 class _Reader:
     def __init__(self) -> None:
         self.drafts = [_Draft(1)]
@@ -79,7 +88,7 @@ class _Reader:
         if debug := _DEBUG.search(line):
             line = line[: debug.start()].rstrip()
         if not self._read_head(line):
-            self._read_table(line)
+            self._read_table(_without_inner_prefixes(line))
 
     def _read_aside(self, line: str) -> None:
         draft = self.drafts[-1]

@@ -8,7 +8,7 @@ from models.fabric.acceptance.gpus import compare_gpu
 from models.fabric.acceptance.sold import Sold
 from models.fabric.acceptance.verify import verify_fabric
 from models.fabric.readers.gathered import Gathered
-from models.fabric.readers.inventory import FoundGpu
+from models.fabric.readers.inventory import FoundGpu, read_inventory
 from models.fabric.readers.nccl_text import read_runs
 from router.files.fabric_folder import read_fabric_folder
 from tests.support.fabric_text import (
@@ -240,3 +240,22 @@ def test_real_logs_pass_if_and_only_if_they_are_healthy():
             verification = verify_fabric(Gathered(runs=(run.model_copy(update={"gpu_names": ()}),)), sold)
         if row["health"] == "ok":
             assert verification.status == "pass", row["file"]
+
+
+@pytest.mark.parametrize(
+    ("name", "sold", "status"),
+    [
+        ("AMD Instinct MI355 OAM", "MI355X-288GB", "pass"),
+        ("AMD Instinct MI300A", "MI300X-192GB", "fail"),
+        ("NVIDIA RTX PRO 6000 Blackwell Server Edition", "RTX-PRO-6000-Server-96GB", "pass"),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "RTX-PRO-6000-Server-96GB", "fail"),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "RTX-PRO-6000-Workstation-96GB", "fail"),
+    ],
+)
+def test_a_gpu_is_known_by_its_chip_and_its_edition(name, sold, status):
+    assert compare_gpu(FoundGpu(index=0, name=name), sold, 96)[0] == status
+
+
+def test_a_link_that_trained_narrow_counts_at_its_current_width():
+    [gpu] = read_inventory("0, NVIDIA L40S, 46068 MiB, 00000000:01:00.0, 4, 16, 4").gpus
+    assert (gpu.pcie_generation, gpu.pcie_lanes) == (4, 4)

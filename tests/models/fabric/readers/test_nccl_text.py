@@ -178,3 +178,14 @@ def test_any_damage_still_gives_a_report(edits):
     reports = [inspect_run(run) for run in read_runs("".join(words), "run.log")]
     assert sum(report.rows for report in reports) <= 3 + len(edits)
     assert all(report.rows or report.problem for report in reports)
+
+
+@pytest.mark.parametrize("prefix", ["[0]", "[1,0]<stdout>:", "0: "])
+def test_a_launchers_prefix_may_stand_inside_a_row(prefix):
+    half = "{:.1f}  {:.2f}  {:.2f}  0".format
+    rows = [
+        f"{size} {size // 4} float sum -1" + 2 * f"{prefix}   {half(size / rate / 1e3, rate, rate * 1.75)}"
+        for size, rate in ((2**26, 120), (2**30, 200))
+    ]
+    [run] = read_runs("".join(f"{prefix} {row}\n" for row in rows), "log")
+    assert (run.collective, run.ranks, len(run.points)) == ("all_reduce", 8, 2)

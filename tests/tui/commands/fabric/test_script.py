@@ -11,6 +11,7 @@ from tests.support.fabric_text import gpus_text, log_text, matrix_text, nvlink_t
 
 RATES = {"all_reduce": 480, "reduce_scatter": 360, "all_gather": 360, "alltoall": 345}
 QUERY = "--query-gpu=index,name,memory.total,driver_version,pcie.link.gen.max,pcie.link.width.max"
+QUERY += ",pcie.link.width.current"
 SMI = {
     "": "| NVIDIA-SMI 570.86.15   Driver Version: 570.86.15   CUDA Version: 12.8 |\n",
     f"--format=csv,noheader {QUERY}": gpus_text(),
