@@ -15,14 +15,12 @@ PriceChanges = tuple[tuple[float, float], ...]
 _YEAR_2000_S = 946_684_800
 
 
-def time_of_day_factor(
-    price: Price, tokens: Tokens, arrivals: Arrivals | None, today: datetime.date
-) -> float:
+def time_of_day_factor(price: Price, tokens: Tokens, arrivals: Arrivals | None) -> float:
     """Return what the traffic pays over what it would if all of it came at noon UTC.
 
     Without arrivals that have real dates, requests are taken to be spread evenly over the day.
     """
-    periods = list(price.daily_periods())
+    periods, today = list(price.daily_periods()), datetime.datetime.now(datetime.UTC).date()
     at_noon = _usd(price, tokens, unix_time(today))
     if len(periods) == 1 or not at_noon:
         return 1

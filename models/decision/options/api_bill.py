@@ -1,6 +1,5 @@
 """What the API charges for a workload: counted where it can be, with a range for what is unknown."""
 
-import datetime
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -90,7 +89,7 @@ def count_bill(evidence: Evidence, scenario: Scenario, pairs: PairedSample, toke
     """Work out the bill. `pairs` is the fullest sample, and `tokens` the demand's mean request."""
     traffic, price = evidence.traffic, scenario.endpoints[scenario.baseline].price
     seen = steady_traffic(traffic.arrivals) if traffic.arrivals and traffic.arrivals.requests.any() else None
-    usd, source = _usd_per_task(traffic, seen, pairs, price, scenario.today)
+    usd, source = _usd_per_task(traffic, seen, pairs, price)
     bill = ApiBill(usd, source, scenario.demand or Demand())
     if usd and price and tokens:
         cost = traffic.cost if source == "meter" else None
@@ -116,12 +115,13 @@ def list_cost_usd(price: Price, tokens: Tokens) -> float:
 
 
 def usd_per_request(price: Price, traffic: Traffic) -> float:
-    """Return the mean request's list price, including the higher tier that long prompts pay."""
+    """Return the mean request's list price, at the rates that its long prompts and its hours pay."""
+    usd = list_cost_usd(price, traffic.tokens) * time_of_day_factor(price, traffic.tokens, traffic.arrivals)
     if not traffic.lengths:
-        return list_cost_usd(price, traffic.tokens)
+        return usd
     each = fmean(price.cost_usd(*length) for length in traffic.lengths)
     of_mean = price.cost_usd(*map(fmean, zip(*traffic.lengths, strict=True)))
-    return list_cost_usd(price, traffic.tokens) * (each / of_mean if of_mean else 1)
+    return usd * (each / of_mean if of_mean else 1)
 
 
 def _usd_per_task(
@@ -129,7 +129,6 @@ def _usd_per_task(
     seen: SteadyTraffic | None,
     pairs: PairedSample,
     price: Price | None,
-    today: datetime.date,
 ) -> tuple[float | None, Source]:
     sampled = pairs.sums.mean("baseline_usd", per="baseline_priced")
     if seen and seen.arrivals.usd is not None:
@@ -137,8 +136,7 @@ def _usd_per_task(
         if traffic.file or enough or sampled is None:
             return seen.per_s(seen.arrivals.usd) / seen.requests_per_s, "export" if traffic.file else "meter"
     if price and traffic.tokens.requests and traffic.file:
-        by_hour = time_of_day_factor(price, traffic.tokens, traffic.arrivals, today)
-        return usd_per_request(price, traffic) * by_hour, "export"
+        return usd_per_request(price, traffic), "export"
     if price and traffic.tokens.requests and sampled:
         replayed = list_cost_usd(price, pairs.baseline_tokens) if pairs.baseline_tokens.requests else 0
         sampled *= list_cost_usd(price, traffic.tokens) / replayed if replayed else 1

@@ -142,5 +142,5 @@ def test_each_hour_of_the_traffic_pays_its_own_rate():
     starts_s = unix_time(TODAY) + 3600 * np.array([0.0, 11, 13])
     hourly = Arrivals(3600, starts_s, np.array([2.0, 1, 1]))
     tokens = Tokens(1, 100, 0, 10)
-    assert time_of_day_factor(price, tokens, hourly, TODAY) == pytest.approx((2 * 1 + 2 + 3) / 4)
-    assert time_of_day_factor(price, tokens, None, TODAY) == pytest.approx(1 + 2 * 6.5 / 24)
+    assert time_of_day_factor(price, tokens, hourly) == pytest.approx((2 * 1 + 2 + 3) / 4)
+    assert time_of_day_factor(price, tokens, None) == pytest.approx(1 + 2 * 6.5 / 24)

@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from router.rollup.calls import open_calls
+from tests.support.cli import run_json
 from tests.support.configs import settings_from
-from tests.support.experiments import config
+from tests.support.experiments import MODEL, config
 from tests.support.ledgers import attempt, grading, query, task, write_rows
+from tests.support.outside import REPOSITORY
 from tests.support.worlds import PRICE, Stream, World
 
 
@@ -51,3 +53,11 @@ def test_a_retry_that_a_gateway_reports_later_replaces_the_failure(tmp_path):
     with open_calls(settings) as calls:
         rows = calls.rows("SELECT replied, accepted, throttled FROM calls ORDER BY replied")
     assert [tuple(row.values()) for row in rows] == [(False, None, True), (True, True, False)]
+
+
+def test_a_plan_prices_each_hour_at_its_own_rate():
+    usage = REPOSITORY / "tests" / "fixtures" / "wire" / "peak-hours.csv"
+    narrow = ("--model", MODEL, "--system", "vera-rubin-nvl72", "--max-gpus", 1)
+    plan = run_json("plan", *narrow, "--workload", usage, "--api-model", "deepseek-v4-pro")
+    monthly_usd = plan["api_usd_per_request"] * plan["requests_per_day"] * 365 / 12
+    assert monthly_usd == pytest.approx(21_800, abs=100)
