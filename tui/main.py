@@ -12,6 +12,7 @@ from tui.commands.common.lazy_group import LazyGroup
 # The summaries are kept here so that `--help` need not import any command.
 COMMANDS = {
     "demo": "Run a whole experiment with no key, GPU or network.",
+    "bill": "Show what you spend, from your providers' usage and cost exports.",
     "plan": "Estimate API, hosted, rented and owned costs with no config.",
     "init": "Write a short config.",
     "check": "Validate the config and probe each endpoint.",

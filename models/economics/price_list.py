@@ -62,6 +62,16 @@ def providers_of(model: str) -> list[str]:
     return [provider.id for provider in _providers() if _model(provider, model)]
 
 
+def maker_of(model: str) -> str | None:
+    """Return the only provider that lists a model or, if several do, the one that made it."""
+    listing = providers_of(model)
+    claiming = (
+        each.id for each in _providers() if each.model_match and each.model_match.is_match(model.lower())
+    )
+    meant = listing if len(listing) == 1 else [each for each in claiming if each in listing]
+    return meant[0] if len(meant) == 1 else None
+
+
 def provider_at(url: str) -> str | None:
     """The provider whose API is at this URL, if one is listed."""
     return next((provider.id for provider in _providers() if re.match(provider.api_pattern, url)), None)

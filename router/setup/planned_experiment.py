@@ -9,18 +9,6 @@ from models.planner.plan import Plan
 from router.settings.settings import Settings
 from router.setup.first_experiment import InitAnswers, first_experiment
 
-BASE_URLS = {
-    "anthropic": "https://api.anthropic.com/v1",
-    "deepseek": "https://api.deepseek.com/v1",
-    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
-    "groq": "https://api.groq.com/openai/v1",
-    "mistral": "https://api.mistral.ai/v1",
-    "openai": "https://api.openai.com/v1",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "together": "https://api.together.xyz/v1",
-    "x-ai": "https://api.x.ai/v1",
-}
-"""The addresses of the OpenAI-compatible APIs that are the same for every customer."""
 # These name deployments, experiments and a ledger that the new config does not have.
 _NOT_CARRIED = {"running", "shared_fleet", "invoice"}
 
@@ -34,10 +22,18 @@ def planned_experiment(
     price = plan.api_price
     # The plan's deployment replaces the starter's, which knows only the shipped models.
     starter = replace(
-        answers, api_price=(price.input, price.output), weights=InitAnswers.candidate_model, tp=8
+        answers,
+        api_provider=provider,
+        api_price=(price.input, price.output),
+        weights=InitAnswers.candidate_model,
+        tp=8,
     )
     document = first_experiment(starter)
-    document["endpoints"]["api"] |= {"provider": provider, "price": None if provider else _given(price)}
+    document["endpoints"]["api"] |= {
+        "provider": provider,
+        "discount": None,
+        "price": None if provider else _given(price),
+    }
     document["deployments"]["gpus"] = _given(plan.best_fleet.fleet.deployment) | {
         "quality_from": document["deployments"]["gpus"]["quality_from"]
     }

@@ -1,6 +1,5 @@
 """`breakeven init`: write a first config from flags or an interview."""
 
-import shlex
 import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,37 +9,39 @@ import click
 from pydantic import ValidationError
 
 from models.catalogue.catalogue import load_catalogue
+from models.economics.price_list import providers_of
 from models.errors import InputError, suggest
 from models.serving.deployment import Dtype
 from router.settings.endpoint import Endpoint
-from router.settings.settings import Settings
+from router.settings.load import load_settings
 from router.setup.first_experiment import (
     CHECK_KINDS,
     InitAnswers,
     first_experiment,
     in_catalogue,
-    listed_provider,
 )
+from router.setup.more_experiments import add_experiment
 from router.setup.starter import write_config
-from tui.commands.common.options import FiniteRange, config_option, json_option
+from tui.commands.common.options import Amount, FiniteRange, config_option, json_option
+from tui.commands.common.written_config import PRICE, api_price_options, next_steps
 from tui.terminal.console import console, plain, print_json, remark
 
-PRICE = FiniteRange(0, 1e6)
 POSITIVE = FiniteRange(0, 1e12, min_open=True)
 DEFAULTS = InitAnswers()
 
 
 @click.command()
 @config_option
-@click.option("--api-url", metavar="URL", help=f"The API that you use today.  [default: {DEFAULTS.api_url}]")
+@click.option(
+    "--experiment",
+    metavar="NAME",
+    help=f"The experiment's name. If the config exists, it is added to it.  [default: {DEFAULTS.experiment}]",
+)
+@click.option("--api-url", metavar="URL", help="The API that you use today.  [default: its provider's]")
+@click.option("--api-provider", metavar="NAME", help="Who runs that API.  [default: the model's maker]")
 @click.option("--api-model", metavar="NAME", help=f"The API's model.  [default: {DEFAULTS.api_model}]")
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds its key.")
-@click.option(
-    "--api-price",
-    type=(PRICE, PRICE),
-    metavar="IN OUT",
-    help="Its price in USD per million tokens. By default, its provider's list price.",
-)
+@api_price_options
 @click.option(
     "--candidate-url", metavar="URL", help=f"The server on trial.  [default: {DEFAULTS.candidate_url}]"
 )
@@ -77,35 +78,40 @@ DEFAULTS = InitAnswers()
     multiple=True,
     help="A check that answers must pass. Repeatable.  [default: judge]",
 )
-@click.option(
-    "--sample", type=FiniteRange(0, 1), help="The share of conversations to compare.  [default: 0.05]"
-)
+@click.option("--sample", type=FiniteRange(0, 1), help="The share of requests to compare.  [default: 0.05]")
 @click.option("--ttft-ms", type=POSITIVE, metavar="MS", help="The longest time to the first token.")
 @click.option("--tpot-ms", type=POSITIVE, metavar="MS", help="The longest time per output token.")
 @click.option(
-    "--requests-per-day", type=POSITIVE, metavar="N", help="The volume. By default, what is observed."
+    "--requests-per-day", type=Amount(1e12), metavar="N", help="The volume. By default, what is observed."
 )
+@click.option("--monthly-spend", type=Amount(1e10), metavar="USD", help="The API's monthly bill for it.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: take the default for whatever no flag gives.")
 @click.option("--force", is_flag=True, help="Replace an existing config.")
 @json_option
 def command(config_path: Path, yes: bool, force: bool, as_json: bool, **flags: Any) -> None:
-    """Write a short config.
+    """Write a short config, or add an experiment to one.
 
     In a terminal, it asks for whatever the flags do not give. It calls no endpoint and reads no key.
     """
-    if config_path.exists() and not force:
+    existing = config_path.exists() and not force
+    if existing and not flags["experiment"]:
         raise InputError(
-            f"{config_path} exists. Name another file with --config, or replace it with --force."
+            f"{config_path} exists. Add an experiment to it with --experiment NAME, name another file with "
+            "--config, or replace it with --force."
         )
+    before = load_settings(config_path) if existing else None
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if not yes and (sys.stdin.isatty() or not given):
         _interview(given)
-    settings = write_config(config_path, first_experiment(InitAnswers(**given)), overwrite=force)
+    if before:
+        settings = add_experiment(before, InitAnswers(**given))
+    else:
+        settings = write_config(config_path, first_experiment(InitAnswers(**given)), overwrite=force)
     if as_json:
-        print_json({"config": str(config_path), "next_steps": _next_steps(settings)})
+        print_json({"config": str(config_path), "next_steps": next_steps(settings)})
     else:
         console().print(
-            plain("\n  ".join([f"Wrote {config_path}. Next:", *_next_steps(settings)])), soft_wrap=True
+            plain("\n  ".join([f"Wrote {config_path}. Next:", *next_steps(settings)])), soft_wrap=True
         )
 
 
@@ -117,11 +123,12 @@ def _interview(given: dict[str, Any]) -> None:
         return given[name]
 
     try:
-        url = ask("api_url", "The address of the API that you use today", read=_address)
+        usual = InitAnswers(**given).url
+        ask("api_url", "The address of the API that you use today", usual, _address)
         model = ask("api_model", "Its model")
         question = "The environment variable that holds its key, if it needs one (not the key)"
-        ask("api_key_env", question, InitAnswers(url).api_key, _variable)
-        if "api_price" not in given and not listed_provider(url, model):
+        ask("api_key_env", question, InitAnswers(**given).api_key, _variable)
+        if "api_price" not in given and InitAnswers(**given).provider not in providers_of(model):
             given["api_price"] = _ask_price()
         question = "The address of the server to try: your own, or a host of the open model"
         ask("candidate_url", question, read=_address)
@@ -154,7 +161,7 @@ def _variable(answer: str) -> str:
 def _require_valid(**keys: str | None) -> None:
     """Validate one answer at once, so that a typing mistake does not cost the user every other answer."""
     try:
-        Endpoint.model_validate({"base_url": DEFAULTS.api_url, "model": DEFAULTS.api_model} | keys)
+        Endpoint.model_validate({"base_url": DEFAULTS.candidate_url, "model": DEFAULTS.api_model} | keys)
     except ValidationError as error:
         raise click.UsageError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
@@ -180,18 +187,3 @@ def _ask_price() -> tuple[float, float]:
         click.prompt("USD per million input tokens", type=PRICE, err=True),
         click.prompt("USD per million output tokens", type=PRICE, err=True),
     )
-
-
-def _next_steps(settings: Settings) -> list[str]:
-    config = "" if settings.path == Path("breakeven.toml") else f" --config {shlex.quote(str(settings.path))}"
-    variables = dict.fromkeys(each.api_key_env for each in settings.endpoints.values() if each.api_key_env)
-    return [
-        *(
-            f"put {name}=... in {settings.path.with_name('.env')}"
-            for name in variables
-            if not settings.secret(name)
-        ),
-        f"breakeven check{config}",
-        f"breakeven serve{config}, and point your application at http://127.0.0.1:{settings.server.port}/v1",
-        f"or, with a file of requests: breakeven replay FILE{config}",
-    ]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from router.proxy.matching import Matcher
 from router.settings.load import load_settings
 from router.setup.starter import config_text
 from tests.support.cli import run, run_json
@@ -18,7 +19,7 @@ def test_the_defaults_make_a_short_config_with_no_fault(config, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     assert "put OPENAI_API_KEY=" in run("init", "--config", config, "--yes").stdout
     lines = config.read_text().splitlines()
-    assert len(lines) < 35 and sum("# " in line for line in lines) > 8
+    assert len(lines) < 40 and sum("# " in line for line in lines) > 8
     config.with_name(".env").write_text("OPENAI_API_KEY=unused\n")
     assert run_json("check", "--config", config, "--offline")["faults"] == 0
 
@@ -107,3 +108,81 @@ def test_what_would_not_load_is_not_written(config, flags, message):
 def test_any_text_reads_back(text):
     document = {"endpoints": {text: {"model": text, "price": {text: [0.5, 20_000, True]}}}}
     assert tomllib.loads(config_text(document)) == document
+
+
+def test_a_request_for_another_model_is_not_taken_and_text_is_not_kept_for_ever(config):
+    run_json("init", "--config", config, "--yes", "--api-model", "gpt-4o")
+    settings = load_settings(config)
+    taken = [
+        Matcher(settings).experiment_for(name, {}) for name in ("gpt-4o", "gpt-4o-2024-08-06", "gpt-4o-mini")
+    ]
+    assert taken == ["main", "main", None] and settings.storage.keep_text_days == 30
+
+
+@pytest.mark.parametrize("price", [(), ("--api-price", 4, 16)])
+def test_a_model_of_anthropic_needs_no_address(config, price):
+    run_json("init", "--config", config, "--yes", "--api-model", "claude-sonnet-4-5", *price)
+    api = load_settings(config).endpoints["api"]
+    assert (api.base_url, api.api_key_env) == ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY")
+    assert api.serves("messages")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cached_usd"),
+    [
+        (("--api-price", 3, 15), 0.3),
+        (("--api-price", 2.4, 12), 0.24),
+        (("--api-price", 6, 15), 0.6),
+        (("--api-discount", 0.5), 0.15),
+        (("--api-price", 3, 15, "--api-cached-price", 1), 1),
+    ],
+)
+def test_an_own_price_keeps_the_cache_discount(config, flags, cached_usd):
+    run_json("init", "--config", config, "--yes", "--api-model", "claude-sonnet-4-5", *flags)
+    price = load_settings(config).endpoints["api"].resolved_price()
+    assert price.cost_usd(1000, 0, 1000) * 1000 == pytest.approx(cached_usd)
+
+
+def test_an_experiment_is_added_and_every_line_of_the_config_is_kept(config):
+    run_json("init", "--config", config, "--yes")
+    before = config.read_text() + "# Ask finance before changing this.\n[costs]\npue = 1.2  # our site\n"
+    config.write_bytes(before.replace("\n", "\r\n").encode())
+    config.chmod(0o640)
+    run_json("init", "--config", config, "--experiment", "legal", "--api-model", "claude-sonnet-4-5")
+    assert config.read_bytes().startswith(before.replace("\n", "\r\n").encode())
+    settings = load_settings(config)
+    legal = settings.experiments["legal"]
+    assert (legal.baseline, legal.candidates, legal.checks[0].endpoint) == (
+        "legal-api",
+        ("trial",),
+        "legal-api",
+    )
+    assert list(settings.deployments) == ["gpus"] and config.stat().st_mode & 0o777 == 0o640
+    other = ("--candidate-model", "Qwen/Qwen3-32B", "--candidate-url", "http://127.0.0.1:8001/v1")
+    run_json("init", "--config", config, "--experiment", "mail", "--api-model", "gpt-4o", *other)
+    settings = load_settings(config)
+    assert settings.deployments[settings.endpoints["mail-trial"].deployment].model == "Qwen/Qwen3-32B"
+
+
+def test_an_added_experiment_is_not_hidden_by_one_that_takes_every_model(config):
+    run_json("init", "--config", config, "--yes")
+    config.write_text(
+        "".join(line for line in config.read_text().splitlines(True) if not line.startswith("match"))
+    )
+    run_json("init", "--config", config, "--experiment", "big", "--api-model", "gpt-4o")
+    matcher = Matcher(load_settings(config))
+    assert [matcher.experiment_for(name, {}) for name in ("gpt-4o", "gpt-4o-mini")] == ["big", "main"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--experiment", "main", "--api-model", "gpt-4o"), "already has an experiment"),
+        (("--experiment", "again"), "already takes the requests"),
+        (("--experiment", "two words", "--api-model", "gpt-4o"), "was not written"),
+    ],
+)
+def test_an_experiment_that_cannot_be_added_changes_nothing(config, flags, message):
+    run_json("init", "--config", config, "--yes")
+    before, result = config.read_text(), run("init", "--config", config, *flags)
+    assert result.exit_code == 2 and message in result.stderr and config.read_text() == before

@@ -16,6 +16,9 @@ _COLUMNS = {
     "output_tokens": "the output length",
     "requests": "a usage table's count of requests",
 }
+day_first_option = click.option(
+    "--day-first/--month-first", default=None, help="How to read 01/02/2025, where no row settles it."
+)
 
 
 def workload_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -28,9 +31,7 @@ def workload_options(command: Callable[..., None]) -> Callable[..., None]:
         named = {role: options.pop(f"{role}_column") for role in _COLUMNS}
         command(hints=Hints({role: name for role, name in named.items() if name}, day_first), **options)
 
-    decorated = click.option(
-        "--day-first/--month-first", default=None, help="How to read 01/02/2025, where no row settles it."
-    )(with_hints)
+    decorated = day_first_option(with_hints)
     for role, meaning in reversed(_COLUMNS.items()):
         flag = f"--{role.replace('_', '-')}-column"
         decorated = click.option(flag, metavar="NAME", help=f"The column that holds {meaning}.")(decorated)

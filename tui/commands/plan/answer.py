@@ -45,8 +45,8 @@ def _next_step(plan: Plan, written: Path | None) -> str:
 
 
 def _write(path: Path, plan: Plan, asked: Asked, flags: Flags) -> None:
-    from router.setup.first_experiment import InitAnswers
-    from router.setup.planned_experiment import BASE_URLS, planned_experiment
+    from router.setup.first_experiment import BASE_URLS, InitAnswers
+    from router.setup.planned_experiment import planned_experiment
     from router.setup.starter import write_config
 
     api_url = flags.api_url or BASE_URLS.get(asked.provider or (flags.api_provider or "").lower())

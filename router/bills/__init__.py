@@ -1,0 +1,1 @@
+"""Read providers' usage and cost exports, and join them into one bill."""
