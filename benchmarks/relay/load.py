@@ -30,9 +30,17 @@ def chat_body(script: str = "", chunks: int = 0) -> bytes:
 
 
 async def closed_loop(
-    base_url: str, clients: int, duration_s: float, chunks: int = 0, route: str = "/chat/completions"
+    base_url: str,
+    clients: int,
+    duration_s: float,
+    chunks: int = 0,
+    route: str = "/chat/completions",
+    every_s: float = 0,
 ) -> list[float]:
-    """Each client sends its next request when the last has ended. Returns their latencies in seconds."""
+    """Each client sends its next request when the last has ended, and at most once in `every_s`.
+
+    Returns their latencies in seconds.
+    """
     latencies_s, ends_at = [], time.monotonic() + duration_s
 
     async def client(session: aiohttp.ClientSession) -> None:
@@ -42,6 +50,8 @@ async def closed_loop(
             latencies_s.append(time.monotonic() - began)
             if reply.status != 200 or body.count(b"word") != (chunks or 150):
                 raise RuntimeError(f"{base_url} gave a wrong reply: {reply.status} {body[-300:]!r}")
+            if (pause_s := began + every_s - time.monotonic()) > 0:
+                await asyncio.sleep(pause_s)
 
     async with new_session() as session:
         await asyncio.gather(*(client(session) for _ in range(clients)))
