@@ -1,6 +1,7 @@
 """The quantities that providers bill for, and how they nest inside each other."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 STANDARD = "standard"
@@ -73,6 +74,7 @@ FEE_ITEMS = {
 ITEMS = TOKEN_ITEMS | FEE_ITEMS
 COUNTS = tuple(item.whole for item in ITEMS.values())
 """The counts of BilledUsage. The ledger's `attempts` have a column for each, under the same name."""
+counts_of = attrgetter(*COUNTS)
 
 
 def tier_named(service_tier: str | None) -> str:

@@ -2,11 +2,12 @@
 
 import datetime
 from collections.abc import Iterator
+from itertools import compress
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from models.economics.billed_usage import FEE_ITEMS, ITEMS, STANDARD, BilledUsage, tier_named
+from models.economics.billed_usage import FEE_ITEMS, ITEMS, STANDARD, BilledUsage, counts_of, tier_named
 from models.frozen import Frozen
 
 NOON_UTC = datetime.time(12)
@@ -208,18 +209,18 @@ class Price(RateCard):
             factor = Bounds(*(a * b for a, b in zip(factor, self.region_bounds, strict=True)))
             missing += [] if self.region_factor else ["region_factor"]
         low = nominal = high = self.per_request * requests
-        for name, (counted, parts) in ITEMS.items():
-            if count := getattr(usage, counted):
-                for part in parts:
-                    count -= getattr(usage, part) or 0
-                if count > 0:
-                    unit = self.unit_usd(name, rates)
-                    scale = EXACT if name in FEE_ITEMS else factor
-                    low += count * unit[0] * scale[0]
-                    nominal += count * unit[1] * scale[1]
-                    high += count * unit[2] * scale[2]
-                    if unit[0] != unit[2]:
-                        missing.append(name)
+        for name, (whole, parts) in compress(ITEMS.items(), counts_of(usage)):
+            count = getattr(usage, whole)
+            for part in parts:
+                count -= getattr(usage, part) or 0
+            if count > 0:
+                least, usual, most = self.unit_usd(name, rates)
+                scale = EXACT if name in FEE_ITEMS else factor
+                low += count * least * scale[0]
+                nominal += count * usual * scale[1]
+                high += count * most * scale[2]
+                if least != most:
+                    missing.append(name)
         paid = self.paid_share
         return Cost(low * paid, nominal * paid, high * paid, tuple(missing) if low != high else ())
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from models.economics.billed_usage import COUNTS, STANDARD, tier_named
+from models.economics.billed_usage import COUNTS, STANDARD, counts_of, tier_named
 from models.economics.price import Price
 from router.attempts.task import Task, new_id
 from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
@@ -89,10 +89,11 @@ class Attempt:
     def meter(self, usage: Usage, price: Price | None, at_s: float) -> None:
         """Record what the call used, and what that cost at this Unix time."""
         row = self.row
-        if usage.billing_tier == STANDARD and row.service_tier:
-            usage = replace(usage, billing_tier=tier_named(row.service_tier))
-        for name in COUNTS:
-            setattr(row, name, getattr(usage, name))
+        if usage.billing_tier == STANDARD and (tier := tier_named(row.service_tier)) != STANDARD:
+            usage = replace(usage, billing_tier=tier)
+        for name, count in zip(COUNTS, counts_of(usage), strict=True):
+            if count is not None:
+                setattr(row, name, count)
         row.billing_tier, row.region, row.usage_adjusted = usage.billing_tier, usage.region, usage.adjusted
         row.usage_source = "estimated" if usage.estimated else "reported"
         row.usage_json = None if usage.raw is None else write_json(usage.raw)

@@ -1,8 +1,8 @@
 """Read token counts from each server's format into one."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 from models.economics.billed_usage import COUNTS, UNPINNED_REGIONS, BilledUsage, tier_named
 from router.protocols.documents import Document, as_count, as_dict, as_text, objects_in
@@ -73,9 +73,12 @@ _NAMES = {
     "web_searches": "server_tool_use.web_search_requests num_search_queries "
     "prompt_tokens_details.web_search_requests tool_calls_details.search_web.invocation",
 }
-_PLACES = _paths(
-    "usage usageMetadata usage_metadata response.usage message.usage x_groq.usage metadata.usage "
-    "result.usage amazon-bedrock-invocationMetrics"
+_PLACES = (
+    *(
+        (key, None)
+        for key in ("usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics")
+    ),
+    *((key, "usage") for key in ("response", "message", "x_groq", "metadata", "result")),
 )
 _TOOL_COUNTS = {
     "web_search_call": "web_searches",
@@ -85,21 +88,24 @@ _TOOL_COUNTS = {
 }
 
 
-def _by_first_key() -> dict[str, list[tuple[str, int, tuple[str, ...]]]]:
-    index: dict[str, list[tuple[str, int, tuple[str, ...]]]] = {}
+def _as_tree() -> Document:
+    """Arrange the paths as nested keys, whose leaves are a count's name and the rank of that path."""
+    tree: Document = {}
     for count, names in _NAMES.items():
-        for rank, path in enumerate(_paths(names)):
-            index.setdefault(path[0], []).append((count, rank, path[1:]))
-    return index
+        for rank, (*steps, last) in enumerate(_paths(names)):
+            reduce(lambda branch, step: branch.setdefault(step, {}), steps, tree)[last] = (count, rank)
+    return tree
 
 
-_BY_FIRST_KEY = _by_first_key()
+_TREE = _as_tree()
 
 
 def find_usage(document: Document) -> Document | None:
     """Return the usage object of a whole reply or of a stream's event, wherever the provider put it."""
-    for first, *steps in _PLACES:
-        if first in document and (found := as_dict(_follow(document[first], steps))):
+    for key, inner in _PLACES:
+        if key in document and (
+            found := as_dict(as_dict(document[key]).get(inner) if inner else document[key])
+        ):
             return found
     return next(filter(None, (as_dict(c.get("usage")) for c in objects_in(document.get("choices")))), None)
 
@@ -107,7 +113,7 @@ def find_usage(document: Document) -> Document | None:
 def read_usage(reply: Document) -> Usage | None:
     """Read the usage of a whole reply, with the billable tool calls that Responses lists in `output`."""
     usage = normalise_usage(find_usage(reply))
-    if usage is not None:
+    if usage is not None and "output" in reply:
         used = [_TOOL_COUNTS.get(as_text(item.get("type"))) for item in objects_in(reply.get("output"))]
         for count in set(filter(None, used)):
             setattr(usage, count, getattr(usage, count) or used.count(count))
@@ -117,10 +123,13 @@ def read_usage(reply: Document) -> Usage | None:
 def normalise_usage(reported: object) -> Usage | None:
     """Read a usage object. The result is None if it lacks the input or the output count; 0 is a count."""
     raw = as_dict(reported)
-    counts = _counts_in(raw)
+    counts: dict[str, int] = {}
+    _collect(raw, _TREE, counts, {})
     if "input" not in counts or not counts.keys() & {"output", "total", "thoughts"}:
         return None
     usage = _reconciled(raw, counts)
+    if raw.keys().isdisjoint(("iterations", "speed", "service_tier", "inference_geo")):
+        return usage
     # Anthropic leaves the calls that compact a conversation out of its totals.
     for step in objects_in(raw.get("iterations")):
         if step.get("type") == "compaction" and (extra := normalise_usage(step | {"iterations": None})):
@@ -193,25 +202,22 @@ def _at_most(part: int | None, whole: int) -> int | None:
     return part and min(part, whole)
 
 
-def _counts_in(raw: Document) -> dict[str, int]:
-    counts: dict[str, int] = {}
-    ranks: dict[str, int] = {}
-    for key, value in raw.items():
-        for name, rank, steps in _BY_FIRST_KEY.get(key, ()) if value is not None else ():
-            found = _follow(value, steps) if steps else value
-            if found is not None and rank < ranks.get(name, rank + 1):
-                count = as_count(found)
-                if count is not None:
-                    counts[name], ranks[name] = count, rank
-    return counts
+def _collect(given: Document, names: Document, counts: dict[str, int], ranks: dict[str, int]) -> None:
+    for key, value in given.items():
+        if value is None or (known := names.get(key)) is None:
+            continue
+        if type(known) is dict:
+            _collect(value if type(value) is dict else _by_label(value), known, counts, ranks)
+            continue
+        name, rank = known
+        count = value if type(value) is int and 0 <= value < 2**31 else as_count(value)
+        if count is not None and (name not in ranks or rank < ranks[name]):
+            counts[name], ranks[name] = count, rank
 
 
-def _follow(value: object, steps: Iterable[str]) -> object:
-    for step in steps:
-        if isinstance(value, dict):
-            value = value.get(step)
-        else:
-            # Gemini and Bedrock give a breakdown as a list of labelled counts.
-            entry = next((e for e in objects_in(value) if step in (e.get("modality"), e.get("ttl"))), {})
-            value = entry.get("tokenCount", entry.get("inputTokens"))
-    return value
+def _by_label(entries: object) -> Document:
+    """Gemini and Bedrock give a breakdown as a list of labelled counts."""
+    return {
+        as_text(entry.get("modality", entry.get("ttl"))): entry.get("tokenCount", entry.get("inputTokens"))
+        for entry in objects_in(entries)
+    }
