@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from models.decision.figures.invoice import reconcile
+from models.decision.figures.unmatched import unmatched_caution
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.sweep_match import is_sweep_of
 from models.decision.options.workload import Workload
@@ -33,6 +34,7 @@ def cautions(
 ) -> tuple[Caution, ...]:
     found = [
         *_of_ledger(workload),
+        *unmatched_caution(workload.evidence.spend),
         *(each for arm in workload.scenario.candidates for each in _of_pairs(workload, arm, judges.get(arm))),
         *(
             each

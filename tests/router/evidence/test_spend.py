@@ -40,6 +40,10 @@ def test_unmatched_spend_is_shown_by_model(tmp_path):
     decision = world.verdict()
     found = [(each.model, each.requests, each.usd) for each in decision.spend.unmatched]
     assert found == [("gpt-4o", 2, 5), ("gpt-4o-mini", 1, pytest.approx(0.15)), ("own", 1, None)]
+    [warning] = [each.text for each in decision.warnings if each.code == "unmatched"]
+    assert (
+        "gpt-4o (2 requests, $5.00), gpt-4o-mini (1 request, $0.15), own (1 request, cost unknown)" in warning
+    )
 
 
 def test_a_retry_that_a_gateway_reports_later_replaces_the_failure(tmp_path):
