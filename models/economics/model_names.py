@@ -12,6 +12,6 @@ def undated(name: str) -> str:
     return _BUILD.sub("", name.lower())
 
 
-def model_key(name: str) -> str:
-    """Return the name without its build, or the region and version that Bedrock's ids add."""
+def bedrock_model(name: str) -> str:
+    """Return the model that a Bedrock id names, without its region, build and version."""
     return undated(_BEDROCK_VERSION.sub("", _BEDROCK_ROUTE.sub("", name.lower())))

@@ -6,13 +6,14 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from models.economics.listed_rates import price_of
-from models.economics.model_names import model_key, undated
+from models.economics.model_names import bedrock_model, undated
 from models.economics.price import Price
 from models.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+_FINE_TUNE = re.compile(r"^(ft:[^:]+):.*")
 _HOSTING_WORDS = {"meta", "turbo", "versatile", "fast", "fp8"}
 _OWN_PRICE = "Or give the price yourself: price = { input = ..., output = ... }, in USD per million tokens."
 
@@ -119,9 +120,10 @@ def _model(provider: "Provider", name: str) -> "ModelInfo | None":
     """Find a model by its exact name. The library matches loosely, and would price a typo as another
     model."""
     found = provider.find_model(name.lower(), all_providers=_providers())
-    if found is None:
-        return None
-    return found if model_key(name) in map(model_key, _names(found)) else None
+    key = bedrock_model if provider.id == "aws" else undated
+    if found and key(_FINE_TUNE.sub(r"\1", name)) in map(key, _names(found)):
+        return found
+    return next((each for each in provider.models if each.id.lower() == name.lower()), None)
 
 
 def _names(model: "ModelInfo") -> list[str]:

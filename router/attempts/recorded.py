@@ -29,7 +29,7 @@ class RecordedReply:
         else:
             attempt.settle(task, self.reply, price, estimate=self.has_text)
         if self.cost_usd is not None:
-            row.cost_usd = self.cost_usd
+            row.cost_usd, row.cost_low_usd, row.cost_high_usd = self.cost_usd, None, None
         if self.latency_ms is not None and self.ttft_ms is not None and self.latency_ms >= self.ttft_ms:
             attempt.time_tokens(task, self.latency_ms - self.ttft_ms)
         return attempt

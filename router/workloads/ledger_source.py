@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from models.economics.billed_usage import COUNTS, tier_named
 from models.errors import InputError
 from models.text import tag_name
 from router.ledger.reader import open_ledger
@@ -18,7 +19,7 @@ from router.workloads.entry import Entry, logged_entry
 from router.workloads.logged_call import LoggedCall
 from router.workloads.workload_file import WorkloadFile
 
-_TASKS = """
+_TASKS = f"""
     WITH served AS (
         SELECT * FROM attempts WHERE role = 'served' AND final
         QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY started_at DESC) = 1
@@ -26,8 +27,9 @@ _TASKS = """
     SELECT task.task_id, task.api, task.origin, task.tags, task.cluster_id,
         epoch(task.started_at) AS started_at,
         served.outcome, served.error, served.excuse, served.http_status, served.finish_reason,
-        served.input_tokens, served.cached_input_tokens, served.cache_write_tokens, served.output_tokens,
-        served.reasoning_tokens, served.usage_source, served.ttft_ms, served.latency_ms, served.emulated,
+        {", ".join(f"served.{name}" for name in COUNTS)},
+        served.billing_tier, served.service_tier, served.region,
+        served.usage_source, served.ttft_ms, served.latency_ms, served.emulated,
         json_extract_string(configs.settings_json, '/endpoints/' || served.endpoint || '/model') AS model,
         served.attempt_id
     FROM tasks AS task
@@ -97,15 +99,12 @@ def _entry(task: dict[str, Any]) -> Entry:
 def _reply(task: dict[str, Any]) -> Reply:
     usage = None
     if task["input_tokens"] is not None and task["output_tokens"] is not None:
-        counts = (
-            "input_tokens",
-            "output_tokens",
-            "cached_input_tokens",
-            "cache_write_tokens",
-            "reasoning_tokens",
-        )
         estimated = task["usage_source"] != "reported" or bool(task["emulated"])
-        usage = Usage(**{name: task[name] for name in counts}, estimated=estimated)
+        usage = Usage(**{name: task[name] for name in COUNTS}, estimated=estimated)
+        usage.billing_tier, usage.region = (
+            tier_named(task["billing_tier"] or task["service_tier"]),
+            task["region"],
+        )
     return Reply(
         answer=task["answer"] or "",
         tool_calls=read_tool_calls(json.loads(task["tool_calls_json"] or "null")),

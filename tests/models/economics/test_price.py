@@ -66,6 +66,7 @@ def test_batch_and_negotiated_terms_lower_a_listed_price():
     ("provider", "model", "batch", "message"),
     [
         ("anthropic", "claude-sonnet-4-5x", False, "Did you mean 'claude-sonnet-4-5'"),
+        ("deepseek", "deepseek-chat-v9", False, "lists no price"),
         ("opnai", "gpt-4o", False, "Did you mean 'openai'"),
         ("openai", LLAMA, False, "give the price yourself"),
         ("cerebras", "llama-3.3-70b", True, "no batch price"),
@@ -129,6 +130,10 @@ def test_a_pinned_region_and_fast_mode_multiply_the_tokens_but_not_the_searches(
 )
 def test_a_regional_id_has_its_regions_price(model, input_rate):
     assert listed_price("aws", model, TODAY).input == input_rate
+
+
+def test_a_fine_tuned_model_has_the_price_of_its_kind():
+    assert listed_price("openai", "ft:gpt-4o-mini-2024-07-18:acme::abc", TODAY).input == 0.3
 
 
 def test_a_change_that_has_come_is_todays_price_and_earlier_calls_keep_the_old_one():
