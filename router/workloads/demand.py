@@ -12,7 +12,7 @@ from models.evidence.experiment import Length, Traffic
 from router.workloads.arrival_bins import BIN_S, WEEK_S, ArrivalBins
 from router.workloads.entry import Entry
 from router.workloads.lengths import LengthSample
-from router.workloads.workload_file import read_workload
+from router.workloads.workload_file import WorkloadFile, read_workload
 
 _DECLARE = "or declare demand.requests_per_day instead"
 
@@ -29,8 +29,13 @@ def read_traffic(path: Path) -> Traffic:
 
 @lru_cache(8)
 def _read_traffic(path: Path, _modified_ns: int, _size: int) -> Traffic:
+    return traffic_in(path, read_workload(path))
+
+
+def traffic_in(path: Path, workload: WorkloadFile) -> Traffic:
+    """Read the traffic of a file that has been opened, perhaps with the user's names for its columns."""
     seen = _SeenArrivals()
-    for entry in read_workload(path).entries():
+    for entry in workload.entries():
         if entry.skipped or (entry.request and entry.request.unmirrorable):
             continue
         if entry.at_s is None:

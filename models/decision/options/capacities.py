@@ -1,13 +1,16 @@
 """Find each deployment's capacity from its sweep, or else from the serving model."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from models.decision.options.faults import fault_of
 from models.decision.options.sweep_match import SweepMatch, is_sweep_of, mean_lengths
 from models.decision.options.workload import Workload
+from models.economics.arrivals import Tokens
 from models.economics.case import Supply, supply_of
 from models.economics.price import unix_time
+from models.evidence.experiment import Length
 from models.evidence.sweep import SweepResult
 from models.evidence.tolerances import CACHED_SHARE_WITHIN
 from models.interval import Interval
@@ -93,7 +96,7 @@ def _modelled(workload: Workload, name: str, arm: str) -> DeploymentCapacity:
         ),
         source="the serving model"
         + (f", extrapolated: {found.extrapolated[0]}" if found.extrapolated else ""),
-        attainment=_attainment(curve, found.requests_per_s, workload.slo),
+        attainment=attainment_curve(curve, found.requests_per_s, workload.slo),
     )
 
 
@@ -105,9 +108,12 @@ def _fitness(match: SweepMatch) -> tuple[float, ...]:
 def traffic_mix(workload: Workload, arm: str) -> RequestLengths | None:
     """Return the traffic's lengths as this arm would read and write them, or None if they are unknown."""
     tokens = workload.tokens_of(arm)
-    if tokens is None:
-        return None
-    sample = [(each.input_tokens, each.output_tokens) for each in workload.lengths_of(arm)]
+    return None if tokens is None else mix_like(workload.lengths_of(arm), tokens)
+
+
+def mix_like(lengths: Iterable[Length], tokens: Tokens) -> RequestLengths:
+    """Scale a sample of lengths to the means and the cached share of `tokens`, which is one request."""
+    sample = [(each.input_tokens, each.output_tokens) for each in lengths]
     mix = RequestLengths.of(sorted(sample) or [(1, 1)], round(min(1, tokens.cached / tokens.input), 2))
     return _scaled(mix, tokens.input, tokens.output)
 
@@ -122,9 +128,10 @@ def _scaled(mix: RequestLengths, input_tokens: float, output_tokens: float) -> R
     )
 
 
-def _attainment(
+def attainment_curve(
     curve: list[tuple[float, float]], rate: float, slo: Slo | None
 ) -> tuple[tuple[float, float], ...]:
+    """Turn attainment by rate into attainment by share of the capacity `rate`."""
     if slo is None or not slo.has_limits:
         return ((1.0, 1.0),)
     lighter = [(each / rate, max(slo.attainment, met)) for each, met in sorted(curve) if each < rate]
@@ -163,7 +170,7 @@ def _with_sweep(capacity: DeploymentCapacity) -> DeploymentCapacity:
         basis=basis,
         source=source,
         swept_at=sweep.measured_at,
-        attainment=_attainment(curve, sweep.requests_per_s, slo),
+        attainment=attainment_curve(curve, sweep.requests_per_s, slo),
     )
 
 
