@@ -1,6 +1,7 @@
 """Numbers and phrases for sentences. Every number that is shown is written by `about`."""
 
 import math
+from collections.abc import Sequence
 
 from models.interval import Interval
 
@@ -73,3 +74,9 @@ def percent(share: float) -> str:
     if 0 < share < 0.005 or 0.995 <= share < 1:
         return "under 1%" if share < 0.5 else "over 99%"
     return f"{share:.0%}"
+
+
+def listed(items: Sequence[str], joint: str = "and") -> str:
+    """Join items as in "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} {joint} {last}" if others else last

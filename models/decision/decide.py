@@ -3,6 +3,7 @@
 import datetime
 from collections import Counter
 
+from models.decision.fabrics.frontiers import system_frontiers
 from models.decision.fabrics.proof import fabric_proofs
 from models.decision.fabrics.worth import fabric_worth
 from models.decision.figures.arms import describe_arms
@@ -89,6 +90,9 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         scenarios=standard_scenarios(own) if own else (),
         deployments=tuple(map(deployment_figures, deployments)),
         fabric_worth=worths,
+        frontiers=system_frontiers(
+            workload, deployments, own.capacity.name if own and own.capacity else None
+        ),
         fabrics=fabric_proofs(
             workload, deployments, api_first=answer.verdict == "not_justified" and not best
         ),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from models.catalogue.catalogue import Catalogue
@@ -14,15 +13,21 @@ from models.economics.cash import cash_committed_usd
 from models.economics.costing import Costing, cost_case
 from models.economics.costs import Quote, Tenure
 from models.frozen import Frozen
-from models.serving.capacity.estimate import estimate_rate
 from models.serving.deployment import Deployment
 from models.serving.engine.replica import Replica
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-from models.serving.studies.best_layout import AS_GOOD, layouts
+from models.serving.studies.layout_search import (
+    AS_GOOD,
+    USUAL_MAX_GPUS,
+    USUAL_MAX_POOLED_GPUS,
+    RatedLayout,
+    like_of,
+    limits_of,
+    rated_layouts,
+)
 from models.wording import about, dollars
 
-_MOST_REPLICA_GPUS = 16
 _HIGHEST_PRICE_FACTOR = 1000
 _FABRICS = ("PCIe", "point-to-point links", "a switched fabric", "a rack-scale fabric")
 """From the plainest to the dearest."""
@@ -76,27 +81,24 @@ class QuotedFleet(NamedTuple):
         return self.costing.case
 
 
-@lru_cache(maxsize=1024)
-def _rate(replica: Replica, mix: RequestLengths, slo: Slo | None) -> float:
-    return estimate_rate(replica, mix, slo)
-
-
 def layout_for_quote(
     base: Deployment, quote: Quote, catalogue: Catalogue, mix: RequestLengths, slo: Slo | None
 ) -> Replica | None:
     """Find, by formula, the layout of `base` that serves most on the quoted hardware. None if none fits."""
 
-    def per_node(replica: Replica) -> float:
-        rate = _rate(replica, mix, slo)
-        return rate * (quote.slice_gpus // replica.gpus) if quote.slice_gpus else replica.per_node(rate)
+    def per_node(rated: RatedLayout) -> float:
+        replicas = quote.slice_gpus and quote.slice_gpus // rated.replica.gpus
+        return rated.requests_per_s * replicas if replicas else rated.per_node
 
-    most_gpus = min(_MOST_REPLICA_GPUS, quote.slice_gpus or _MOST_REPLICA_GPUS)
-    fitting = [
-        each for each in layouts(base, catalogue, most_gpus) if each.nodes <= (quote.quantity or math.inf)
-    ]
+    like = like_of(base, catalogue)
+    # Without a quantity, a replica of many nodes would commit to more than was asked about.
+    offered = quote.slice_gpus or max(USUAL_MAX_GPUS, like.system.gpus_per_node * (quote.quantity or 1))
+    most_gpus = min(offered, USUAL_MAX_POOLED_GPUS if like.model.experts else USUAL_MAX_GPUS)
+    rated = rated_layouts(like, limits_of(base, most_gpus), mix, slo or Slo())
+    fitting = [each for each in rated if each.replica.nodes <= (quote.quantity or math.inf)]
     most = max(map(per_node, fitting), default=0)
-    close = (each for each in fitting if per_node(each) >= AS_GOOD * most)
-    return min(close, key=lambda each: (each.gpus, -per_node(each)), default=None)
+    close = [each for each in fitting if per_node(each) >= AS_GOOD * most]
+    return min(close, key=lambda each: (each.replica.gpus, -per_node(each))).replica if close else None
 
 
 def rank_quotes(fleets: Iterable[QuotedFleet], rivals: Mapping[str, float]) -> tuple[QuoteRow, ...]:

@@ -12,7 +12,7 @@ from models.interval import Interval
 from models.planner.finalists import Finalist
 from models.planner.plan import Choice, Host, PlannedFleet
 from models.planner.question import PlanQuestion
-from models.planner.vllm import vllm_commands
+from models.serving.studies.engine_commands import engine_commands
 
 
 def api_choice(question: PlanQuestion) -> Choice:
@@ -74,7 +74,7 @@ def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOptio
             price_date=offer.date,
             cash_committed_usd=cash_committed_usd(costing),
             payback_months=payback_month(cash_flows(costing)) if offer.tenure == "owned" else None,
-            vllm_commands=vllm_commands(capacity.replica, question.released_dtype),
+            vllm_commands=engine_commands(capacity.replica),
         ),
     )
 

@@ -23,6 +23,7 @@ from models.serving.capacity.search import capacity
 from models.serving.deployment import Deployment, Dtype, KvDtype
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
+from models.serving.studies.layout_search import SearchLimits
 from models.statistics.sums import PairSums
 
 API, TRIAL = "api", "trial"
@@ -53,7 +54,7 @@ class PlanQuestion:
     kv_dtype: KvDtype = "bf16"
     systems: tuple[str, ...] = ()
     """The systems to try. Empty means the whole catalogue."""
-    max_gpus: int = 16
+    limits: SearchLimits = field(default_factory=SearchLimits)
 
     @property
     def released_dtype(self) -> Dtype:

@@ -11,13 +11,11 @@ from models.economics.costing import Costing, cost_case
 from models.economics.offers import offers_for
 from models.frozen import Frozen
 from models.planner.question import PlanQuestion
-from models.serving.capacity.estimate import estimate_rate
 from models.serving.capacity.uncertainty import extrapolations
 from models.serving.deployment import Deployment, Dtype
 from models.serving.engine.precision import BYTES
 from models.serving.engine.replica import Replica
-from models.serving.slo import Slo
-from models.serving.studies.best_layout import AS_GOOD, layouts
+from models.serving.studies.layout_search import AS_GOOD, USUAL_MAX_GPUS, LayoutSearch, RatedLayout, search_of
 
 
 def dtypes_on(gpu: Gpu, question: PlanQuestion) -> tuple[Dtype, ...]:
@@ -97,11 +95,12 @@ def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> N
         if exclusion not in found.exclusions:
             found.exclusions.append(exclusion)
 
-    replicas = list(layouts(base, question.catalogue, question.max_gpus))
-    found.layouts += len(replicas)
-    promising = list(_promising(question, replicas))
+    search = search_of(base, question.catalogue, question.limits)
+    rated = search.rated(question.mix, question.slo)
+    found.layouts += len(search.layouts) + sum(bool(each.replica.deployment.prefill) for each in rated)
+    promising = list(_promising(rated))
     if not promising:
-        exclude(*_why_not(question, replicas))
+        exclude(*_why_not(question, search))
     for replica, rate in promising:
         offers, unpriced = offers_for(replica, question.catalogue, question.costs)
         for reason in unpriced:
@@ -118,44 +117,31 @@ def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> N
             found.screened_layouts.append(ScreenedLayout(replica, rate, cheapest, _doubts(question, replica)))
 
 
-def _promising(question: PlanQuestion, replicas: list[Replica]) -> Iterator[tuple[Replica, float]]:
+def _promising(rated: list[RatedLayout]) -> Iterator[RatedLayout]:
     """Yield the two best layouts per GPU for each number of nodes, unless fewer nodes do as well."""
-
-    def per_node(pair: tuple[Replica, float]) -> float:
-        return pair[0].per_node(pair[1])
-
     to_beat = 0.0
-    for nodes in sorted({replica.nodes for replica in replicas}):
-        rated = _leading(question, [each for each in replicas if each.nodes == nodes], to_beat)
-        ranked = sorted(rated, key=per_node, reverse=True)
-        if ranked and (most := per_node(ranked[0])) * AS_GOOD > to_beat:
+    for nodes in sorted({each.replica.nodes for each in rated}):
+        ranked = sorted(
+            (each for each in rated if each.replica.nodes == nodes and each.requests_per_s),
+            key=lambda each: -each.per_node,
+        )
+        if ranked and (most := ranked[0].per_node) * AS_GOOD > to_beat:
             first = min(
-                (each for each in ranked if per_node(each) >= AS_GOOD * most), key=lambda e: e[0].gpus
+                (each for each in ranked if each.per_node >= AS_GOOD * most),
+                key=lambda each: each.replica.gpus,
             )
             yield first
             yield from [each for each in ranked if each is not first][:1]
             to_beat = most
 
 
-def _leading(question: PlanQuestion, replicas: list[Replica], to_beat: float) -> list[tuple[Replica, float]]:
-    """Estimate the leading layouts' rates at the SLO. Saturation is a cheap upper bound that rules out the
-    rest."""
-    unlimited = Slo(attainment=question.slo.attainment)
-    ceilings = [replica.per_node(estimate_rate(replica, question.mix, unlimited)) for replica in replicas]
-    rates: dict[int, float] = {}
-    best = second = 0.0
-    for index in sorted(range(len(replicas)), key=lambda index: -ceilings[index]):
-        if ceilings[index] < min(second, best * AS_GOOD) or max(best, ceilings[index]) * AS_GOOD <= to_beat:
-            break
-        rates[index] = estimate_rate(replicas[index], question.mix, question.slo)
-        best, second, _ = sorted((best, second, replicas[index].per_node(rates[index])), reverse=True)
-    return [(replicas[index], rates[index]) for index in sorted(rates) if rates[index]]
-
-
-def _why_not(question: PlanQuestion, replicas: list[Replica]) -> tuple[Cause, str]:
-    if not replicas:
-        return "memory", f"The weights do not fit on {question.max_gpus} GPUs or fewer."
-    room = max(replica.max_request_tokens for replica in replicas)
+def _why_not(question: PlanQuestion, search: LayoutSearch) -> tuple[Cause, str]:
+    if not search.layouts:
+        return (
+            "memory",
+            f"The weights do not fit on {question.limits.max_gpus or USUAL_MAX_GPUS} GPUs or fewer.",
+        )
+    room = max(replica.max_request_tokens for replica in search.layouts)
     fitting = question.mix.within(room)
     if fitting is None or len(fitting.requests) < question.slo.attainment * len(question.mix.requests):
         return "length", f"Requests overrun the largest KV cache, of {room:,} tokens."

@@ -19,7 +19,7 @@ _CREDIT = "# Written by scripts/calibrate. docs/model-accuracy.md names the meas
 @click.option("--write", is_flag=True, help="Replace the files in configs/fitted.")
 @click.option("--quick", is_flag=True, help="Hold out folds only, not GPU families and sources as well.")
 def calibrate(data: Path, write: bool, quick: bool) -> None:
-    """DATA holds collectives.csv, serving/measurements.csv and serving/fabric_studies.csv."""
+    """DATA holds collectives.csv, and serving/{measurements,measurements_2026,fabric_studies}.csv."""
     try:
         sweeps, rows = collective_fit.read_sweeps(data), read_rows(data)
     except BreakevenError as error:
@@ -43,6 +43,7 @@ def calibrate(data: Path, write: bool, quick: bool) -> None:
     printed = (
         tables.by_selection(rows, by_fold),
         tables.by_condition(rows, predictions),
+        tables.range_coverage(rows, by_fold),
         tables.collectives(sweeps, constants),
     )
     click.echo("\n\n".join(printed))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.serving.capacity.uncertainty import error_class
+from models.serving.capacity.uncertainty import Metric, error_class, spread
 from scripts.calibration.serving_rows import METRICS, Row
 from scripts.calibration.solve import Array
 
@@ -21,7 +21,13 @@ SELECTIONS: dict[str, Callable[[Row], bool]] = {
     "core, several GPUs on PCIe": lambda row: row.core and str(row.case.fabric).startswith("pcie"),
     "fabric studies, several GPUs": lambda row: row.workload and not row.flagged and row.case.gpus != 1,
     "static batches of 2024": lambda row: row.case.load == "static_batch" and not row.flagged,
-    "across nodes (mostly flagged)": lambda row: row.replica.nodes > 1,
+    "across nodes (mostly flagged)": lambda row: row.replica.nodes > 1 and not row.recent,
+    "2026": lambda row: row.recent,
+    "2026, one pool": lambda row: row.recent and not row.replica.pools,
+    "2026, two pools": lambda row: row.recent and bool(row.replica.pools),
+    "2026, speculation": lambda row: row.recent and row.replica.deployment.draft_tokens > 0,
+    "2026, a worker across nodes": lambda row: row.recent and row.replica.decode_worker.nodes > 1,
+    "2026, not DeepSeek R1": lambda row: row.recent and "R1" not in row.case.model,
 }
 
 
@@ -82,6 +88,22 @@ def ranges(rows: Sequence[Row], held_out: Array) -> dict[str, dict[str, list[flo
         }
         for name in sorted(set(classes))
     }
+
+
+class Coverage(NamedTuple):
+    share: float
+    """The share of measurements that lie in their stated range."""
+    median_width: float
+    """The median of the ranges' top over their bottom."""
+
+
+def coverage(rows: Sequence[Row], held_out: Array, selection: str, metric: Metric) -> Coverage:
+    """How the shipped ranges hold on held-out predictions."""
+    chosen = SELECTIONS[selection]
+    actual = 1 / ratios_of(rows, held_out, chosen)[:, list(METRICS).index(metric)]
+    low, high = np.array([spread(row.replica, metric) for row in rows if chosen(row)])[~np.isnan(actual)].T
+    actual = actual[~np.isnan(actual)]
+    return Coverage(float(np.mean((low <= actual) & (actual <= high))), float(np.median(high / low)))
 
 
 def _range(own: Array, pooled: Array) -> list[float]:

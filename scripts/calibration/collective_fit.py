@@ -14,7 +14,7 @@ from models.fabric.wiring.curve import Collective, MeasuredCurve
 from models.fabric.wiring.interconnect import Interconnect, Placement, interconnect_of
 from router.files.records import read_records
 from scripts.calibration.bounds import BOUNDS, FROM_COLLECTIVES
-from scripts.calibration.solve import Array, robust, solve
+from scripts.calibration.solve import Array, Errors, solve
 
 _SMALLEST_BYTES = 512
 _COLLECTIVES = {"alltoall": "all_to_all", "sendrecv": "point_to_point"}
@@ -127,6 +127,6 @@ def fit(sweeps: Sequence[Sweep]) -> dict[str, float]:
     inside_nodes = [sweep for sweep in sweeps if sweep.kind not in (None, "network")]
     starts = {name: bound.start for name, bound in BOUNDS.items()}
     fitted = solve(
-        lambda each: robust(np.log(formula_ratios(inside_nodes, each)), 0.25), FROM_COLLECTIVES, starts
+        Errors(lambda each: np.log(formula_ratios(inside_nodes, each)), 0.25), FROM_COLLECTIVES, starts
     )
     return {name: fitted[name] for name in FROM_COLLECTIVES}

@@ -8,38 +8,45 @@ import numpy as np
 from models.fabric.wiring.collectives import Constants
 from scripts.calibration.bounds import FROM_SERVING
 from scripts.calibration.serving_rows import METRICS, Row, Table
-from scripts.calibration.solve import Array, robust, solve
+from scripts.calibration.solve import Array, Errors, solve
 
 _SCALES = np.array([0.15, 0.15, 0.35])
 """The log error, for each of METRICS, past which a row counts as odd."""
 _EARLY_WEIGHT = 0.3
 """Nobody will deploy the engines of the static batches, so they have less say."""
+_RECENT_WEIGHTS = (0.5, 0.5, 0.15)
+"""Recent rows differ more between reruns. Their TTFT mostly tells how the client started, not the engine."""
 
 
-def fit(rows: Sequence[Row], collective_constants: Constants) -> dict[str, float]:
+def fit(
+    rows: Sequence[Row], collective_constants: Constants, near: Constants | None = None
+) -> dict[str, float]:
     rows = [row for row in rows if not row.flagged]
     table, measured = Table(rows), np.array([row.measured for row in rows])
     known = ~np.isnan(measured)
-    weights = np.sqrt(_weights(rows))[:, None]
-
-    def residuals(constants: Constants) -> Array:
-        errors = np.log(np.maximum(table.predicted(constants), 1e-9) / measured)
-        result: Array = (robust(errors, _SCALES) * weights)[known]
-        return result
-
-    return solve(residuals, FROM_SERVING, collective_constants)
+    errors = Errors(
+        lambda constants: np.log(np.maximum(table.predicted(constants), 1e-9) / measured)[known],
+        np.broadcast_to(_SCALES, known.shape)[known],
+        _weights(rows)[known],
+    )
+    return solve(errors, FROM_SERVING, collective_constants, near)
 
 
-def held_out(rows: Sequence[Row], collective_constants: Constants, part: Callable[[Row], Hashable]) -> Array:
+def held_out(
+    rows: Sequence[Row],
+    collective_constants: Constants,
+    part: Callable[[Row], Hashable],
+    near: Constants | None = None,
+) -> Array:
     """Predict each row from a fit that saw no row of its part."""
-    predicted = np.empty((len(rows), len(METRICS)))
+    table, predicted = Table(rows), np.empty((len(rows), len(METRICS)))
     parts = [part(row) for row in rows]
     for left_out in dict.fromkeys(parts):
         inside = np.array([each == left_out for each in parts])
         constants = fit(
-            [row for row, hidden in zip(rows, inside, strict=True) if not hidden], collective_constants
+            [row for row, hidden in zip(rows, inside, strict=True) if not hidden], collective_constants, near
         )
-        predicted[inside] = Table(rows).predicted(constants)[inside]
+        predicted[inside] = table.predicted(constants)[inside]
     return predicted
 
 
@@ -48,5 +55,6 @@ def _weights(rows: Sequence[Row]) -> Array:
     sweeps = Counter((row.replica, row.source) for row in rows)
     weights = np.array([sweeps[row.replica, row.source] ** -0.3 for row in rows])
     weights *= [_EARLY_WEIGHT if row.case.load == "static_batch" else 1 for row in rows]
-    result: Array = weights / weights.mean()
+    by_metric = [_RECENT_WEIGHTS if row.recent else (1, 1, 1) for row in rows]
+    result: Array = (weights / weights.mean())[:, None] * by_metric
     return result

@@ -1,27 +1,30 @@
 """Published serving measurements, laid out so that the product's formulas run on all of them at once."""
 
 import zlib
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from models.catalogue.catalogue import load_catalogue
+from models.catalogue.catalogue import Catalogue, load_catalogue
 from models.fabric.wiring.collectives import Constants
+from models.serving.engine.pools import Pools
 from models.serving.engine.replica import Replica
 from models.serving.engine.shard import shard_of
 from models.serving.engine.step import StepModel
 from models.serving.engine.tuning import tuning_of
-from models.serving.studies.benchmark import closed_loop, static_batch
-from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of
+from models.serving.studies.benchmark import closed_loop, pooled_loop, static_batch
+from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of, replicas_in
 from router.files.record import Record
 from router.files.serving_cases import case_of, case_records
 from scripts.calibration.solve import Array
 
 METRICS = {"throughput": "output_tok_s_total", "tpot": "tpot_ms", "ttft": "ttft_ms"}
 FOLDS = (1, 2, 3, 4)
+_SHORT_PROMPT_TOKENS = 2500
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Row:
     source: str
     workload: bool
     """Whether it comes from fabric_studies.csv."""
+    recent: bool
+    """Whether it comes from measurements_2026.csv."""
     flagged: bool
     fold: int
     measured: tuple[float, ...]
@@ -39,7 +44,7 @@ class Row:
     @property
     def core(self) -> bool:
         """Whether it is an unflagged row of the main table, other than the static batches of 2024."""
-        return not (self.workload or self.flagged or self.case.load == "static_batch")
+        return not (self.workload or self.recent or self.flagged or self.case.load == "static_batch")
 
 
 def read_rows(data: Path) -> list[Row]:
@@ -52,8 +57,33 @@ def read_rows(data: Path) -> list[Row]:
             measured = tuple(record.number(column) or np.nan for column in METRICS.values())
             workload, flagged = name != "measurements.csv", bool(record.text("flag"))
             fold = _fold(record, case, replica, folds)
-            rows.append(Row(case, replica, record.text("source") or "", workload, flagged, fold, measured))
-    return rows
+            rows.append(
+                Row(case, replica, record.text("source") or "", workload, False, flagged, fold, measured)
+            )
+    return rows + _recent_rows(data, catalogue)
+
+
+def _recent_rows(data: Path, catalogue: Catalogue) -> list[Row]:
+    """Closed loops of a known layout. A fold holds whole groups of model, GPU, precision and prompt."""
+    rows, groups = [], []
+    for record in case_records(data / "serving" / "measurements_2026.csv"):
+        if record.text("load") == "closed_loop" and record.text("flag") in (None, "", "layout_joined"):
+            case = case_of(record)
+            replica = replica_of(case, catalogue)
+            throughput, tpot, ttft = (record.number(column) or np.nan for column in METRICS.values())
+            # Some sources give only the median time per token, which is close to the mean.
+            measured = (
+                throughput,
+                (record.number("tpot_median_ms") or np.nan) if np.isnan(tpot) else tpot,
+                ttft,
+            )
+            rows.append(Row(case, replica, record.text("source") or "", False, True, False, 0, measured))
+            groups.append(
+                f"{case.model} {case.gpu} {case.weight_dtype} {case.input_tokens > _SHORT_PROMPT_TOKENS}"
+            )
+    by_size = [group for group, _ in Counter(groups).most_common()]
+    folds = {group: FOLDS[rank % len(FOLDS)] for rank, group in enumerate(by_size)}
+    return [replace(row, fold=folds[group]) for row, group in zip(rows, groups, strict=True)]
 
 
 def _fold(record: Record, case: BenchmarkSetting, replica: Replica, folds: dict[str, int]) -> int:
@@ -66,13 +96,15 @@ def _fold(record: Record, case: BenchmarkSetting, replica: Replica, folds: dict[
 
 
 class Table:
+    """Predicts all rows at once. Rows of one kind of load share each call of its formula."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
-        self._parts = []
+        kinds = ["pools" if row.replica.pools else row.case.load == "static_batch" for row in rows]
+        indices = [
+            [index for index, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)
+        ]
+        self._parts = [(chosen, _Part([rows[index] for index in chosen])) for chosen in indices]
         self._size = len(rows)
-        for static in (False, True):
-            chosen = [index for index, row in enumerate(rows) if (row.case.load == "static_batch") == static]
-            if chosen:
-                self._parts.append((chosen, _Part([rows[index] for index in chosen], static)))
 
     def predicted(self, constants: Constants) -> Array:
         """A row for each row, a column for each of METRICS."""
@@ -83,33 +115,63 @@ class Table:
 
 
 class _Part:
-    def __init__(self, rows: Sequence[Row], static: bool) -> None:
-        replicas = [row.replica for row in rows]
-        self._run = static_batch if static else closed_loop
-        self._replicas, self._replica_of_row = _distinct(replicas)
-        self._stacks, self._stack_of_row = _distinct(replica.stack for replica in replicas)
-        shards = [shard_of(each.model, each.gpu, each.deployment) for each in self._replicas]
-        self._shard = _columns(shards, self._replica_of_row)
-        self._memory = _columns([each.memory for each in self._replicas], self._replica_of_row)
-        self._load = _columns([load_of(row.case, row.replica) for row in rows], np.arange(len(rows)))
-        self._copies = np.array([row.case.replicas for row in rows])
-        self._traffic_by_constants: dict[tuple[float, ...], Any] = {}
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._replicas = [row.replica for row in rows]
+        self._static = rows[0].case.load == "static_batch"
+        self._decode = _Workers([each.decode_worker for each in self._replicas])
+        self._prefill = (
+            _Workers([each.prefill_worker for each in self._replicas]) if rows[0].replica.pools else None
+        )
+        self._load = _columns([load_of(row.case, row.replica) for row in rows], slice(None))
+        self._copies = np.array([replicas_in(row.case, row.replica.deployment) for row in rows])
+        self._pools_by_wires: dict[tuple[float, ...], Any] = {}
 
     def predicted(self, constants: Constants) -> Array:
-        tuning = _columns([tuning_of(stack, constants) for stack in self._stacks], self._stack_of_row)
-        outcome = self._run(
-            StepModel(self._shard, tuning, self._traffic(constants)), self._memory, self._load
-        )
+        model, memory = self._decode.step_model(constants), self._decode.memory
+        if self._prefill:
+            prefill_workers, decode_workers, link = self._pools(constants)
+            pools = Pools(self._prefill.step_model(constants), prefill_workers, model, decode_workers, link)
+            outcome = pooled_loop(pools, (self._prefill.memory, memory), self._load)
+        else:
+            outcome = (static_batch if self._static else closed_loop)(model, memory, self._load)
         return np.column_stack(
             [outcome.output_tokens_per_s * self._copies, outcome.tpot_s * 1e3, outcome.ttft_s * 1e3]
         )
 
-    def _traffic(self, constants: Constants) -> Any:
-        key = tuple(value for name, value in constants.items() if name.startswith(("link.", "pcie.")))
-        if key not in self._traffic_by_constants:
-            traffic = [replica.traffic(constants) for replica in self._replicas]
-            self._traffic_by_constants[key] = _columns(traffic, self._replica_of_row)
-        return self._traffic_by_constants[key]
+    def _pools(self, constants: Constants) -> Any:
+        if (key := _wires(constants)) not in self._pools_by_wires:
+            each_row = [
+                (pools.prefill_workers, pools.decode_workers, each.kv_link(constants))
+                for each in self._replicas
+                if (pools := each.pools)
+            ]
+            self._pools_by_wires[key] = [
+                _columns(column, slice(None)) for column in zip(*each_row, strict=True)
+            ]
+        return self._pools_by_wires[key]
+
+
+class _Workers:
+    """One worker for each row, as arrays."""
+
+    def __init__(self, workers: Sequence[Replica]) -> None:
+        self._workers, self._worker_of_row = _distinct(workers)
+        self._stacks, self._stack_of_row = _distinct(worker.stack for worker in workers)
+        shards = [shard_of(each.model, each.gpu, each.deployment) for each in self._workers]
+        self._shard = _columns(shards, self._worker_of_row)
+        self.memory = _columns([each.memory for each in self._workers], self._worker_of_row)
+        self._traffic_by_wires: dict[tuple[float, ...], Any] = {}
+
+    def step_model(self, constants: Constants) -> StepModel:
+        if (key := _wires(constants)) not in self._traffic_by_wires:
+            traffic = [worker.traffic(constants) for worker in self._workers]
+            self._traffic_by_wires[key] = _columns(traffic, self._worker_of_row)
+        tuning = _columns([tuning_of(stack, constants) for stack in self._stacks], self._stack_of_row)
+        return StepModel(self._shard, tuning, self._traffic_by_wires[key])
+
+
+def _wires(constants: Constants) -> tuple[float, ...]:
+    return tuple(value for name, value in constants.items() if name.startswith(("link.", "pcie.")))
 
 
 def _distinct(values: Iterable[Hashable]) -> tuple[list[Any], Any]:

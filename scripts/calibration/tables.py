@@ -1,12 +1,14 @@
 """The accuracy tables of docs/model-accuracy.md, as Markdown."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
 from models.fabric.wiring.collectives import Constants
+from models.serving.capacity.uncertainty import Metric
 from scripts.calibration import collective_fit
-from scripts.calibration.accuracy import SELECTIONS, Error, error_of, errors, layout_rankings
+from scripts.calibration.accuracy import SELECTIONS, Error, coverage, error_of, errors, layout_rankings
 from scripts.calibration.collective_fit import Sweep, curve_ratios, formula_ratios
 from scripts.calibration.serving_rows import Row
 from scripts.calibration.solve import Array
@@ -28,10 +30,31 @@ def by_condition(rows: Sequence[Row], predictions: Mapping[str, Array]) -> str:
     for name, predicted in predictions.items():
         rankings = [layout_rankings(rows, predicted, apart) for apart in (1, 1.1)]
         studies = errors(rows, predicted, "fabric studies, several GPUs")["throughput"]
-        cells = map(_cell, [*errors(rows, predicted, "core").values(), studies])
+        recent = errors(rows, predicted, "2026")
+        cells = map(
+            _cell, [*errors(rows, predicted, "core").values(), recent["throughput"], recent["tpot"], studies]
+        )
         lines.append((name, *cells, *(f"{sum(right)} of {len(right)}" for right in rankings)))
     rankings_head = ("TP against PP, pairs in order", "The same, pairs over 10% apart")
-    return _table(("Core rows", *_METRICS, "Fabric studies", *rankings_head), lines)
+    return _table(
+        (
+            "Core rows",
+            *_METRICS,
+            "2026, throughput",
+            "2026, time per token",
+            "Fabric studies",
+            *rankings_head,
+        ),
+        lines,
+    )
+
+
+def range_coverage(rows: Sequence[Row], held_out: Array) -> str:
+    lines = []
+    for name in ("core", "2026"):
+        found = (coverage(rows, held_out, name, metric) for metric in get_args(Metric))
+        lines.append((name, *(f"{share:.0%}, {width:.2f}" for share, width in found)))
+    return _table(("Rows in range, and median top over bottom", *_METRICS), lines)
 
 
 def collectives(sweeps: Sequence[Sweep], constants: Constants) -> str:

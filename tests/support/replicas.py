@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from models.catalogue.catalogue import load_catalogue
 from models.serving.deployment import Deployment
 from models.serving.engine.replica import resolve
-from models.serving.studies.best_layout import layouts
+from models.serving.studies.layout_search import SearchLimits, search_of
 
 CATALOGUE = load_catalogue()
 LLAMA_8B = "meta-llama/Llama-3.1-8B-Instruct"
 LLAMA_70B = "meta-llama/Llama-3.3-70B-Instruct"
+R1 = "deepseek-ai/DeepSeek-R1-0528"
 QWEN_MOE = "Qwen/Qwen3-235B-A22B"
 
 
@@ -21,7 +22,7 @@ def replica(model=LLAMA_70B, system="hgx-h100", dtype="fp8", **keys):
 
 @cache
 def _layouts(base):
-    return list(layouts(base, CATALOGUE, max_gpus=32))
+    return search_of(base, CATALOGUE, SearchLimits(max_gpus=32)).layouts
 
 
 any_replica = (
@@ -31,7 +32,7 @@ any_replica = (
         system=st.sampled_from(sorted(CATALOGUE.systems)),
         dtype=st.sampled_from(["bf16", "fp8", "nvfp4", "mxfp4", "int4"]),
         kv_dtype=st.sampled_from(["bf16", "fp8"]),
-        engine=st.sampled_from(["vllm", "sglang", "trtllm"]),
+        engine=st.sampled_from(["vllm", "sglang", "trtllm", "atom"]),
     )
     .map(_layouts)
     .filter(bool)

@@ -5,7 +5,8 @@ import random
 from itertools import accumulate, islice
 from types import SimpleNamespace
 
-from models.serving.engine.scheduler import ScheduledRequest, Scheduler
+from models.serving.engine.pool_scheduler import scheduler_for
+from models.serving.engine.scheduler import ScheduledRequest
 from models.serving.engine.step import intake_s
 from models.serving.lengths import RequestLengths
 from router.experiments.sweep.feed import Feed
@@ -69,7 +70,7 @@ class _VirtualLoad(SweepLoad):
 
 def _serve(replica, mix, times, draw):
     """Each request's number and timings, as it ends."""
-    scheduler, arrivals, now, sent, first_token = Scheduler(replica), enumerate(times), 0, {}, {}
+    scheduler, arrivals, now, sent, first_token = scheduler_for(replica), enumerate(times), 0, {}, {}
     arrival = next(arrivals, None)
     while arrival or not scheduler.idle:
         now = max(now, arrival[1]) if scheduler.idle else now

@@ -33,8 +33,10 @@ def command(cases: Path, config_path: Path, as_json: bool) -> None:
     """Predict throughput, TTFT and time per output token for each row of the table CASES.
 
     A row needs model, gpu, input_tokens and output_tokens. It may give fabric, engine, engine_version,
-    weight_dtype, kv_dtype, gpus, tp, pp, ep, attention_dp, concurrency, load and max_step_tokens. Other
-    columns are ignored. A row that cannot run gets a reason instead of figures. At most 100,000 rows.
+    weight_dtype, kv_dtype, gpus, tp, pp, ep, attention_dp, concurrency, load, request_rate, max_step_tokens,
+    nodes and network. For speculation it may give spec_method, draft_tokens and acceptance_length, and for
+    pools, mode and prefill_ or decode_ before each of gpus, workers, tp, dp and ep. Other columns are
+    ignored. A row that cannot run gets a reason instead of figures. At most 100,000 rows.
     """
     catalogue = load_catalogue(optional_settings(config_path).catalogue)
     answers = [_answer(record, catalogue) for record in _records(cases)]
@@ -65,7 +67,8 @@ def _answer(record: Record, catalogue: Catalogue) -> _PredictedRow:
         case = case_of(record)
     except UnmodelledError as error:
         return _PredictedRow(record.line, record.text("model") or "", Prediction(reason=str(error)))
-    setting = f"{case.model.rpartition('/')[2]}, {case.gpus or case.tp * case.pp} x {case.gpu}"
+    gpus = case.gpus or (case.prefill.gpus or 0) + (case.decode.gpus or 0) or case.tp * case.pp
+    setting = f"{case.model.rpartition('/')[2]}, {gpus} x {case.gpu}"
     return _PredictedRow(record.line, setting, predict(case, catalogue))
 
 

@@ -1,7 +1,7 @@
 """The break-even chart, with today's volume marked."""
 
 from models.decision.results.decision import Decision
-from tui.dashboard.widgets.drawing import ChartLine, ChartMark, Drawing
+from tui.terminal.drawing import ChartLine, ChartMark, Drawing
 from tui.terminal.figures import compact
 
 PER = 1000

@@ -17,10 +17,10 @@ from tui.dashboard.data import DashboardData
 from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.bars import Bar, Bars
 from tui.dashboard.widgets.chart import LineChart
-from tui.dashboard.widgets.drawing import ChartLine, Drawing
 from tui.dashboard.widgets.panel import Panel, spaced
 from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
 from tui.terminal.console import plain
+from tui.terminal.drawing import ChartLine, Drawing
 from tui.terminal.figures import UNKNOWN, compact, duration, percent, usd
 from tui.terminal.tables import figures_table
 

@@ -11,9 +11,9 @@ from router.evidence.activity import Activity, EndpointActivity, Moment
 from tui.dashboard.data import DashboardData
 from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.chart import LineChart
-from tui.dashboard.widgets.drawing import ChartLine, Drawing
 from tui.dashboard.widgets.panel import Panel
 from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
+from tui.terminal.drawing import ChartLine, Drawing
 from tui.terminal.figures import count, marked, percent, usd
 from tui.terminal.tables import labelled_lines
 

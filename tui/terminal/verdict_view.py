@@ -8,6 +8,7 @@ from models.decision.results.options import Reason
 from models.wording import clause
 from tui.terminal.console import plain
 from tui.terminal.figures import usd
+from tui.terminal.frontier_view import render_frontiers
 from tui.terminal.tables import hanging, labelled_lines
 from tui.terminal.verdict_notes import (
     findings,
@@ -41,6 +42,8 @@ def render_verdict(decision: Decision, *, everything: bool = False) -> Renderabl
     ]
     if everything and decision.sensitivity:
         parts += [sensitivity_table(decision), Text()]
+    if everything and decision.frontiers:
+        parts += [render_frontiers(decision.frontiers), Text()]
     if everything:
         parts += [inputs_table(decision), Text()]
     notes = [

@@ -1,9 +1,10 @@
 """What a fabric's failed acceptance lines cost, in capacity and in dollars a month."""
 
+import math
 from dataclasses import replace
 
 from models.decision.fabrics.job import FabricJob
-from models.economics.bill import Use, fleet_bill
+from models.decision.fabrics.node_price import likeliest_offer, node_usd_per_month
 from models.economics.case import CostedDemand, FleetCase, supply_of
 from models.economics.costing import Costing, cost_case
 from models.economics.offers import Offer, offers_for
@@ -20,15 +21,15 @@ def shortfall_of(job: FabricJob, gathered: Gathered) -> Shortfall:
     """Run the deployment as sold and as found, and price the difference."""
     sold, found = resolve(job.deployment, job.catalogue), _as_found(job, gathered)
     sold_rate = job.requests_per_s(sold)
-    runs = found.replicas_per_node and found.kv_tokens >= MIN_KV_TOKENS
+    runs = found.replicas_per_node and min(found.prefill_worker.kv_tokens, found.kv_tokens) >= MIN_KV_TOKENS
     found_rate = job.requests_per_s(found) if runs else 0.0
     per_node = sold.per_node(sold_rate)
     found_per_node = min(per_node, found.per_node(found_rate))
-    offer = _likeliest(offers_for(sold, job.catalogue, job.costs)[0])
+    offer = likeliest_offer(offers_for(sold, job.catalogue, job.costs)[0])
     lost_usd = extra_usd = None
     sentences = [_capacity_sentence(job, per_node, found_per_node)]
     if offer and per_node:
-        lost_usd = (1 - found_per_node / per_node) * _node_usd(offer)
+        lost_usd = (1 - found_per_node / per_node) * node_usd_per_month(offer)
     if offer and lost_usd:
         price = f"{offer.tenure.replace('_', ' ')}; {offer.source}"
         sentences.append(f"Of each node's price, about {dollars(lost_usd)} a month buys nothing ({price}).")
@@ -63,21 +64,9 @@ def _as_found(job: FabricJob, gathered: Gathered) -> Replica:
             )
     seen = min((count for node in gathered.nodes if (count := gpu_count(node))), default=None)
     if seen and not sold.is_rack:
-        fit = seen // (replica.gpus // replica.nodes)
+        fit = seen // math.ceil(replica.gpus / replica.nodes)
         replica = replace(replica, replicas_per_node=min(replica.replicas_per_node, fit))
     return replica
-
-
-def _likeliest(offers: list[Offer]) -> Offer | None:
-    """The offer most likely to be signed: a quote before a list price, and a reservation before the rest."""
-    order = ("reserved", "owned", "on_demand")
-    return min(offers, key=lambda offer: (offer.quote is None, order.index(offer.tenure)), default=None)
-
-
-def _node_usd(offer: Offer) -> float:
-    """What one more node costs a month: people and set-up are paid anyway."""
-    more, fewer = (sum(fleet_bill(offer, Use(offer.sunk_nodes + nodes)).values()) for nodes in (2, 1))
-    return more - fewer
 
 
 def _fleet(job: FabricJob, offer: Offer, replica: Replica, requests_per_s: float) -> Costing:

@@ -17,7 +17,8 @@ from models.provenance import weakest
 from models.serving.capacity.estimate import estimate_rate
 from models.serving.capacity.uncertainty import spread
 from models.serving.engine.replica import Replica, lay_out
-from models.serving.studies.best_layout import layouts
+from models.serving.slo import Slo
+from models.serving.studies.layout_search import USUAL_MAX_POOLED_GPUS, limits_of, rated_layouts
 from models.wording import about, dollars
 
 NO_GAIN = 1.02
@@ -89,6 +90,21 @@ class _Sides(NamedTuple):
     def node_rate(self, replica: Replica) -> float:
         return replica.per_node(self.formula_rate(replica))
 
+    def best_like(self, replica: Replica) -> Replica:
+        """The layout that serves most on this wiring. Pools and wide experts may take all of the fleet."""
+        assert self.capacity.mix is not None
+        if replica.gpus == 1:
+            return replica
+        node, costing = replica.system.gpus_per_node, self.costed_like and self.costed_like.costing
+        fleet_gpus = node * (
+            costing.fleet.nodes - costing.fleet.spare_nodes if costing and costing.fleet else 1
+        )
+        most_gpus = min(fleet_gpus, USUAL_MAX_POOLED_GPUS) if replica.model.experts else min(8, node)
+        limits = limits_of(replica.deployment, max(replica.gpus, most_gpus))
+        others = rated_layouts(replica, limits, self.capacity.mix, self.workload.scenario.slo or Slo())
+        best = max(others, key=lambda each: each.per_node, default=None)
+        return best.replica if best and best.per_node > self.node_rate(replica) else replica
+
     def side(self, wiring: str, replica: Replica) -> _CostedWiring:
         """Simulate and cost a wiring. If the deployment was swept, the rate is scaled by the sweep's
         correction."""
@@ -115,13 +131,8 @@ class _Sides(NamedTuple):
 
 
 def _scale_up(sides: _Sides) -> FabricWorth:
-    replica, catalogue = sides.capacity.replica, sides.workload.scenario.catalogue
-    most_gpus = max(replica.gpus, min(8, replica.system.gpus_per_node))
-    others = [] if replica.gpus == 1 else layouts(replica.deployment, catalogue, most_gpus)
-    linked = [replica, *(replace(each, wiring=replica.wiring) for each in others)]
-    best, plain = (
-        max(each, key=sides.node_rate) for each in (linked, [each.without_links() for each in linked])
-    )
+    replica = sides.capacity.replica
+    best, plain = sides.best_like(replica), sides.best_like(replica.without_links())
     better = own = sides.side(replica.system.fabric, replica)
     if sides.node_rate(best) > BETTER_LAYOUT * sides.node_rate(replica):
         other = sides.side(replica.system.fabric, best)

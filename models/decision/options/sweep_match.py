@@ -1,7 +1,7 @@
 """Hold what a sweep was measured on against the traffic that would be served."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +9,11 @@ import numpy as np
 from models.economics.arrivals import DAY_S
 from models.evidence.sweep import LengthSpread, SweepResult
 from models.evidence.tolerances import CACHED_SHARE_WITHIN, MEAN_LENGTH_WITHIN, SWEEP_DAYS
-from models.serving.capacity.estimate import estimate_rate, saturated
-from models.serving.capacity.steady import steady_state
+from models.serving.capacity.ceiling import physical_ceiling
 from models.serving.deployment import Deployment
 from models.serving.engine.replica import Replica
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-
-_NOT_HARDWARE = {"quality_from", "fabric_evidence"}
 
 
 @dataclass(frozen=True)
@@ -99,21 +96,8 @@ class SweepMatch:
 
 def is_sweep_of(sweep: SweepResult, deployment: Deployment) -> bool:
     """Say whether a sweep ran to its end, on the deployment as it is configured today."""
-    swept = sweep.deployment.model_dump(exclude=_NOT_HARDWARE) if sweep.deployment else None
-    return sweep.conclusive and swept == deployment.model_dump(exclude=_NOT_HARDWARE)
-
-
-def physical_ceiling(replica: Replica, mix: RequestLengths) -> float:
-    """Return the rate at saturation if kernels ran at the data sheet's peaks, with no overhead at all."""
-    if not (rate := estimate_rate(replica, mix)):
-        return 0
-    model, state = replica.step_model, saturated(replica, mix)
-    peaks = {each.name: 1.0 for each in fields(model.tuning) if each.name.endswith("_efficiency")}
-    ideal = replace(model, tuning=replace(model.tuning, **peaks))
-    # Requests that share a prefix share its room in the cache, so more of them run at once.
-    running = max(state.running, min(replica.max_batch, state.running / max(0.01, 1 - mix.cached_share)))
-    step = steady_state(ideal, mix.lengths, running).mean_step
-    return rate * running / state.running * state.step_s / (step.compute_s + step.memory_s)
+    swept = sweep.deployment.serving_keys() if sweep.deployment else None
+    return sweep.conclusive and swept == deployment.serving_keys()
 
 
 def mean_lengths(mix: RequestLengths) -> tuple[float, float]:

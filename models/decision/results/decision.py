@@ -15,6 +15,7 @@ from models.fabric.acceptance.findings import DrillResult, FabricProof
 from models.frozen import Frozen
 from models.provenance import Basis
 from models.serving.slo import Slo
+from models.serving.studies.frontier import Frontiers
 
 
 class Decision(Frozen):
@@ -61,6 +62,8 @@ class Decision(Frozen):
 
     deployments: tuple[DeploymentFigures, ...]
     fabric_worth: tuple[FabricWorth, ...]
+    frontiers: Frontiers | None
+    """Cost against speed per user. Null unless two systems are compared, or a rack with servers."""
     fabrics: tuple[FabricProof, ...]
     """Each deployment's fabric: its drawing, verification, placement, drills and checklist."""
     drills: tuple[DrillResult, ...]

@@ -154,7 +154,7 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
             step = "Ask a vendor for a better price: at this one, it is too close to break-even to call."
         return Reason(topic="cost", status="unsure", text=text, next_step=step)
     # The sampling error shrinks about as a normal interval's does.
-    end = costed.sampling.ratio[max(ratios) < limit]
+    end = costed.sampling.ratio[1 if max(ratios) < limit else 0]
     error = abs(math.log(end)) * math.sqrt(sums.clusters) / anytime_z(sums.clusters, costed.alpha)
     distance = min(abs(math.log(ratio / limit)) for ratio in ratios)
     needed = samples_to_settle(lambda n: anytime_z(n, costed.alpha) * error / n**0.5, sums.clusters, distance)

@@ -64,10 +64,13 @@ def collective_cost(
 ) -> CollectiveTimer:
     """A timer for a collective, which takes the whole buffer's size.
 
-    `engine_kernels` selects an engine's own all-reduce in place of NCCL's.
+    `engine_kernels` selects an engine's own all-reduce or all-to-all in place of NCCL's.
     """
     constants = constants or fitted_constants()
     as_used = _formula(collective, wiring, placement, engine_kernels, constants)
+    if engine_kernels and collective == "all_to_all":
+        # Dispatch and combine kernels write straight into their peers, so they start soon and fill the wire.
+        as_used = Formula(*[as_used.quick_latency_s, as_used.bulk_s_per_byte] * 2)
     wanted = (collective, placement.ranks, placement.nodes)
     for curve in wiring.curves:
         if (curve.collective, curve.ranks, curve.nodes) == wanted and placement.ranks > 1:

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from models.serving.capacity.admission import InFlight, Limits, Ticket, work_of
+from models.serving.engine.pool_scheduler import scheduler_for
 from models.serving.engine.replica import Replica
-from models.serving.engine.scheduler import ScheduledRequest, Scheduler
+from models.serving.engine.scheduler import ScheduledRequest
 from models.serving.engine.step import Batch
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
@@ -79,7 +80,7 @@ def admit(
 class _BurstRun:
     def __init__(self, replica: Replica, slo: Slo) -> None:
         self.flight, self.outcome = InFlight(), BurstOutcome()
-        self._scheduler, self._now = Scheduler(replica), 0.0
+        self._scheduler, self._now = scheduler_for(replica), 0.0
         self._overhead_s = replica.step_model.tuning.request_s
         self._limits_s = slo.limits_s
         self._sent: dict[ScheduledRequest, tuple[Ticket, float]] = {}
@@ -130,19 +131,22 @@ def _widest(replica: Replica, sample: RequestLengths, slo: Slo, requests_per_s: 
 
     def reading_s(tokens: int) -> float:
         cached = sample.cached_tokens(tokens)
-        return replica.step_time(Batch(0, 0, tokens - cached, (tokens + cached) / 2, 1)).total_s
+        return replica.prefill_worker.step_time(
+            Batch(0, 0, tokens - cached, (tokens + cached) / 2, 1)
+        ).total_s
 
     allowed_s = (slo.ttft_ms or slo.latency_ms or math.inf) / 1e3 - replica.step_model.tuning.request_s
     longest = replica.max_request_tokens
     while longest > 1 and reading_s(longest) > allowed_s:
         longest = int(longest / 1.05)
     reads, writes = (sum(column) / len(column) for column in zip(*sample.requests, strict=True))
+    readers = replica.pools.prefill_workers if replica.pools else 1
     return Limits(
         requests=replica.max_batch,
         tokens=replica.kv_tokens,
         longest_prompt=longest,
         work_per_s=requests_per_s * work_of(reads, writes),
-        prompt_tokens_per_s=reads / reading_s(round(reads)),
+        prompt_tokens_per_s=readers * reads / reading_s(round(reads)),
         output_tokens=writes,
     )
 

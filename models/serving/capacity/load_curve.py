@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from models.frozen import Frozen
-from models.serving.capacity.estimate import requests_per_s, saturated
+from models.serving.capacity.estimate import most_in_batch, steady_of
 from models.serving.capacity.simulation import Latency, simulate
-from models.serving.capacity.steady import steady_state
 from models.serving.engine.replica import Replica
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 
 _REQUESTS = 800
+_LARGE_BATCH = 1024
+"""A batch larger than this would take too long to build up, so its run begins with it under way."""
 _LIGHTEST, _HEAVIEST = 0.002, 0.97
 """The loads tried, as shares of saturation. Nearer to it, a queue settles more slowly than any run lasts."""
 
@@ -88,13 +89,12 @@ class LoadCurve:
 
     def running_at(self, rate: float) -> float:
         """The mean number of requests in the engine, by formula."""
-        model, lengths = self._replica.step_model, self._sample.lengths
-        low, high = 1.0, saturated(self._replica, self._sample).running
-        if rate <= (alone := requests_per_s(steady_state(model, lengths, low), self._sample)):
+        low, high = 1.0, most_in_batch(self._replica, self._sample)
+        if rate <= (alone := steady_of(self._replica, self._sample, low).requests_per_s):
             return rate / alone
-        for _ in range(10):
+        for _ in range(12):
             middle = math.sqrt(low * high)
-            served = requests_per_s(steady_state(model, lengths, middle), self._sample)
+            served = steady_of(self._replica, self._sample, middle).requests_per_s
             low, high = (middle, high) if served < rate else (low, middle)
         return high
 
@@ -113,12 +113,20 @@ class LoadCurve:
 
     def _run(self, rate: float) -> None:
         running = self.running_at(rate)
-        # The batch settles as fast as its long answers come and go.
-        turnovers = min(
-            8, 1.5 + 1.5 * self._sample.lengths.held_output_tokens / self._sample.lengths.output_tokens
+        if running > _LARGE_BATCH:
+            requests, warm_up, under_way = (
+                max(_REQUESTS, round(running / 5)),
+                round(running / 5),
+                round(running),
+            )
+        else:
+            # The batch settles as fast as its long answers come and go.
+            lengths = self._sample.lengths
+            turnovers = min(8, 1.5 + 1.5 * lengths.held_output_tokens / lengths.output_tokens)
+            requests, warm_up, under_way = max(_REQUESTS, round(running)), round(turnovers * running), 0
+        self._runs[rate] = simulate(
+            self._replica, self._sample, rate, requests, warm_up, self._seed, under_way=under_way
         )
-        requests, warm_up = max(_REQUESTS, round(running)), round(turnovers * running)
-        self._runs[rate] = simulate(self._replica, self._sample, rate, requests, warm_up, self._seed)
         self._strains[rate] = float(
             np.quantile(self._each_strain(rate), self._tail_share, method="inverted_cdf")
         )

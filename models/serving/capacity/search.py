@@ -5,11 +5,10 @@ from functools import lru_cache
 from typing import Self
 
 from models.frozen import Frozen
-from models.serving.capacity.estimate import estimate_rate, requests_per_s, saturated
+from models.serving.capacity.estimate import estimate_rate, steady_of
 from models.serving.capacity.load_curve import LoadCurve, ModelledPoint
 from models.serving.capacity.power import gpu_power_w
 from models.serving.capacity.simulation import BLOCK_REQUESTS
-from models.serving.capacity.steady import steady_state
 from models.serving.capacity.uncertainty import extrapolations, spread
 from models.serving.engine.replica import Replica
 from models.serving.engine.step import StepTime
@@ -69,7 +68,7 @@ def capacity(
     fitting_share = len(fitting.requests) / len(sample.requests) if fitting else 0
     if fitting is None or fitting_share < slo.attainment:
         return _too_long(replica, 1 - fitting_share)
-    saturation = requests_per_s(saturated(replica, fitting), fitting)
+    saturation = estimate_rate(replica, fitting)
     curve = LoadCurve(replica, fitting, slo, saturation, fitting_share, seed)
     slow, fast = spread(replica, "throughput")
     if slo.has_limits:
@@ -82,7 +81,7 @@ def capacity(
         rate, low, high = saturation, saturation * slow, saturation * fast
     points = curve.points(around=rate) if drawn else ()
     running = curve.running_at(rate)
-    step = steady_state(replica.step_model, fitting.lengths, max(1, running)).mean_step
+    step = steady_of(replica, fitting, running).mean_step
     return Capacity(
         requests_per_s=rate,
         low_requests_per_s=min(low, rate * slow),

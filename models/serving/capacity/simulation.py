@@ -5,8 +5,9 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from models.serving.engine.pool_scheduler import scheduler_for
 from models.serving.engine.replica import Replica
-from models.serving.engine.scheduler import ScheduledRequest, Scheduler
+from models.serving.engine.scheduler import ScheduledRequest
 from models.serving.engine.step import intake_s
 from models.serving.lengths import RequestLengths
 
@@ -21,10 +22,24 @@ class Latency(NamedTuple):
 
 
 def simulate(
-    replica: Replica, sample: RequestLengths, rate: float, requests: int, warm_up: int, seed: int = 0
+    replica: Replica,
+    sample: RequestLengths,
+    rate: float,
+    requests: int,
+    warm_up: int,
+    seed: int = 0,
+    *,
+    under_way: int = 0,
 ) -> list[Latency]:
-    """Time `requests` that follow `warm_up` others. Arrivals go on while any timed one is still running."""
-    scheduler, arrivals = Scheduler(replica), poisson_arrivals(sample, rate, seed)
+    """Time `requests` that follow `warm_up` others. Arrivals go on while any timed one is still running.
+
+    The run begins with `under_way` requests in the middle of their answers.
+    """
+    scheduler, arrivals = scheduler_for(replica), poisson_arrivals(sample, rate, seed)
+    for request in _under_way(sample, under_way, seed):
+        scheduler.add_under_way(request)
+    # A large batch is steady, so fewer tokens show its pace.
+    pace_tokens = _PACE_TOKENS / 4 if under_way else _PACE_TOKENS
     sent: dict[ScheduledRequest, float] = {}
     first_token: dict[ScheduledRequest, float] = {}
     latencies: list[Latency] = []
@@ -47,13 +62,25 @@ def simulate(
             if finished in sent:
                 latencies.append(_latency(finished, sent.pop(finished), first, now, finished.output_tokens))
         # One very long answer must not keep the run going: its pace so far stands for the rest.
-        if number > warm_up + requests and all(
-            scheduler.generated(each) > _PACE_TOKENS for each in reversed(sent)
+        if (
+            due <= now
+            and number > warm_up + requests
+            and all(
+                each in first_token and scheduler.generated(each) > pace_tokens for each in reversed(sent)
+            )
         ):
             latencies += (
                 _latency(each, sent[each], first_token[each], now, scheduler.generated(each)) for each in sent
             )
     return latencies
+
+
+def _under_way(sample: RequestLengths, requests: int, seed: int) -> Iterator[ScheduledRequest]:
+    """Requests as they are found in a running batch: long answers more often, each at a random point."""
+    draw = random.Random(seed)
+    for read, wrote in draw.choices(sample.requests, [wrote for _, wrote in sample.requests], k=requests):
+        written = int(draw.random() * wrote)
+        yield ScheduledRequest(read + written, wrote - written)
 
 
 def _latency(request: ScheduledRequest, sent: float, first: float, now: float, generated: int) -> Latency:

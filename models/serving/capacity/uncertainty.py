@@ -8,6 +8,7 @@ from models.serving.engine.replica import Replica
 
 Metric = Literal["throughput", "tpot", "ttft"]
 
+_RECENT_MONTHS = 6
 _WIDENING = 1.5
 """How much each reason to extrapolate widens a range, on a log scale. Holding out a GPU family does as
 much."""
@@ -24,21 +25,33 @@ def error_class(replica: Replica) -> str:
     """The kind of replica whose held-out errors apply to this one."""
     if replica.early_engine:
         return "early"
-    if replica.nodes > 1 or (
-        replica.deployment.tp > 1 and not replica.wiring.stays_on_links(replica.placement)
-    ):
+    if replica.deployment.prefill:
+        return "pools"
+    if replica.nodes > 1 or (replica.deployment.tp > 1 and not replica.on_links):
         return "pcie"
-    return "moe" if replica.model.experts else "dense"
+    if not replica.model.experts:
+        return "dense"
+    return "moe" if replica.engine_months < _RECENT_MONTHS else "older_moe"
 
 
 def extrapolations(replica: Replica) -> tuple[str, ...]:
     """Why no measurement backs this replica's figures. Empty where some do."""
+    model, deployment = replica.model, replica.deployment
+    widest = max(replica.prefill_worker, replica.decode_worker, key=lambda worker: worker.gpus)
+    # Wide experts were measured in racks. Few workers spanned nodes, and all pools met over RDMA.
     reasons = {
-        "it crosses nodes": replica.nodes > 1,
+        "it crosses nodes": widest.nodes > 1 or (replica.nodes > 1 and not replica.wiring.network.rdma),
+        "no measurement covers pools for a dense model": bool(deployment.prefill) and not model.experts,
+        "no measurement covers this kind of draft model": deployment.draft_tokens > 0
+        and not model.draft_layers,
+        "few measurements cover sparse or linear attention": replica.stack.sparse_attention
+        or replica.stack.recurrent_layers,
         "the hardware is preliminary": replica.preliminary,
         f"no serving measurement covers {replica.system.gpu}": not replica.gpu.measured,
         "no measurement covers its fabric": replica.gpus > 1 and not _fabric_measured(replica),
-        "no measurement covers a replica of more than 8 GPUs": replica.gpus > 8 and replica.nodes == 1,
+        "no measurement covers tensor or pipeline parallelism over more than 8 GPUs": widest.gpus > 8
+        and widest.nodes == 1
+        and not widest.deployment.attention_dp,
     }
     return tuple(reason for reason, holds in reasons.items() if holds)
 

@@ -31,16 +31,22 @@ def traffic_of(
     constants: Constants,
 ) -> StepCollectives:
     """The collectives of one step, each timed on the wires that it crosses."""
-    collective, exchanges, copies = _exchange(model, gpu, deployment)
+    outward, back, copies = _exchanges(model, deployment)
     placement = tensor_placement(deployment, nodes, replicas_per_node)
     node_handoffs = min(nodes, deployment.pp) - 1
     # Neighbouring stages share links only if two stages fit in one domain.
     linked = wiring.stays_on_links(Placement(min(2 * deployment.tp, deployment.gpus)))
     next_stage = Placement(2 if linked else wiring.fabric.domain + 1)
+    token_bytes = model.hidden * ACTIVATION_BYTES
+    # Tokens go out already quantised for the experts, and come back in 16 bits.
+    narrowed = {"fp8": 0.5, "fp4": 0.28}.get(precision_on(gpu, deployment.dtype).arithmetic, 1)
     return StepCollectives(
-        exchange=collective_cost(collective, wiring, placement, engine_kernels=True, constants=constants),
-        exchanges=exchanges,
-        exchange_token_bytes=model.hidden * ACTIVATION_BYTES * copies,
+        exchanges=model.moe_layers if deployment.attention_dp else model.layers,
+        dispatch=collective_cost(outward, wiring, placement, engine_kernels=True, constants=constants),
+        dispatch_token_bytes=token_bytes * copies * (narrowed if deployment.attention_dp else 1),
+        combine=collective_cost(back, wiring, placement, engine_kernels=True, constants=constants),
+        combine_token_bytes=token_bytes * copies,
+        on_network=deployment.attention_dp and placement.nodes > 1,
         handoff=collective_cost("point_to_point", wiring, next_stage, constants=constants),
         handoffs=deployment.pp - 1 - node_handoffs,
         node_handoff=collective_cost("point_to_point", wiring, Placement(2, 2), constants=constants),
@@ -48,14 +54,11 @@ def traffic_of(
     )
 
 
-def _exchange(model: Architecture, gpu: Gpu, deployment: Deployment) -> tuple[Collective, int, float]:
-    """The collective, how many a step runs, and its buffer in copies of the step's activations."""
+def _exchanges(model: Architecture, deployment: Deployment) -> tuple[Collective, Collective, float]:
+    """A layer's two collectives, and their buffers in copies of the step's activations."""
     if not deployment.attention_dp:
-        return "all_reduce", 2 * model.layers, 1
-    # Tokens go to the experts and come back: to those chosen, or to every GPU when that is no more.
-    # They go out already quantised for the experts, and come back in 16 bits.
-    outward = {"fp8": 0.5, "fp4": 0.28}.get(precision_on(gpu, deployment.dtype).arithmetic, 1)
-    copies = (outward + 1) / 2
+        return "all_reduce", "all_reduce", 1
+    # Tokens go to the experts that they chose, or to every GPU when that is no more traffic.
     if model.top_k < deployment.ep:
-        return "all_to_all", 2 * model.moe_layers, copies * model.top_k / deployment.ep
-    return "all_gather", 2 * model.moe_layers, copies
+        return "all_to_all", "all_to_all", model.top_k / deployment.ep
+    return "all_gather", "reduce_scatter", 1

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from models.catalogue.architecture import Architecture
 from models.errors import InputError
 from models.serving.deployment import Deployment
+from models.wording import listed
 
 
 def check_layout(model: Architecture, deployment: Deployment, gpus_per_node: int, place: str) -> None:
@@ -15,6 +16,11 @@ def check_layout(model: Architecture, deployment: Deployment, gpus_per_node: int
 
 def layout_problem(model: Architecture, deployment: Deployment, gpus_per_node: int) -> str | None:
     """Why an engine cannot run this layout, or None if it can."""
+    if deployment.prefill:
+        prefill = layout_problem(model, deployment.prefill_worker, gpus_per_node)
+        return layout_problem(model, deployment.decode_worker, gpus_per_node) or (
+            prefill and f"prefill.{prefill}"
+        )
     return (
         _tensor_problem(model, deployment, gpus_per_node)
         or _expert_problem(model, deployment)
@@ -25,7 +31,20 @@ def layout_problem(model: Architecture, deployment: Deployment, gpus_per_node: i
 def nodes_of(deployment: Deployment, gpus_per_node: int) -> int:
     """The nodes that a replica spans: as given, or else the fewest that share its GPUs evenly."""
     fewest = math.ceil(deployment.gpus / gpus_per_node)
+    if deployment.prefill:
+        pools = (
+            (deployment.prefill.workers, deployment.prefill_worker),
+            (deployment.decode_workers, deployment.decode_worker),
+        )
+        return math.ceil(sum(count * _node_share(worker, gpus_per_node) for count, worker in pools) - 1e-9)
     return deployment.nodes or next(n for n in range(fewest, deployment.gpus + 1) if deployment.gpus % n == 0)
+
+
+def _node_share(worker: Deployment, gpus_per_node: int) -> float:
+    """The nodes that one worker of a pool takes up. A worker that fits in a node is never split."""
+    if worker.gpus > gpus_per_node:
+        return nodes_of(worker, gpus_per_node)
+    return worker.gpus / gpus_per_node
 
 
 def _splits_heads(model: Architecture, tp: int) -> bool:
@@ -64,5 +83,4 @@ def _node_problem(deployment: Deployment, gpus_per_node: int) -> str | None:
 
 
 def _either(choices: Iterable[int]) -> str:
-    *others, last = map(str, choices)
-    return f"{', '.join(others)} or {last}" if others else last
+    return listed([str(each) for each in choices], "or")

@@ -50,11 +50,13 @@ def memory_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Memory:
     experts = model.expert_params / deployment.tp * _expert_padding(model, deployment)
     unquantised = (model.embedding_params + model.other_params) / ways + model.router_params
     weights = attention * sizes.attention + mlp * sizes.mlp + experts * sizes.experts + unquantised * wide
+    # Draft layers are loaded, and keep a cache, only when speculation is on.
+    drafting = 1 + bool(deployment.draft_tokens) * max(1, model.draft_layers) / model.layers
     workspace_gib = EXPERT_WORKSPACE_GIB if model.experts else DENSE_WORKSPACE_GIB
     return Memory(
         gpu.memory_gib * GIB,
-        weights / deployment.pp,
-        cache_size(model, deployment.kv_dtype, ways).token_bytes * ways / deployment.gpus,
+        weights * drafting / deployment.pp,
+        cache_size(model, deployment.kv_dtype, ways).token_bytes * drafting * ways / deployment.gpus,
         min(workspace_gib, gpu.memory_gib * MAX_WORKSPACE_SHARE) * GIB,
     )
 

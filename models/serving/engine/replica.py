@@ -19,20 +19,24 @@ from models.fabric.wiring.interconnect import (
 )
 from models.serving.deployment import Deployment
 from models.serving.engine.communication import tensor_placement, traffic_of
+from models.serving.engine.defaults import default_limits
 from models.serving.engine.layout import check_layout, nodes_of
 from models.serving.engine.memory import GIB, Memory, memory_of
+from models.serving.engine.pools import KvLink, Pools, kv_link
 from models.serving.engine.precision import dense_dtype, precision_on
 from models.serving.engine.shard import shard_of
 from models.serving.engine.step import Batch, StepCollectives, StepModel, StepTime, step_time
 from models.serving.engine.tuning import Stack, tuning_of
 
 MIN_KV_TOKENS = 2048
-_DEFAULT_MAX_BATCH = {"vllm": 1024, "sglang": 2048, "trtllm": 2048}
 
 
 @dataclass(frozen=True)
 class Replica:
-    """One running copy of a model on known hardware. It is hashable, so results can be cached by it."""
+    """One running copy of a model on known hardware. It is hashable, so results can be cached by it.
+
+    With pools it is all their workers together, and its memory, placement and steps are a decode worker's.
+    """
 
     deployment: Deployment
     model: Architecture
@@ -44,6 +48,8 @@ class Replica:
     """Copies that run in one node, and share its PCIe paths and NICs. By default the node is full."""
     early_engine: bool = False
     """Whether the engine is a release from 2024 or before, as in old benchmarks."""
+    engine_months: int = 0
+    """How much older than current releases the engine of a benchmark is."""
 
     @property
     def gpus(self) -> int:
@@ -51,12 +57,51 @@ class Replica:
 
     @property
     def max_batch(self) -> int:
-        return self.deployment.max_batch or _DEFAULT_MAX_BATCH[self.deployment.engine] * self.deployment.pp
+        """The most requests that run at once. An engine's own limit holds for each attention rank."""
+        deployment = self.deployment
+        lanes = deployment.tp if deployment.attention_dp else 1
+        usual = default_limits(deployment.engine, self.gpu).requests * lanes * deployment.pp
+        return (deployment.max_batch or usual) * deployment.decode_workers
+
+    @property
+    def max_step_tokens(self) -> int:
+        return int(self.step_model.shard.max_step_tokens)
+
+    @cached_property
+    def prefill_worker(self) -> Self:
+        return self.laid_out_as(self.deployment.prefill_worker) if self.deployment.prefill else self
+
+    @cached_property
+    def decode_worker(self) -> Self:
+        return self.laid_out_as(self.deployment.decode_worker) if self.deployment.prefill else self
+
+    def laid_out_as(self, deployment: Deployment) -> Self:
+        """The same model on the same hardware and wiring, in another deployment's layout."""
+        nodes = nodes_of(deployment, self.system.gpus_per_node)
+        neighbours = self.system.gpus_per_node * nodes // deployment.gpus
+        return replace(self, deployment=deployment, nodes=nodes, replicas_per_node=neighbours)
+
+    @cached_property
+    def pools(self) -> Pools | None:
+        """None if every GPU both reads prompts and writes answers."""
+        if not (prefill := self.deployment.prefill):
+            return None
+        workers, link = self.deployment.decode_workers, self.kv_link(fitted_constants())
+        return Pools(self.prefill_worker.step_model, prefill.workers, self.step_model, workers, link)
+
+    def kv_link(self, constants: Constants) -> KvLink:
+        return kv_link(self.model, self.deployment, self.wiring, self.nodes, constants)
 
     @property
     def placement(self) -> Placement:
         """Where one tensor-parallel group sits."""
-        return tensor_placement(self.deployment, self.nodes, self.replicas_per_node)
+        worker = self.decode_worker
+        return tensor_placement(worker.deployment, worker.nodes, worker.replicas_per_node)
+
+    @property
+    def on_links(self) -> bool:
+        """Whether a tensor-parallel group talks over its fabric alone, without PCIe or the network."""
+        return self.placement.nodes == 1 and self.wiring.stays_on_links(self.placement)
 
     @property
     def preliminary(self) -> bool:
@@ -72,23 +117,31 @@ class Replica:
             self.gpu.tdp_w / self.gpu.bf16_tflops,
             self.deployment.engine,
             self.early_engine,
+            self.engine_months if self.model.experts else 0,
             dense.arithmetic,
             expert.arithmetic,
+            self.deployment.kv_dtype == "fp8" and bool(self.gpu.fp8_tflops),
             bool(self.model.kv_lora_rank),
+            bool(self.model.index_top_k),
+            any(group.state_bytes for group in self.model.groups),
+            bool(self.model.shared_experts),
+            self.deployment.attention_dp and self.deployment.tp > 1,
         )
 
     @cached_property
     def memory(self) -> Memory:
-        return memory_of(self.model, self.gpu, self.deployment)
+        return memory_of(self.model, self.gpu, self.deployment.decode_worker)
 
     @cached_property
     def kv_tokens(self) -> int:
         """Tokens that the KV cache holds, over all requests."""
-        return math.floor(self.memory.planned_kv_tokens)
+        return math.floor(self.memory.planned_kv_tokens) * self.deployment.decode_workers
 
     @cached_property
     def max_request_tokens(self) -> int:
         """The longest prompt plus answer that the cache can hold. The model's own limit may be lower."""
+        if self.deployment.prefill:
+            return min(self.prefill_worker.max_request_tokens, self.decode_worker.max_request_tokens)
         shard = self.step_model.shard
         room = max(0, self.kv_tokens / shard.attention_ranks - shard.state_tokens)
         if room > shard.sliding_window > 0:
@@ -106,13 +159,24 @@ class Replica:
         )
 
     def traffic(self, constants: Constants) -> StepCollectives:
+        worker = self.decode_worker
         return traffic_of(
-            self.model, self.gpu, self.deployment, self.wiring, self.nodes, self.replicas_per_node, constants
+            self.model,
+            self.gpu,
+            worker.deployment,
+            self.wiring,
+            worker.nodes,
+            worker.replicas_per_node,
+            constants,
         )
 
     def per_node(self, requests_per_s: float) -> float:
         """The rate that a node serves when each of its replicas serves `requests_per_s`."""
         return requests_per_s * self.replicas_per_node / self.nodes
+
+    def per_gpu(self, requests_per_s: float) -> float:
+        """The same for each GPU of the node, counting those that no replica can use."""
+        return self.per_node(requests_per_s) / self.system.gpus_per_node
 
     def step_time(self, batch: Batch) -> StepTime:
         return step_time(self.step_model, batch)
@@ -133,9 +197,23 @@ def resolve(
     `place` starts the message, as in "site.toml: deployments.big".
     """
     replica = lay_out(deployment, catalogue, place, measured=measured)
-    if replica.kv_tokens < MIN_KV_TOKENS:
-        raise InputError(f"{place}: {does_not_fit(replica)}" if place else does_not_fit(replica))
+    if problem := _why_it_cannot_run(replica):
+        raise InputError(f"{place}: {problem}" if place else problem)
     return replica
+
+
+def _why_it_cannot_run(replica: Replica) -> str | None:
+    deployment = replica.deployment
+    if replica.decode_worker.kv_tokens < MIN_KV_TOKENS:
+        return does_not_fit(replica.decode_worker)
+    if replica.prefill_worker.kv_tokens < MIN_KV_TOKENS:
+        return f"in the prefill pool, {does_not_fit(replica.prefill_worker)}"
+    if deployment.draft_tokens and not (replica.model.draft_layers or deployment.acceptance_length):
+        return (
+            f"{deployment.model} ships no draft layers, so draft_tokens needs a draft model of your own. "
+            "Give its acceptance_length, or remove draft_tokens."
+        )
+    return None
 
 
 def lay_out(

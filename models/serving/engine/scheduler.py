@@ -8,12 +8,18 @@ import heapq
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, cycle
+from statistics import NormalDist
 from typing import NamedTuple
 
 from models.errors import InputError
 from models.serving.engine.replica import Replica
-from models.serving.engine.step import Batch, StepTime, held, reserved, step_time
+from models.serving.engine.step import Batch, StepModel, accepted_tokens, held, reserved, step_time
+
+ACCEPTANCE_SIGMA = 0.096
+"""How acceptance varies between requests, on a log scale: measured p99 TPOT is 1.25 times the mean."""
+_ACCEPTANCE_QUANTILES = [NormalDist().inv_cdf((index * 62 % 101 + 0.5) / 101) for index in range(50, 151)]
+"""Normal quantiles, in an order that spreads any few of them evenly."""
 
 
 @dataclass(eq=False, slots=True)
@@ -25,42 +31,52 @@ class ScheduledRequest:
     _prefilled: int = field(default=0, init=False)
     _reserved: int = field(default=0, init=False)
     _first_step: int = field(default=0, init=False)
+    _tokens_per_step: float = field(default=1, init=False)
 
 
 class SchedulerProgress(NamedTuple):
     """What happened in one step, or in a run of like steps."""
 
     duration_s: float
-    split: StepTime
-    """Where the time of one step went."""
     started: list[ScheduledRequest]
     """The requests that got their first token at the end."""
     finished: list[ScheduledRequest]
     """The requests that got their last token at the end."""
-
-
-class EngineStep(NamedTuple):
-    duration_s: float
-    split: StepTime
     emitted: list[ScheduledRequest]
-    """The requests that each got one token at the end."""
-    finished: list[ScheduledRequest]
+    """Each request once for every token that it got. Only `step` fills this."""
+
+
+def check_length(request: ScheduledRequest, replica: Replica) -> None:
+    """Give an empty prompt or answer one token, and refuse a request that the cache could never hold."""
+    request.input_tokens, request.output_tokens = max(1, request.input_tokens), max(1, request.output_tokens)
+    tokens = request.input_tokens + request.output_tokens
+    if tokens > replica.max_request_tokens:
+        raise InputError(
+            f"A request of {tokens:,} tokens is over the {replica.max_request_tokens:,} that the KV "
+            "cache can hold. Shorten it, or use more GPUs."
+        )
 
 
 class Scheduler:
-    def __init__(self, replica: Replica) -> None:
+    """One worker's queue and batch. If requests come `prefilled`, they bring their cache and only decode."""
+
+    def __init__(self, replica: Replica, *, prefilled: bool = False) -> None:
         self.replica = replica
         """May be replaced by `replica.degraded(...)` between steps."""
         shard = replica.step_model.shard
+        self._come_prefilled = prefilled
+        self._checked = 1 + int(shard.draft_tokens)
+        self._paces = cycle(_paces(replica.step_model))
         self._prompt_budget = int(shard.max_step_tokens * shard.stages)
         self._step_budget = int(self._prompt_budget * shard.attention_ranks)
-        self._max_batch = min(replica.max_batch, self._step_budget)
+        self._max_batch = max(1, min(replica.max_batch, self._step_budget // self._checked))
         self._waiting: deque[ScheduledRequest] = deque()
         self._prefilling: list[ScheduledRequest] = []
         self._decoding: dict[ScheduledRequest, None] = {}
         self._by_last_step: list[tuple[int, int, ScheduledRequest]] = []
         self._order = count()
-        self._steps = self._context_tokens = self._reserved_tokens = 0
+        self._steps = self._reserved_tokens = 0
+        self._context_tokens = self._tokens_per_step = 0.0
 
     @property
     def waiting(self) -> int:
@@ -80,19 +96,15 @@ class Scheduler:
 
     def add(self, request: ScheduledRequest) -> None:
         """Queue a request. The driver should do so `intake_s` after the request was sent."""
-        request.input_tokens, request.output_tokens = (
-            max(1, request.input_tokens),
-            max(1, request.output_tokens),
-        )
-        tokens = request.input_tokens + request.output_tokens
-        if tokens > self.replica.max_request_tokens:
-            raise InputError(
-                f"A request of {tokens:,} tokens is over the {self.replica.max_request_tokens:,} that the KV "
-                "cache can hold. Shorten it, or use more GPUs."
-            )
+        check_length(request, self.replica)
         request._reserved = self._room_for(request)
         request._prefilled = min(max(0, request.cached_tokens), request.input_tokens - 1)
         self._waiting.append(request)
+
+    def add_under_way(self, request: ScheduledRequest) -> None:
+        """Queue a request whose prompt has been read, so that a simulation can begin with a full batch."""
+        request.cached_tokens = request.input_tokens
+        self.add(request)
 
     def cancel(self, request: ScheduledRequest) -> None:
         """Drop a request and free its room. A request that has finished is ignored."""
@@ -108,33 +120,49 @@ class Scheduler:
 
     def generated(self, request: ScheduledRequest) -> int:
         """The tokens that an unfinished request has produced so far."""
-        return 1 + self._steps - request._first_step if request in self._decoding else 0
+        if request not in self._decoding:
+            return 0
+        return 1 + int((self._steps - request._first_step) * request._tokens_per_step)
 
-    def step(self) -> EngineStep:
+    def step(self) -> SchedulerProgress:
         """Run one step of a scheduler that is not idle. Its tokens are due `duration_s` from now."""
-        decoding = list(self._decoding)
+        before = {request: self.generated(request) for request in self._decoding}
         progress = self.advance(0)
-        return EngineStep(progress.duration_s, progress.split, decoding + progress.started, progress.finished)
+        for request, had in before.items():
+            # Only a request that has finished counts none.
+            progress.emitted.extend([request] * ((self.generated(request) or request.output_tokens) - had))
+        progress.emitted.extend(progress.started)
+        return progress
 
     def advance(self, horizon_s: float) -> SchedulerProgress:
-        """Run one step, or repeat plain decode steps until a request finishes or `horizon_s` has passed."""
+        """Run one step, or repeat like steps until a request starts or finishes or `horizon_s` has passed."""
         decodes = len(self._decoding)
         context = self._context_tokens / decodes if decodes else 0
-        started: list[ScheduledRequest] = []
-        steps, tokens = 1, 0
-        if self._waiting or self._prefilling:
-            tokens, looked_back, prompts, started = self._prefill(self._step_budget - decodes)
-        if tokens:
-            split = step_time(
-                self.replica.step_model, Batch(decodes, context, tokens, looked_back / tokens, prompts)
-            )
+        chunks = self._chunks(decodes) if self._waiting or self._prefilling else []
+        if not chunks:
+            steps, step_s = self._run(Batch(decodes, context), self._until_finish(), horizon_s)
+        elif self._come_prefilled:
+            context = (self._context_tokens + sum(each.input_tokens for each, _ in chunks)) / self.running
+            steps, step_s = self._run(Batch(self.running, context), 1, horizon_s)
         else:
-            steps, split = self._decode_run(decodes, context, horizon_s)
+            tokens, looked_back, like_steps = 0, 0.0, self._until_finish()
+            for request, chunk in chunks:
+                tokens += chunk
+                looked_back += chunk * (request._prefilled + chunk / 2)
+                like_steps = min(like_steps, (request.input_tokens - request._prefilled) // chunk)
+            batch = Batch(decodes, context, tokens, looked_back / tokens, len(chunks))
+            steps, step_s = self._run(batch, like_steps, horizon_s)
         self._steps += steps
-        self._context_tokens += steps * decodes
-        for request in started:
-            self._start_decoding(request)
-        return SchedulerProgress(steps * split.total_s, split, started, self._finish())
+        self._context_tokens += steps * self._tokens_per_step
+        started = []
+        for request, chunk in chunks:
+            request._prefilled += steps * chunk
+            if request._prefilled == request.input_tokens:
+                self._start_decoding(request)
+                started.append(request)
+        if started:
+            self._prefilling = [each for each in self._prefilling if each not in self._decoding]
+        return SchedulerProgress(steps * step_s, started, self._finish(), [])
 
     def _room_for(self, request: ScheduledRequest) -> int:
         """The cache that a request reserves. The fewer requests fit, the less they even out, so the more
@@ -144,53 +172,60 @@ class Scheduler:
         usual = reserved(model, request.input_tokens, request.output_tokens)
         return math.floor(usual + (whole - usual) * whole / self.replica.kv_tokens)
 
-    def _decode_run(self, decodes: int, context: float, horizon_s: float) -> tuple[int, StepTime]:
-        """Count and time a run of decode steps. Time is nearly linear in context, so the middle step
-        stands for all."""
-        model = self.replica.step_model
-        split = step_time(model, Batch(decodes, context))
-        steps = self._by_last_step[0][0] - self._steps
-        if horizon_s < steps * (step_s := split.total_s):
-            steps = max(1, math.ceil(horizon_s / step_s))
-        if steps > context / 50:
-            split = step_time(model, Batch(decodes, context + (steps - 1) / 2))
-        return steps, split
+    def _until_finish(self) -> int:
+        return self._by_last_step[0][0] - self._steps if self._by_last_step else 2**62
 
-    def _prefill(self, budget: int) -> tuple[int, float, int, list[ScheduledRequest]]:
-        """Spend the budget on prompts. Returns tokens, their summed context, prompts touched and those
-        completed."""
-        tokens, looked_back, prompts, started = 0, 0.0, 0, []
-        while tokens < budget and (prompts < len(self._prefilling) or self._admit()):
-            request = self._prefilling[prompts]
-            chunk = min(request.input_tokens - request._prefilled, budget - tokens, self._prompt_budget)
-            looked_back += chunk * (request._prefilled + chunk / 2)
-            request._prefilled += chunk
-            tokens, prompts = tokens + chunk, prompts + 1
-            if request._prefilled == request.input_tokens:
-                started.append(request)
-        for request in started:
-            self._prefilling.remove(request)
-        return tokens, looked_back, prompts, started
+    def _run(self, batch: Batch, most_steps: int, horizon_s: float) -> tuple[int, float]:
+        """Count and time a run of like steps. Time is nearly linear in context, so the middle step stands
+        for all."""
+        model, steps = self.replica.step_model, most_steps
+        step_s = step_time(model, batch).total_s
+        if horizon_s < steps * step_s:
+            steps = max(1, math.ceil(horizon_s / step_s))
+        decoded = (steps - 1) / 2 * self._tokens_per_step / max(1, batch.decodes)
+        read = (steps - 1) / 2 * batch.prefill_tokens / max(1, batch.prompts)
+        if read or decoded > batch.decode_context / 100:
+            middle = batch._replace(
+                decode_context=batch.decode_context + decoded, prefill_context=batch.prefill_context + read
+            )
+            step_s = step_time(model, middle).total_s
+        return steps, step_s
+
+    def _chunks(self, decodes: int) -> list[tuple[ScheduledRequest, int]]:
+        """Admit what fits, and share out the step's spare tokens among the prompts in order."""
+        spare = self._step_budget - decodes * self._checked
+        chunks: list[tuple[ScheduledRequest, int]] = []
+        while spare > 0 and (len(chunks) < len(self._prefilling) or self._admit()):
+            request = self._prefilling[len(chunks)]
+            chunk = min(request.input_tokens - request._prefilled, spare, self._prompt_budget)
+            chunks.append((request, chunk))
+            spare -= chunk
+        return chunks
 
     def _admit(self) -> bool:
         if not self._waiting or self.running >= self._max_batch:
             return False
-        if self._reserved_tokens + self._waiting[0]._reserved > self.replica.kv_tokens:
+        request = self._waiting[0]
+        if self._reserved_tokens + request._reserved > self.replica.kv_tokens:
             return False
-        self._reserved_tokens += self._waiting[0]._reserved
+        self._reserved_tokens += request._reserved
+        if self._come_prefilled:
+            request._prefilled = request.input_tokens - 1
         self._prefilling.append(self._waiting.popleft())
         return True
 
     def _start_decoding(self, request: ScheduledRequest) -> None:
-        request._first_step = self._steps
+        request._first_step, request._tokens_per_step = self._steps, next(self._paces)
         self._decoding[request] = None
         self._context_tokens += request.input_tokens + 1
-        heapq.heappush(
-            self._by_last_step, (self._steps + request.output_tokens - 1, next(self._order), request)
-        )
+        self._tokens_per_step += request._tokens_per_step
+        last_step = self._steps + math.ceil((request.output_tokens - 1) / request._tokens_per_step)
+        heapq.heappush(self._by_last_step, (last_step, next(self._order), request))
 
     def _stop_decoding(self, request: ScheduledRequest) -> None:
-        self._context_tokens -= request.input_tokens + self.generated(request)
+        grown = (self._steps - request._first_step) * request._tokens_per_step
+        self._context_tokens -= request.input_tokens + 1 + grown
+        self._tokens_per_step -= request._tokens_per_step
         del self._decoding[request]
         self._reserved_tokens -= request._reserved
 
@@ -200,3 +235,10 @@ class Scheduler:
             finished.append(heapq.heappop(self._by_last_step)[2])
             self._stop_decoding(finished[-1])
         return finished
+
+
+def _paces(model: StepModel) -> list[float]:
+    """The tokens that requests gain in a step. They are multiples of 1/1024, whose sums are exact."""
+    mean, most = accepted_tokens(model), 1 + model.shard.draft_tokens
+    paces = (mean * math.exp(ACCEPTANCE_SIGMA * each) for each in _ACCEPTANCE_QUANTILES)
+    return [round(1024 * min(max(1, pace), most)) / 1024 for pace in paces]

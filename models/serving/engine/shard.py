@@ -6,6 +6,7 @@ from models.catalogue.architecture import Architecture
 from models.catalogue.hardware import Gpu
 from models.serving.deployment import Deployment
 from models.serving.engine.cache import cache_size
+from models.serving.engine.defaults import default_limits
 from models.serving.engine.precision import dense_dtype, precision_on
 
 ACTIVATION_BYTES = 2
@@ -29,6 +30,8 @@ class Shard:
     expert_read_s: float
     expert_token_s: float
     expert_width: float
+    group_experts: float
+    """The experts of one layer in each expert group."""
     routed_share: float
     """The share of the experts that one token visits."""
     kv_read_s: float
@@ -45,6 +48,9 @@ class Shard:
     residual_token_s: float
     """Reading one token's residual stream once in every layer."""
     token_bytes: float
+    draft_tokens: float
+    acceptance_length: float
+    """As the deployment gives it, or 0 if it does not."""
 
 
 def attention_ways(deployment: Deployment) -> int:
@@ -68,7 +74,7 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
         stages=deployment.pp,
         attention_ranks=deployment.tp // ways,
         expert_groups=deployment.ep,
-        max_step_tokens=deployment.max_step_tokens,
+        max_step_tokens=deployment.max_step_tokens or default_limits(deployment.engine, gpu).step_tokens,
         layers=model.layers,
         moe_layers=model.moe_layers,
         dense_read_s=dense_params * dense.bytes_per_weight / bytes_s,
@@ -78,6 +84,7 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
         expert_read_s=expert_params * expert.bytes_per_weight / bytes_s,
         expert_token_s=2 * expert_params * routed_share / expert.peak_flops,
         expert_width=max(1, model.moe_intermediate * deployment.ep / deployment.tp),
+        group_experts=max(1, model.experts / deployment.ep),
         routed_share=routed_share,
         kv_read_s=cache.token_bytes / bytes_s,
         decode_pair_s=2 * head_passes * decode_width / bf16_flops,
@@ -89,4 +96,6 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
         state_tokens=cache.state_bytes / cache.token_bytes,
         residual_token_s=model.layers * model.hidden * ACTIVATION_BYTES / bytes_s,
         token_bytes=model.hidden * ACTIVATION_BYTES,
+        draft_tokens=deployment.draft_tokens,
+        acceptance_length=deployment.acceptance_length or 0,
     )

@@ -28,9 +28,15 @@ class Stack(NamedTuple):
     watts_per_tflops: float
     engine: Engine
     early_engine: bool
+    engine_months: int
     dense_arithmetic: Arithmetic
     expert_arithmetic: Arithmetic
+    fp8_attention: bool
     latent_attention: bool
+    sparse_attention: bool
+    recurrent_layers: bool
+    shared_experts: bool
+    attention_dp: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +50,15 @@ class Tuning:
     dense_efficiency: float
     expert_efficiency: float
     attention_efficiency: float
+    decode_attention_efficiency: float
     roofline_norm: float
     """How far memory and compute time overlap: 1 adds them, and infinity takes the larger."""
     expert_half_width: float
     """The width at which an expert's matrices reach half the efficiency of a wide one."""
     expert_imbalance: float
     """How much longer than the mean the busiest of many expert groups works."""
+    expert_read_imbalance: float
+    """By how many standard deviations the busiest group reads more experts than the mean one."""
     routing_exponent: float
     """Tokens choose alike, so n of them touch as many experts as n to this power would at random."""
     residual_passes: float
@@ -62,6 +71,15 @@ class Tuning:
     pipeline_bubble: float
     pipeline_token_s: float
     """The time to pass a token between stages through the host, as engines written in Python do."""
+    network_s: float
+    """What a layer's dispatch and combine take across nodes beyond that, however few the tokens."""
+    network_time: float
+    """How many times longer a step's exchanges take across nodes than the same collectives do alone."""
+    draft_acceptance: float
+    """The chance that a draft token is right, if those before it were."""
+    draft_layers: float
+    """A draft's fixed time, in that of the model's own layers."""
+    draft_sequence_s: float
     request_s: float
     tokenise_s: float
     memory_share: float
@@ -72,7 +90,11 @@ class Tuning:
     burst_prompts: float
     client_s: float
     waiting_steps: float
-    """These last five describe benchmarks whose clients start together. Open-loop capacity uses none."""
+    pool_queue_share: float
+    pool_burst_share: float
+    pool_request_s: float
+    pool_drain_share: float
+    """These, from `clump_share` on, describe benchmarks whose clients start together. Capacity uses none."""
 
 
 def tuning_of(stack: Stack, constants: Constants) -> Tuning:
@@ -81,11 +103,21 @@ def tuning_of(stack: Stack, constants: Constants) -> Tuning:
         **_fixed_times(stack, constants),
         roofline_norm=constants["step.roofline_norm"],
         expert_half_width=constants["moe.half_width"],
-        expert_imbalance=constants["moe.imbalance"],
+        expert_imbalance=constants["moe.dp_imbalance" if stack.attention_dp else "moe.imbalance"],
+        network_s=constants["network.layer_us"] * 1e-6,
+        expert_read_imbalance=constants["moe.read_imbalance"],
         routing_exponent=constants["moe.routing_exponent"],
         residual_passes=constants["step.residual_passes"],
         pipeline_bubble=constants["step.pipeline_bubble"],
         pipeline_token_s=0 if stack.engine == "trtllm" else constants["step.pipeline_token_us"] * 1e-6,
+        network_time=constants["network.step_time"],
+        draft_acceptance=constants["draft.acceptance"],
+        draft_layers=constants["draft.layers"],
+        draft_sequence_s=constants["draft.sequence_us"] * 1e-6,
+        pool_queue_share=constants["pool.queue_share"],
+        pool_burst_share=constants["pool.burst_share"],
+        pool_request_s=constants["pool.request_ms"] * 1e-3,
+        pool_drain_share=constants["pool.drain_share"],
         request_s=constants["request.overhead_ms"] * 1e-3,
         tokenise_s=constants["request.token_us"] * 1e-6,
         memory_share=constants["memory.usable_share"],
@@ -107,22 +139,37 @@ def _efficiencies(stack: Stack, constants: Constants) -> dict[str, float]:
     compute *= constants.get(f"engine.{stack.engine}.compute", 1)
     kv = memory * (constants["rocm.kv_read"] if stack.family.startswith("cdna") else 1)
     experts = compute * constants.get(f"engine.{stack.engine}.experts", 1)
+    if stack.latent_attention:
+        kv *= constants["mla.kv_read"] / constants["age.mla_time"] ** (stack.engine_months / 12)
     return {
         "memory_efficiency": memory,
         "dense_read_efficiency": memory * constants.get(f"{stack.dense_arithmetic}.read", 1),
         "expert_read_efficiency": memory * constants.get(f"{stack.expert_arithmetic}.read", 1),
-        "kv_read_efficiency": kv * (constants["mla.kv_read"] if stack.latent_attention else 1),
+        "kv_read_efficiency": kv,
         "dense_efficiency": compute * constants.get(f"{stack.dense_arithmetic}.compute", 1),
         "expert_efficiency": experts * constants.get(f"{stack.expert_arithmetic}.compute", 1),
         "attention_efficiency": compute,
+        "decode_attention_efficiency": compute * (1 + stack.fp8_attention),
     }
 
 
 def _fixed_times(stack: Stack, constants: Constants) -> dict[str, float]:
     engine, rocm = f"engine.{stack.engine}", stack.family.startswith("cdna")
     kernel_s = 1e-6 * constants.get("rocm.kernel_time" if rocm else f"gpu.{stack.family}.kernel_time", 1)
-    layer_us = constants[f"{engine}.layer_us"] + stack.latent_attention * constants["mla.layer_us"]
-    layer_us += (stack.dense_arithmetic in ("fp8", "fp4")) * constants["step.quantise_us"]
+    kernel_s *= constants["age.kernel_time"] ** (stack.engine_months / 12)
+    extra_kernels = {
+        "mla.layer_us": stack.latent_attention,
+        "sparse.layer_us": stack.sparse_attention,
+        "recurrent.layer_us": stack.recurrent_layers,
+        "step.quantise_us": stack.dense_arithmetic in ("fp8", "fp4"),
+        "dequantised.layer_us": stack.expert_arithmetic == "dequantised",
+        "engine.vllm.dp_layer_us" if stack.engine == "vllm" else "step.dp_layer_us": stack.attention_dp,
+    }
+    layer_us = constants[f"{engine}.layer_us"] + sum(
+        constants[name] for name, runs in extra_kernels.items() if runs
+    )
+    moe_us = constants[f"{engine}.moe_layer_us"] + stack.shared_experts * constants["moe.shared_layer_us"]
+    moe_us += (stack.dense_arithmetic == "fp8") * constants.get(f"{engine}.fp8_moe_layer_us", 0)
     sequence_us = constants[f"{engine}.sequence_us"]
     if stack.early_engine and stack.engine != "trtllm":
         port = constants["early.rocm_time"] if rocm else 1
@@ -131,7 +178,7 @@ def _fixed_times(stack: Stack, constants: Constants) -> dict[str, float]:
     return {
         "step_s": constants["step.fixed_us"] * 1e-6,
         "layer_s": layer_us * kernel_s,
-        "moe_layer_s": constants[f"{engine}.moe_layer_us"] * kernel_s,
+        "moe_layer_s": moe_us * kernel_s * constants.get(f"gpu.{stack.family}.moe_time", 1),
         "sequence_s": sequence_us * 1e-6,
         "launch_s": constants[f"{engine}.launch_us"] * 1e-6,
     }

@@ -7,18 +7,18 @@ from models.serving.engine.layout import layout_problem
 from models.serving.engine.replica import Replica
 from models.wording import brief
 
-_NOT_LAYOUT = {"nodes", "fabric_evidence", "quality_from", "network"}
-
 
 def other_placement(replica: Replica) -> Deployment | None:
     """The same deployment in one node if it spans several, or else over two. None if that cannot run."""
+    if replica.deployment.prefill:
+        return None
     other = replica.deployment.model_copy(update={"nodes": 2 if replica.nodes == 1 else 1})
     return None if layout_problem(replica.model, other, replica.system.gpus_per_node) else other
 
 
 def differ_only_in_placement(one: Deployment, other: Deployment) -> bool:
     """Whether two deployments are the same but for their nodes and network."""
-    return one.model_dump(exclude=_NOT_LAYOUT) == other.model_dump(exclude=_NOT_LAYOUT)
+    return one.serving_keys("nodes", "network") == other.serving_keys("nodes", "network")
 
 
 def placed(name: str, replica: Replica, requests_per_s: float, basis: Basis) -> Placed:

@@ -1,6 +1,6 @@
 """One model across systems, each at its best layout, and what the fabric is worth between two of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -11,12 +11,14 @@ from models.fabric.wiring.curve import Collective
 from models.fabric.wiring.interconnect import Placement, interconnect_of
 from models.frozen import Frozen
 from models.provenance import Basis
-from models.serving.capacity.estimate import estimate_rate
 from models.serving.capacity.search import Capacity
 from models.serving.deployment import Deployment
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
-from models.serving.studies.best_layout import Best, best_layout, layouts
+from models.serving.studies.best_layout import best_layout
+from models.serving.studies.engine_commands import engine_commands
+from models.serving.studies.frontier import Frontiers, PricedSystem, frontiers_of
+from models.serving.studies.layout_search import SearchLimits, like_of, search_of
 from models.serving.studies.worth import ComparedSystem, Worth, fabric_worth
 
 _SIZES_BYTES = (16 * 2**10, 2**20, 128 * 2**20)
@@ -44,12 +46,16 @@ class Compared(Frozen):
     """The capacity of one replica."""
     requests_per_s_per_gpu: tuple[float, float, float] | None
     """The low, expected and high figures."""
+    commands: tuple[str, ...]
+    """What starts one replica of that layout."""
 
 
 class SystemComparison(Frozen):
     systems: tuple[Compared, ...]
     worth: tuple[Worth, ...]
     """The first system against each other one."""
+    frontiers: Frontiers | None
+    """At the catalogue's rents. Null unless two of the systems have a rent and can run the model."""
     basis: Basis = "modelled"
 
 
@@ -58,24 +64,20 @@ class ComparisonQuestion:
     catalogue: Catalogue
     mix: RequestLengths
     slo: Slo
-    max_gpus: int
-    tp: int | None = None
-    """If set, only layouts with this tensor parallelism are tried."""
-
-    def best(self, base: Deployment) -> Best | None:
-        return best_layout(base, self.catalogue, self.mix, self.slo, self.max_gpus, self.tp)
+    limits: SearchLimits
 
     def side(self, base: Deployment) -> ComparedSystem:
-        replicas = layouts(base, self.catalogue, self.max_gpus)
-        allowed = (each for each in replicas if self.tp in (None, each.deployment.tp))
-        offline = max((estimate_rate(each, self.mix, Slo()) / each.gpus for each in allowed), default=0)
-        return ComparedSystem(_name(base), self.best(base), offline)
+        search = search_of(base, self.catalogue, self.limits)
+        offline = search.best(self.mix, Slo())
+        offline_rate = offline.replica.per_gpu(offline.requests_per_s) if offline else 0
+        return ComparedSystem(_name(base), best_layout(search, self.mix, self.slo), offline_rate)
 
 
 def compare_systems(bases: Sequence[Deployment], question: ComparisonQuestion) -> SystemComparison:
     """Compare deployments that differ in system or fabric, each at its best layout."""
     systems = [_system(base, question.catalogue) for base in bases]
-    bests = [question.best(base) for base in bases]
+    sides = {base: question.side(base) for base in bases}
+    bests = [sides[base].best for base in bases]
     ranks = min(8, *(system.gpus_per_node for system in systems))
     compared = tuple(
         Compared(
@@ -86,23 +88,35 @@ def compare_systems(bases: Sequence[Deployment], question: ComparisonQuestion) -
             deployment=best.replica.deployment if best else None,
             capacity=best.capacity if best else None,
             requests_per_s_per_gpu=best.per_gpu if best else None,
+            commands=engine_commands(best.replica) if best else (),
         )
         for base, system, best in zip(bases, systems, bests, strict=True)
     )
-    worth = (_worth((bases[0], other), question) for other in bases[1:])
-    return SystemComparison(systems=compared, worth=tuple(worth))
+    worth = (_worth((bases[0], other), sides, question) for other in bases[1:])
+    priced = [
+        PricedSystem(
+            _name(base), like_of(base, question.catalogue), question.limits, rent.value, "on-demand rent"
+        )
+        for base, system in zip(bases, systems, strict=True)
+        if (rent := system.rent_usd_per_gpu_hour) and rent.value
+    ]
+    frontiers = frontiers_of(priced, question.mix, question.slo)
+    return SystemComparison(systems=compared, worth=tuple(worth), frontiers=frontiers)
 
 
-def _worth(pair: tuple[Deployment, Deployment], question: ComparisonQuestion) -> Worth:
+def _worth(
+    pair: tuple[Deployment, Deployment],
+    sides: Mapping[Deployment, ComparedSystem],
+    question: ComparisonQuestion,
+) -> Worth:
     """Put the GPUs of the faster fabric on the slower one. The reverse cannot be built: PCIe cards take no
     switch."""
     catalogue = question.catalogue
-    first, second = sorted(
-        pair, key=lambda base: -interconnect_of(_system(base, catalogue), catalogue).fabric.gbyte_s
-    )
+    fabrics = {base: interconnect_of(_system(base, catalogue), catalogue).fabric for base in pair}
+    first, second = sorted(pair, key=lambda base: (-fabrics[base].gbyte_s, -fabrics[base].domain))
     system = _system(second, catalogue).model_copy(update={"gpu": _system(first, catalogue).gpu})
-    rewired = replace(question, catalogue=replace(catalogue, systems={second.system: system}))
-    return fabric_worth(question.side(first), question.side(second), rewired.best(second))
+    rewired = search_of(second, replace(catalogue, systems={second.system: system}), question.limits)
+    return fabric_worth(sides[first], sides[second], best_layout(rewired, question.mix, question.slo))
 
 
 def _system(base: Deployment, catalogue: Catalogue) -> System:

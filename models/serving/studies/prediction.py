@@ -1,5 +1,7 @@
 """The model's answer for one benchmark setting, with its range."""
 
+import math
+from dataclasses import replace
 from typing import Literal
 
 from models.catalogue.catalogue import Catalogue
@@ -8,10 +10,20 @@ from models.frozen import Frozen
 from models.serving.capacity.uncertainty import Metric, extrapolations, spread
 from models.serving.engine.replica import Replica, does_not_fit, too_long
 from models.serving.engine.step import held
-from models.serving.studies.benchmark import closed_loop, static_batch
-from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of
+from models.serving.studies.benchmark import (
+    ENDLESS,
+    BenchmarkLoad,
+    BenchmarkResult,
+    closed_loop,
+    decode_alone,
+    pooled_loop,
+    static_batch,
+)
+from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of, replicas_in
 
 Range = tuple[float, float]
+
+_BISECTIONS = 16
 
 
 class Prediction(Frozen):
@@ -34,13 +46,13 @@ def predict(setting: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
     """Predict a benchmark, or say why it cannot run. Behind an endless queue, TTFT runs from admission."""
     try:
         replica = replica_of(setting, catalogue)
-        _check_room(setting, replica)
+        for worker in dict.fromkeys((replica.decode_worker, replica.prefill_worker)):
+            _check_room(setting, worker)
+        outcome = _outcome(setting, replica)
     except InputError as error:
         return Prediction(reason=str(error))
-    run = static_batch if setting.load == "static_batch" and not setting.endless else closed_loop
-    outcome = run(replica.step_model, replica.memory, load_of(setting, replica))
     rate, ttft_ms, tpot_ms = (
-        outcome.output_tokens_per_s * setting.replicas,
+        outcome.output_tokens_per_s * replicas_in(setting, replica.deployment),
         outcome.ttft_s * 1e3,
         outcome.tpot_s * 1e3,
     )
@@ -51,9 +63,48 @@ def predict(setting: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
         output_tok_s_total_range=_range(rate, replica, "throughput"),
         ttft_ms_range=_range(ttft_ms, replica, "ttft"),
         tpot_ms_range=_range(tpot_ms, replica, "tpot"),
-        extrapolated=extrapolations(replica),
+        extrapolated=extrapolations(replica) + _unfitted(setting),
         preliminary=replica.preliminary,
     )
+
+
+def _outcome(setting: BenchmarkSetting, replica: Replica) -> BenchmarkResult:
+    load = load_of(setting, replica)
+    if setting.mode == "decode_only":
+        return decode_alone(replica.step_model, replica.memory, load)
+    if setting.load == "poisson":
+        if not setting.request_rate:
+            raise InputError("A poisson load needs request_rate. Fill it in.")
+        return _at_rate(replica, load, setting.request_rate / replicas_in(setting, replica.deployment))
+    if setting.load in ("static_batch", "burst") and not (setting.endless or replica.pools):
+        batch = static_batch(replica.step_model, replica.memory, load)
+        return _closed(replica, load)._replace(ttft_s=batch.ttft_s) if setting.load == "burst" else batch
+    return _closed(replica, load)
+
+
+def _closed(replica: Replica, load: BenchmarkLoad) -> BenchmarkResult:
+    if replica.pools:
+        return pooled_loop(replica.pools, (replica.prefill_worker.memory, replica.memory), load)
+    return closed_loop(replica.step_model, replica.memory, load)
+
+
+def _at_rate(replica: Replica, load: BenchmarkLoad, requests_per_s: float) -> BenchmarkResult:
+    """The closed loop that serves this rate, or the endless queue if none does."""
+    wanted, full = requests_per_s * load.output_tokens, _closed(replica, replace(load, concurrency=ENDLESS))
+    if wanted >= full.output_tokens_per_s:
+        return full
+    low, high = 1.0, 4.0 * load.max_batch
+    for _ in range(_BISECTIONS):
+        middle = math.sqrt(low * high)
+        found = _closed(replica, replace(load, concurrency=middle))
+        low, high = (middle, high) if found.output_tokens_per_s < wanted else (low, middle)
+    return found._replace(output_tokens_per_s=wanted)
+
+
+def _unfitted(setting: BenchmarkSetting) -> tuple[str, ...]:
+    if setting.mode == "decode_only":
+        return ("no run of a decode pool alone was fitted",)
+    return (f"no run under a {setting.load} load was fitted",) * (setting.load in ("poisson", "burst"))
 
 
 def _check_room(setting: BenchmarkSetting, replica: Replica) -> None:

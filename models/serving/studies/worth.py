@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from models.catalogue.hardware import MAX_SERVER_GPUS, Gpu
+from models.catalogue.hardware import Gpu
 from models.frozen import Frozen
 from models.serving.studies.best_layout import Best
 
@@ -47,7 +47,6 @@ def fabric_worth(first: ComparedSystem, second: ComparedSystem, rewired: Best | 
         _gap_part(first, second, gpu_ratio),
         _slo_part(ratio, offline_ratio),
         "Their ranges overlap, so the model names no winner." if overlap else "",
-        _rack_part(first.best, second.best),
     )
     return Worth(
         first=first.name,
@@ -142,13 +141,6 @@ def _slo_part(ratio: float | None, offline_ratio: float | None) -> str:
     if not (ratio and offline_ratio and _is_notable(ratio / offline_ratio)):
         return ""
     return f"Much depends on the SLO: with no latency limit the whole gap is {_times(offline_ratio)} times."
-
-
-def _rack_part(*bests: Best | None) -> str:
-    replicas = [best.replica for best in bests if best]
-    if any(each.model.experts and each.system.gpus_per_node > MAX_SERVER_GPUS for each in replicas):
-        return "This may understate a rack: prefill and decode on separate GPUs are not modelled."
-    return ""
 
 
 def _why_none(side: ComparedSystem) -> str:

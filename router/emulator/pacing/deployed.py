@@ -4,8 +4,9 @@ import asyncio
 from collections import deque
 
 from models.fabric.wiring.interconnect import Degradation
+from models.serving.engine.pool_scheduler import scheduler_for
 from models.serving.engine.replica import Replica
-from models.serving.engine.scheduler import ScheduledRequest, Scheduler
+from models.serving.engine.scheduler import ScheduledRequest
 from models.serving.engine.step import intake_s
 from router.emulator.pacing.generation import EngineOccupancy, Generation
 from router.emulator.pacing.prefix_cache import PrefixCache
@@ -23,7 +24,7 @@ class DeployedPacer:
             replica.max_request_tokens, emulate.context_tokens or replica.max_request_tokens
         )
         self._healthy, self._speed = replica, emulate.speed
-        self._scheduler, self._cache = Scheduler(replica), PrefixCache()
+        self._scheduler, self._cache = scheduler_for(replica), PrefixCache()
         self._loop = asyncio.get_running_loop()
         self._arriving: deque[Generation] = deque()
         self._requests: dict[Generation, ScheduledRequest] = {}

@@ -19,11 +19,11 @@ from models.planner.screen import screen
 from models.serving.capacity.estimate import estimate_rate
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo
-from models.serving.studies.best_layout import AS_GOOD, layouts
+from models.serving.studies.layout_search import AS_GOOD, SearchLimits, search_of
 from tests.support.evidence import API_PRICE, LLAMA, SLO, TODAY, traffic
 
 
-def question(requests_per_day=3_000_000, **changes):
+def question(requests_per_day=3_000_000, max_gpus=None, **changes):
     fields = {
         "model": LLAMA,
         "api_model": "frontier-1",
@@ -34,6 +34,7 @@ def question(requests_per_day=3_000_000, **changes):
         "today": TODAY,
         "systems": ("hgx-h100",),
         "dtypes": ("fp8",),
+        "limits": SearchLimits(max_gpus),
     }
     return PlanQuestion(**fields | changes)
 
@@ -144,13 +145,18 @@ def test_screening_finds_what_simulating_every_prospect_finds():
     assert make_plan(asked).best_fleet.monthly_usd.value == pytest.approx(least, rel=0.03)
 
 
-@pytest.mark.parametrize("slo", [SLO, Slo(tpot_ms=12)])
+@pytest.mark.parametrize("slo", [SLO, Slo(tpot_ms=18)])
 def test_screening_skips_no_layout_that_would_have_led(slo):
     asked = question(model="Qwen/Qwen3-235B-A22B", systems=("hgx-h200",), slo=slo, max_gpus=8)
     base = Deployment(model=asked.model, system="hgx-h200", dtype="fp8")
-    every = [each.per_node(estimate_rate(each, asked.mix, slo)) for each in layouts(base, asked.catalogue, 8)]
+    every = [
+        each.per_node(estimate_rate(each, asked.mix, slo))
+        for each in search_of(base, asked.catalogue, asked.limits).layouts
+    ]
+    rated = search_of(base, asked.catalogue, asked.limits).rated(asked.mix, slo)
     kept = [each.replica.per_node(each.requests_per_s) for each in screen(asked).screened_layouts]
-    assert max(kept) == max(every) > 0
+    assert max(each.per_node for each in rated if not each.replica.pools) == max(every) > 0
+    assert max(kept) == max(each.per_node for each in rated)
     assert min(kept) >= min(sorted(every)[-2], AS_GOOD * max(every))
 
 

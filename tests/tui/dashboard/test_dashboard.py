@@ -9,7 +9,7 @@ from tests.support.experiments import config, paired
 from tests.support.ledgers import NOON, write_rows
 from tests.support.screens import dashboard, press, screen_text, see, settle
 from tui.dashboard.widgets.bars import draw
-from tui.dashboard.widgets.drawing import ChartLine, ChartMark, Drawing, plot_rows
+from tui.terminal.drawing import ChartLine, ChartMark, Drawing, plot_rows
 
 HOSTILE = "[bold red]x[/] \x1b[2J"
 

@@ -13,10 +13,14 @@ from models.serving.deployment import Deployment, Dtype, Engine, KvDtype
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.serving.studies.comparison import Compared, ComparisonQuestion, SystemComparison, compare_systems
+from models.serving.studies.layout_search import SearchLimits
 from models.wording import significant
 from tui.commands.common.options import FiniteRange, config_option, json_option, optional_settings
+from tui.commands.common.search_options import search_options
+from tui.terminal.commands_view import print_commands
 from tui.terminal.console import console, plain, print_json
 from tui.terminal.figures import count
+from tui.terminal.frontier_view import render_frontiers
 from tui.terminal.tables import figures_table
 
 _MOST_SYSTEMS = 8
@@ -42,7 +46,7 @@ _TOKENS, _MS = click.IntRange(1, 2_000_000), FiniteRange(0, 1e9, min_open=True)
 @click.option("--tpot-ms", type=_MS, default=50, metavar="MS", help="Limit on the time per output token.")
 @click.option("--offline", is_flag=True, help="Batch work: no limit on latency.")
 @click.option("--tp", type=click.Choice([1, 2, 4, 8, 16, 32, 64]), help="Only this tensor parallelism.")
-@click.option("--max-gpus", type=click.IntRange(1, 64), default=16, help="The largest replica to try.")
+@search_options
 @config_option
 @json_option
 def command(systems: tuple[str, ...], config_path: Path, as_json: bool, **given: Any) -> None:
@@ -54,14 +58,17 @@ def command(systems: tuple[str, ...], config_path: Path, as_json: bool, **given:
     """
     catalogue = load_catalogue(optional_settings(config_path).catalogue)
     released = catalogue.architecture(given["model"], "--model").released_dtype
+    if "/" not in given["model"]:
+        # The commands need a name that an engine can download.
+        given["model"] = catalogue.shaped_like(given["model"])
     given["dtype"] = given["dtype"] or ("fp8" if released in ("bf16", "unknown") else released)
     if len(systems) == 1 or len(systems) > _MOST_SYSTEMS:
         raise InputError(f"Name 2 to {_MOST_SYSTEMS} systems, such as: hgx-h100 hgx-h100:pcie5")
     bases = [_base(name, given, catalogue) for name in systems or ("hgx-h100", "pcie-8x-h100")]
     mix = RequestLengths.of([(given["input_tokens"], given["output_tokens"])], given["cached_share"])
     slo = Slo() if given["offline"] else Slo(ttft_ms=given["ttft_ms"], tpot_ms=given["tpot_ms"])
-    most_gpus = max(given["max_gpus"], given["tp"] or 1)
-    comparison = compare_systems(bases, ComparisonQuestion(catalogue, mix, slo, most_gpus, given["tp"]))
+    limits = SearchLimits(given["max_gpus"], given["tp"], given["draft_tokens"], given["acceptance_length"])
+    comparison = compare_systems(bases, ComparisonQuestion(catalogue, mix, slo, limits))
     if as_json:
         print_json(comparison)
     else:
@@ -92,6 +99,9 @@ def _show(comparison: SystemComparison, question: str) -> None:
         screen.print(plain(worth.sentence + "\n"))
     headers = ("System", "Best layout", "Req/s a replica", "Req/s a GPU", "Range a GPU", "W a GPU")
     screen.print(figures_table(headers, map(_capacity_row, systems), text_columns=2))
+    if comparison.frontiers:
+        screen.line()
+        screen.print(render_frontiers(comparison.frontiers))
     headers = ("Mean step at capacity, ms", "Total", "Compute", "Memory", "Communication", "Overhead")
     for table in (figures_table(headers, _step_rows(systems)), _collectives_table(systems)):
         screen.line()
@@ -100,6 +110,10 @@ def _show(comparison: SystemComparison, question: str) -> None:
     for system in systems:
         if system.capacity and system.capacity.extrapolated:
             screen.print(plain(f"{system.name} is extrapolated: {'; '.join(system.capacity.extrapolated)}."))
+    for system in systems:
+        if system.deployment and system.commands and system.capacity and system.capacity.requests_per_s:
+            screen.print(plain(f"\nThis serves a replica on {system.name}:"))
+            print_commands(screen, system.deployment, system.commands)
 
 
 def _capacity_row(system: Compared) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import click
 
 from models.serving.deployment import Dtype, KvDtype
 from tui.commands.common.options import Amount, FiniteRange, config_option, json_option
+from tui.commands.common.search_options import search_options
 from tui.commands.common.workload_options import workload_options
 from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, TPOT_MS, TTFT_MS, Flags
 
@@ -95,13 +96,7 @@ def _uncollected() -> Iterator[None]:
 @click.option(
     "--kv-dtype", type=click.Choice(get_args(KvDtype)), default="bf16", help="The KV cache's precision."
 )
-@click.option(
-    "--max-gpus",
-    type=click.IntRange(1, 64),
-    default=16,
-    show_default=True,
-    help="The most GPUs in one replica.",
-)
+@search_options
 @click.option("--all", "everything", is_flag=True, help="Show every host, system and exclusion.")
 @click.option(
     "--write-config", type=_PATH, help="Write the config of the experiment that would test the plan."

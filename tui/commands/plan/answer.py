@@ -9,8 +9,9 @@ from router.workloads.file_pass import Hints
 from tui.commands.common.options import optional_settings
 from tui.commands.plan.asking import Asked, ask
 from tui.commands.plan.flags import Flags
-from tui.commands.plan.view import render_plan, shell_lines
-from tui.terminal.console import console, plain, print_json
+from tui.commands.plan.view import render_plan
+from tui.terminal.commands_view import print_commands
+from tui.terminal.console import console, print_json
 from tui.terminal.tables import labelled_lines
 
 
@@ -28,9 +29,7 @@ def answer(flags: Flags, hints: Hints, config_path: Path, *, everything: bool, a
     if plan.best_fleet and plan.best_fleet.fleet:
         screen.print(labelled_lines([("Next    ", _next_step(plan, flags.write_config))]))
         screen.print()
-        for node in plan.best_fleet.fleet.vllm_commands:
-            for line in shell_lines(node):
-                screen.print(plain(line, "cyan"), soft_wrap=True)
+        print_commands(screen, plan.best_fleet.fleet.deployment, plan.best_fleet.fleet.vllm_commands)
 
 
 def _next_step(plan: Plan, written: Path | None) -> str:

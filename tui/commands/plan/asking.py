@@ -12,6 +12,7 @@ from models.errors import InputError
 from models.planner.api_price import find_api_price
 from models.planner.question import PlanQuestion
 from models.serving.slo import Slo
+from models.serving.studies.layout_search import SearchLimits
 from router.settings.settings import Settings
 from router.workloads.file_pass import Hints
 from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, TPOT_MS, TTFT_MS, Flags
@@ -65,7 +66,7 @@ def ask(flags: Flags, hints: Hints, settings: Settings) -> Asked:
         dtypes=tuple(dict.fromkeys(flags.dtypes)),
         kv_dtype=flags.kv_dtype,
         systems=systems,
-        max_gpus=flags.max_gpus,
+        limits=SearchLimits(flags.max_gpus, None, flags.draft_tokens, flags.acceptance_length),
     )
     return Asked(question, provider, weights.settings, assumed, planned.warnings)
 

@@ -31,7 +31,9 @@ class Flags:
     systems: tuple[str, ...]
     dtypes: tuple[Dtype, ...]
     kv_dtype: KvDtype
-    max_gpus: int
+    max_gpus: int | None
+    draft_tokens: int | None
+    acceptance_length: float | None
     write_config: Path | None
     force: bool
     api_url: str | None

@@ -1,6 +1,5 @@
 """Render a plan for the terminal, as one screenful or in full."""
 
-import re
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
@@ -29,7 +28,6 @@ _TOPICS = {
     "demand": "Demand",
     "left_out": "Searched",
 }
-_WIDTH = 78
 
 
 def render_plan(plan: Plan, asked: Asked, *, everything: bool) -> RenderableType:
@@ -49,17 +47,6 @@ def render_plan(plan: Plan, asked: Asked, *, everything: bool) -> RenderableType
         ("Assumed", _assumed(plan, asked)),
     ]
     return Group(*parts, labelled_lines(notes))
-
-
-def shell_lines(command: str) -> Iterator[str]:
-    """Wrap a command between its flags, with backslashes, so that it can be pasted."""
-    line, *flags = re.split(r" (?=--)", command)
-    for flag in flags:
-        if len(line) + len(flag) + 3 > _WIDTH:
-            yield f"{line} \\"
-            line = " "
-        line += f" {flag}"
-    yield line
 
 
 def _title(plan: Plan, asked: Asked) -> str:

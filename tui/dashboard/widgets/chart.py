@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from models.text import printable
 from tui.dashboard.colours import series_colour
-from tui.dashboard.widgets.drawing import MARKERS, Drawing, plot_rows
+from tui.terminal.drawing import MARKERS, Drawing, plot_rows
 
 _RUNS = re.compile(r"([\u2800-\u28ff]+)|(•+)|(-+)|(\++)|[^\u2800-\u28ff•+-]+")
 """Matches a run of one kind of character, with a group for each of MARKERS."""

@@ -54,10 +54,11 @@ def _fleet(own: Option) -> str:
 def _facts(each: DeploymentFigures) -> dict[str, Cell]:
     setup = each.deployment
     batch = f"{setup.max_batch:,} requests" if setup.max_batch else "default batch"
+    step = f"; {setup.max_step_tokens:,} tokens a step" if setup.max_step_tokens else ""
     return {
         "Model": setup.model,
         "Precision": f"{setup.dtype} weights, {setup.kv_dtype} KV cache",
-        "Engine": f"{setup.engine}; {batch}; {setup.max_step_tokens:,} tokens a step",
+        "Engine": f"{setup.engine}; {batch}{step}",
         "System": f"{setup.system} ({each.gpu})",
         "Fabric and network": f"{each.fabric}; {each.network}",
         "Layout": f"{each.layout}, over {each.nodes_per_replica} nodes"

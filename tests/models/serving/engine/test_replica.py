@@ -5,7 +5,7 @@ from models.serving.capacity.power import gpu_power_w
 from models.serving.capacity.uncertainty import extrapolations, spread
 from models.serving.deployment import Deployment
 from models.serving.engine.step import Batch
-from models.serving.studies.best_layout import layouts
+from models.serving.studies.layout_search import SearchLimits, search_of
 from tests.support.replicas import CATALOGUE, LLAMA_8B, LLAMA_70B, QWEN_MOE, replica
 
 
@@ -75,7 +75,7 @@ def test_what_no_measurement_backs_is_extrapolated_with_a_wider_range(keys, back
 
 
 def test_layouts_are_those_that_fit():
-    found = layouts(Deployment(model=LLAMA_70B, system="hgx-h100"), CATALOGUE, max_gpus=4)
+    found = search_of(Deployment(model=LLAMA_70B, system="hgx-h100"), CATALOGUE, SearchLimits(4)).layouts
     assert {each.deployment.layout for each in found} == {"PP2", "PP4", "TP2", "TP2 PP2", "TP4"}
 
 

@@ -1,9 +1,11 @@
+import math
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.serving.engine.cache import cache_size
 from models.serving.engine.precision import BYTES
 from models.serving.engine.step import Batch
 from tests.support.replicas import LLAMA_8B, QWEN_MOE, any_replica, replica
@@ -39,8 +41,9 @@ def test_nothing_beats_the_roofline(copy, batch):
     )
     peak_flops = 1e12 * max(gpu.bf16_tflops, gpu.fp8_tflops or 0, gpu.fp4_tflops or 0)
     compute_s = 2 * active * (batch.decodes + batch.prefill_tokens) / (peak_flops * copy.gpus)
-    kept = min(batch.decode_context, model.sliding_window or batch.decode_context)
-    kv_bytes = batch.decodes * kept * model.kv_elements_per_token * BYTES[copy.deployment.kv_dtype]
+    cache = cache_size(model, copy.deployment.kv_dtype, 1)
+    kept = min(batch.decode_context, cache.sliding_window or math.inf, cache.sparse_tokens or math.inf)
+    kv_bytes = batch.decodes * kept * cache.token_bytes
     memory_s = (active * BYTES[copy.deployment.dtype] + kv_bytes) / (gpu.memory_gbyte_s * 1e9 * copy.gpus)
     step = copy.step_time(batch)
     assert min(step) >= 0

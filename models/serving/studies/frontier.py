@@ -1,0 +1,110 @@
+"""Cost per million tokens against speed per user for each system, and where a dearer one earns its price."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from models.frozen import Frozen
+from models.provenance import Basis
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
+from models.serving.slo import Slo
+from models.serving.studies.layout_search import LayoutSearch, SearchLimits
+from models.wording import listed
+
+USER_TOKENS_PER_S = (15, 25, 35, 50, 70, 100, 125, 175, 250)
+_HOUR_S = 3600
+_SAME_COST = 1.03
+
+
+class FrontierPoint(Frozen):
+    user_tokens_per_s: float
+    """The speed that the SLO's share of requests reach."""
+    layout: str
+    output_tokens_per_s_per_gpu: float
+    usd_per_million_output_tokens: float
+    """With every GPU busy all the time. It pays for the prompts as well."""
+
+
+class SystemFrontier(Frozen):
+    system: str
+    usd_per_gpu_hour: float
+    price_source: str
+    points: tuple[FrontierPoint, ...]
+    """By rising speed, as far as any layout reaches."""
+
+
+class Frontiers(Frozen):
+    """What output costs on each system at each speed, with the best layout for that speed by formula."""
+
+    systems: tuple[SystemFrontier, ...]
+    sentence: str
+    """Over which speeds the system that is dearest per GPU pays for its premium."""
+    basis: Basis = "modelled"
+
+
+class PricedSystem(NamedTuple):
+    name: str
+    like: Replica
+    limits: SearchLimits
+    usd_per_gpu_hour: float
+    price_source: str
+
+
+def frontiers_of(systems: Sequence[PricedSystem], sample: RequestLengths, slo: Slo) -> Frontiers | None:
+    """Vary the SLO's time per token, and keep its TTFT. None if fewer than two systems can run."""
+    drawn = [frontier for system in systems if (frontier := _frontier(system, sample, slo)).points]
+    if len(drawn) < 2:
+        return None
+    dear, *others = sorted(drawn, key=lambda each: -each.usd_per_gpu_hour)
+    return Frontiers(systems=tuple(drawn), sentence=_sentence(dear, others))
+
+
+@lru_cache(maxsize=64)
+def _frontier(system: PricedSystem, sample: RequestLengths, slo: Slo) -> SystemFrontier:
+    search, points = LayoutSearch(system.like, system.limits), []
+    for speed in USER_TOKENS_PER_S:
+        best = search.best(sample, slo.model_copy(update={"tpot_ms": 1e3 / speed, "latency_ms": None}))
+        if not (best and best.requests_per_s):
+            break
+        tokens_per_s = best.replica.per_gpu(best.requests_per_s) * sample.lengths.output_tokens
+        points.append(
+            FrontierPoint(
+                user_tokens_per_s=speed,
+                layout=best.replica.deployment.layout,
+                output_tokens_per_s_per_gpu=tokens_per_s,
+                usd_per_million_output_tokens=system.usd_per_gpu_hour / _HOUR_S / tokens_per_s * 1e6,
+            )
+        )
+    return SystemFrontier(
+        system=system.name,
+        usd_per_gpu_hour=system.usd_per_gpu_hour,
+        price_source=system.price_source,
+        points=tuple(points),
+    )
+
+
+def _sentence(dear: SystemFrontier, others: list[SystemFrontier]) -> str:
+    cheapest: dict[float, float] = {}
+    for point in (point for other in others for point in other.points):
+        speed, usd = point.user_tokens_per_s, point.usd_per_million_output_tokens
+        cheapest[speed] = min(usd, cheapest.get(speed, usd))
+    gains = {
+        point.user_tokens_per_s: cheapest.get(point.user_tokens_per_s, math.inf)
+        / point.usd_per_million_output_tokens
+        for point in dear.points
+    }
+    spans = [list(run) for pays, run in groupby(gains, key=lambda speed: gains[speed] > _SAME_COST) if pays]
+    ranges = [f"from {run[0]:g} to {run[-1]:g}" if len(run) > 1 else f"at {run[0]:g}" for run in spans]
+    where = listed(ranges) if spans else f"at no speed from {min(gains):g} to {max(gains):g}"
+    premium, rival = dear.usd_per_gpu_hour / others[0].usd_per_gpu_hour, others[0].system
+    against = " against every other system" * (len(others) > 1)
+    if premium < _SAME_COST:
+        price = f"{dear.system} costs the same per GPU as {rival}, and has the cheaper tokens"
+    else:
+        price = (
+            f"{dear.system} costs {premium:.2f} times as much per GPU as {rival}, and pays for that premium"
+        )
+    return f"{price}{against} {where} tokens a second per user."
