@@ -83,3 +83,15 @@ def grading(task_id, endpoint="api", accepted=True, **fields):
         "results": [CheckResult(check="final_number", kind="final_number", passed=accepted, content=True)],
     }
     return GradingRow(task_id=task_id, endpoint=endpoint, accepted=accepted, **defaults | fields)
+
+
+def all_content(folder):
+    """Every file under a ledger's folder as one text, with Parquet decompressed."""
+    with duckdb.connect() as connection:
+        return "\n".join(
+            repr(connection.execute("FROM read_parquet(?)", [str(path)]).fetchall())
+            if path.suffix == ".parquet"
+            else path.read_bytes().decode(errors="replace")
+            for path in folder.rglob("*")
+            if path.is_file()
+        )
