@@ -16,6 +16,7 @@ from router.ledger.storage.segments import PARQUET_OPTIONS
 from router.ledger.storage.views_file import STORAGE_VERSION
 
 FORMATS = ("duckdb", "parquet", "csv")
+_ROW_GROUP, _MEMORY_LIMIT = 2048, "300MB"
 
 # A spreadsheet takes a cell that starts like this for a formula, in ASCII or in full width.
 _FORMULA_START = r"^([\t\r\n]|[\s\p{Z}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
@@ -94,7 +95,11 @@ def _staging_folder(output: Path) -> Iterator[Path]:
 
 def _write_database(ledger: Ledger, path: Path, views: Sequence[str]) -> dict[str, int]:
     connection = ledger.connection
-    connection.execute(f"ATTACH {literal(path)} AS export (STORAGE_VERSION '{STORAGE_VERSION}')")
+    # Each thread holds a whole row group, and DuckDB keeps written blocks in memory up to its limit.
+    connection.execute(f"SET threads = 1; SET memory_limit = '{_MEMORY_LIMIT}'")
+    connection.execute(
+        f"ATTACH {literal(path)} AS export (STORAGE_VERSION '{STORAGE_VERSION}', ROW_GROUP_SIZE {_ROW_GROUP})"
+    )
     rows = {
         view: connection.execute(f"CREATE TABLE export.{view} AS FROM shown.{view}").fetchall()[0][0]
         for view in views

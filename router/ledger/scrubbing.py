@@ -14,7 +14,7 @@ MAX_ERROR_CHARACTERS = 400
 MAX_SCRUBBED_CHARACTERS = 1000
 """A field among the figures is cut to this length first, so that no pattern can take long over it."""
 
-_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+_STRING_OR_LONG_NUMBER = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?<![\d.])-?\d{10}[\d.eE+-]*')
 
 
 class FigureScrubber:
@@ -23,8 +23,15 @@ class FigureScrubber:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
         self._name = lru_cache(4096)(lambda name: scrubber.name(name[:MAX_SCRUBBED_CHARACTERS]))
+        # Tags and tiers have been put in lower case by now, which must not hide them from a pattern.
+        caseless = Scrubber(
+            tuple(f"(?i){pattern}" for pattern in scrubber.patterns),
+            scrubber.replacement,
+            keys=tuple(key.lower() for key in scrubber.keys) + scrubber.keys,
+        )
+        self._label = lru_cache(4096)(lambda label: caseless.name(label[:MAX_SCRUBBED_CHARACTERS]))
         self._message = lru_cache(256)(lambda message: scrubber.message(message[:MAX_SCRUBBED_CHARACTERS]))
-        self._json_string = lru_cache(256)(lambda token: json.dumps(self._name(json.loads(token))))
+        self._json_token = lru_cache(256)(lambda token: json.dumps(scrubber.document(json.loads(token))))
 
     def scrub(self, row: Row) -> Row:
         name = self._name
@@ -32,7 +39,7 @@ class FigureScrubber:
             return replace(
                 row,
                 requested_model=row.requested_model and name(row.requested_model),
-                tags=row.tags and list(dict.fromkeys(map(name, row.tags))),
+                tags=row.tags and list(dict.fromkeys(map(self._label, row.tags))),
                 source_id=row.source_id and self._scrubber.identifier(row.source_id),
             )
         if isinstance(row, AttemptRow):
@@ -42,8 +49,8 @@ class FigureScrubber:
                 error=row.error and self._message(row.error)[:MAX_ERROR_CHARACTERS],
                 finish_reason=row.finish_reason and name(row.finish_reason),
                 service_tier=row.service_tier and name(row.service_tier),
-                billing_tier=row.billing_tier and name(row.billing_tier),
-                region=row.region and name(row.region),
+                billing_tier=row.billing_tier and self._label(row.billing_tier),
+                region=row.region and self._label(row.region),
                 other_model=row.other_model and name(row.other_model),
                 usage_json=row.usage_json and self._usage(row.usage_json),
             )
@@ -58,10 +65,10 @@ class FigureScrubber:
         return row
 
     def _usage(self, usage_json: str) -> str:
-        """Scrub only the strings, since the numbers are token counts."""
+        """Scrub the strings, and only those numbers that are too long to be token counts."""
         if not self._scrubber.could_change(usage_json):
             return usage_json
-        return _JSON_STRING.sub(lambda found: self._json_string(found[0]), usage_json)
+        return _STRING_OR_LONG_NUMBER.sub(lambda found: self._json_token(found[0]), usage_json)
 
 
 def scrubbed_text_line(row: TextRow, scrubber: Scrubber) -> bytes:

@@ -95,10 +95,19 @@ async def _relay(
     except TimeoutError:
         return no_answer(connection.name, "no whole reply within timeout_s", timed_out=True)
     except NETWORK_ERRORS as error:
+        _raise_refusal_behind(error)
         return no_answer(connection.name, describe(error), timed_out=False)
     except asyncio.CancelledError:
         return SHUTTING_DOWN
     return None
+
+
+def _raise_refusal_behind(error: BaseException | None) -> None:
+    """aiohttp reports the router's own refusal of a stalled upload as a broken connection."""
+    while error is not None:
+        if isinstance(error, RefusalError):
+            raise error from None
+        error = error.__cause__
 
 
 async def _forward(response: httpx.Response, client: Client, scrubber: Scrubber) -> None:

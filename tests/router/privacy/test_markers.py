@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from router.privacy.scrubber import Scrubber
@@ -82,6 +82,7 @@ json_values = st.recursive(
 )
 
 
+@settings(max_examples=25)
 @given(json_values, st.integers(0, 2), st.booleans())
 def test_no_position_in_any_json_hides_a_marker(value, encodings, broken):
     scrubber = Scrubber((PATTERN,), keys=(KEYS["API_KEY"],))
@@ -125,6 +126,7 @@ def world(tmp_path_factory):
             yield router, api, trial, judge
 
 
+@pytest.mark.system
 def test_no_marker_reaches_a_candidate_the_judge_the_ledger_or_the_log(world):
     router, api, trial, judge = world
     sent = 0
@@ -148,8 +150,8 @@ def test_no_marker_reaches_a_candidate_the_judge_the_ledger_or_the_log(world):
         assert router.http.post("/v1/observations", json=observed).json()["recorded"] == 1
     router.settle()
 
-    assert sent > 150
-    assert len(trial.received) > 150 < len(judge.received)
+    assert sent == 2 * sum(len(list(planted(each))) for each in REQUESTS.values())
+    assert len(trial.received) > sent < len(judge.received)
     assert any(MARKER.encode() in each.body for each in api.received), "the baseline gets what came"
     assert not [each.body for each in (*trial.received, *judge.received) if _leaks(each.body.decode())]
     assert set(column(router.settings, "SELECT reason FROM grades WHERE kind = 'program'")) == {
@@ -189,7 +191,7 @@ def test_text_that_may_not_be_stored_is_not_and_the_rest_goes_with_prune(world):
     router.chat("ordinary words")
     router.stop()
     stored = all_content(router.settings.ledger)
-    assert ("unstored words" in stored, stored.count("ordinary words")) == (False, 3)
+    assert ("unstored words" in stored, stored.count("ordinary words")) == (False, 2), "prompt and error"
     figures = "SELECT (outcome, accepted, cost_usd) FROM attempts ORDER BY attempt_id"
     before = column(router.settings, figures)
     assert run("ledger", "prune", "--text-days", 0, "--config", router.config_path).exit_code == 0

@@ -98,7 +98,7 @@ def test_reloads_open_no_more_shadow_calls(world):
 
 def stalled_upload(router, stack, size_bytes, path="chat/completions"):
     host, port = router.url.removeprefix("http://").split(":")
-    connection = stack.enter_context(socket.create_connection((host, int(port)), timeout=60))
+    connection = stack.enter_context(socket.create_connection((host, int(port)), timeout=15))
     head = f"POST /v1/{path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {size_bytes + 1}\r\n\r\n"
     connection.sendall(head.encode() + b" " * size_bytes)
     return connection
