@@ -74,4 +74,4 @@ def as_count(value: object) -> int | None:
 
 
 def objects_in(value: object) -> list[Document]:
-    return [each for each in as_list(value) if isinstance(each, dict)]
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

@@ -104,14 +104,7 @@ class Request:
 
     @cached_property
     def needs(self) -> frozenset[Capability]:
-        used: dict[Capability | None, object] = {
-            "tools": self.tools,
-            "json_schema": self.json_schema,
-            "n": (as_count(self.body.get("n")) or 1) > 1,
-            self.dialect.capability: True,
-        }
-        kinds = (each.kind for each in self.conversation.attachments)
-        return frozenset([*(name for name, use in used.items() if name and use), *kinds])
+        return frozenset(self.dialect.needs(self.body))
 
     @cached_property
     def estimated_input_tokens(self) -> int:

@@ -14,13 +14,14 @@ from router.protocols.dialects.openai_requests import (
     conversation_of,
     has_file_id,
     make_copy,
+    needs_of,
     read_parts,
     read_tool,
     state_in_fields,
 )
 from router.protocols.documents import Document, as_list, as_text, objects_in
 from router.protocols.reply import Reply, read_tool_call
-from router.settings.endpoint import Endpoint
+from router.settings.endpoint import Capability, Endpoint
 
 _CLIENT_TOOLS = ("function", "custom", None)
 _SYSTEM_ROLES = ("system", "developer")
@@ -71,7 +72,9 @@ class ChatDialect(Dialect):
     def why_unmirrorable(self, body: Document) -> str | None:
         if reason := state_in_fields(body):
             return reason
-        if any(tool.get("type") not in _CLIENT_TOOLS for tool in objects_in(body.get("tools"))):
+        if "tools" in body and any(
+            tool.get("type") not in _CLIENT_TOOLS for tool in objects_in(body["tools"])
+        ):
             return "hosted_tool"
         for message in objects_in(body.get("messages")):
             if message.get("audio"):
@@ -79,6 +82,9 @@ class ChatDialect(Dialect):
             if isinstance(content := message.get("content"), list) and has_file_id(content):
                 return "file_id"
         return None
+
+    def needs(self, body: Document) -> set[Capability]:
+        return needs_of(body, objects_in(body.get("messages")))
 
     def with_opening(self, body: Document, text: str) -> Document:
         first, *others = objects_in(body.get("messages"))

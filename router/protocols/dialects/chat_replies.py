@@ -56,6 +56,8 @@ def _text_of(content: object) -> str:
 
 
 def _calls_in(message: Document) -> list[Document]:
+    if "tool_calls" not in message and "function_call" not in message:
+        return []
     return objects_in([*as_list(message.get("tool_calls")), message.get("function_call")])
 
 

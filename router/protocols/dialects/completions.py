@@ -3,10 +3,10 @@
 from router.protocols.conversation import Conversation, ConversationTurn
 from router.protocols.dialects.chat_replies import SKIM, ChoiceDeltas, read_choices
 from router.protocols.dialects.dialect import Deltas, Dialect, essence
-from router.protocols.dialects.openai_requests import conversation_of, read_parts, state_in_fields
+from router.protocols.dialects.openai_requests import conversation_of, needs_of, read_parts, state_in_fields
 from router.protocols.documents import Document, as_list
 from router.protocols.reply import Reply
-from router.settings.endpoint import Endpoint
+from router.settings.endpoint import Capability, Endpoint
 
 
 class CompletionsDialect(Dialect):
@@ -15,7 +15,6 @@ class CompletionsDialect(Dialect):
     skim = SKIM
     prompt_fields = ("prompt",)
     limit_fields = ("max_completion_tokens", "max_tokens")
-    capability = "completions"
     usage_on_request = True
     translatable = False
     """A chat template around a raw prompt would make it another task."""
@@ -34,6 +33,9 @@ class CompletionsDialect(Dialect):
 
     def why_unmirrorable(self, body: Document) -> str | None:
         return state_in_fields(body)
+
+    def needs(self, body: Document) -> set[Capability]:
+        return needs_of(body, []) | {"completions"}
 
     def with_opening(self, body: Document, text: str) -> Document:
         prompt = body["prompt"]

@@ -62,8 +62,6 @@ class Dialect(ABC):
     """The fields that hold the conversation. The first is the one that every request needs."""
     limit_fields: tuple[str, ...]
     """The names of the output limit, in the order in which servers prefer them."""
-    capability: Capability | None = None
-    """The word for this protocol in an endpoint's `lacks`."""
     usage_on_request = False
     """Whether a stream reports usage only if `stream_options` asks for it."""
     translatable = True
@@ -90,6 +88,10 @@ class Dialect(ABC):
     @abstractmethod
     def why_unmirrorable(self, body: Document) -> str | None:
         """Say why no other endpoint can be sent this request, in a word for the ledger."""
+
+    @abstractmethod
+    def needs(self, body: Document) -> set[Capability]:
+        """List what an endpoint must be able to do. This runs for every request, so it must be cheap."""
 
     @abstractmethod
     def with_opening(self, body: Document, text: str) -> Document:

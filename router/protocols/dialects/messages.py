@@ -24,7 +24,7 @@ from router.protocols.dialects.messages_replies import SKIM, MessageDeltas, read
 from router.protocols.documents import Document, as_dict, as_list, as_text, object_in, objects_in
 from router.protocols.refusal import RefusalError
 from router.protocols.reply import Reply, read_tool_call
-from router.settings.endpoint import Endpoint
+from router.settings.endpoint import Capability, Endpoint
 
 DEFAULT_VERSION = b"2023-06-01"
 DEFAULT_MAX_TOKENS = 4096
@@ -79,7 +79,7 @@ class MessagesDialect(Dialect):
         for message in objects_in(body.get("messages")):
             turns += _read_turns(message)
         choice = as_dict(body.get("tool_choice"))
-        form = as_dict(as_dict(body.get("output_config")).get("format") or body.get("output_format"))
+        form = _json_format(body)
         return Conversation(
             turns=turns,
             tools=[_read_tool(tool) for tool in objects_in(body.get("tools")) if "name" in tool],
@@ -127,12 +127,22 @@ class MessagesDialect(Dialect):
         # Claude was trained on the schemas of tools such as bash, and the request does not carry them.
         if typed:
             return "tool_without_schema"
-        messages = objects_in(body.get("messages"))
-        for message in messages:
-            if isinstance(blocks := message.get("content"), list) and (reason := _untranslatable(blocks)):
-                return reason
+        messages = as_list(body.get("messages"))
+        if reason := next(filter(None, map(_why_untranslatable, _rich_blocks(messages))), None):
+            return reason
         # Messages continues a closing assistant turn, whereas chat would start a new one.
-        return "prefill" if messages and messages[-1].get("role") == "assistant" else None
+        return "prefill" if messages and as_dict(messages[-1]).get("role") == "assistant" else None
+
+    def needs(self, body: Document) -> set[Capability]:
+        needs: set[Capability] = {"tools"} if body.get("tools") else set()
+        if _json_format(body).get("schema"):
+            needs.add("json_schema")
+        for block in _rich_blocks(body.get("messages")):
+            if block.get("type") == "image":
+                needs.add("images")
+            elif block.get("type") == "document" and as_dict(block.get("source")).get("type") != "text":
+                needs.add("files")
+        return needs
 
     def with_opening(self, body: Document, text: str) -> Document:
         system = _system(body)
@@ -205,23 +215,32 @@ def _system(body: Document) -> object:
     return [each for each in objects_in(system) if not as_text(each.get("text")).startswith(_BILLING_BLOCK)]
 
 
-def _untranslatable(blocks: list[object]) -> str | None:
-    for block in objects_in(blocks):
-        kind = block.get("type")
-        if kind in _PLAIN_BLOCKS:
-            continue
-        if kind == "tool_result":
-            if isinstance(inner := block.get("content"), list) and (reason := _untranslatable(inner)):
-                return reason
-            continue
-        source = as_dict(block.get("source")).get("type")
-        if source == "file":
-            return "file_id"
-        if kind == "document" and source != "text":
-            return "document"
-        if kind not in ("image", "document"):
-            return "hosted_tool" if "tool" in as_text(kind) else "unknown_block"
-    return None
+def _json_format(body: Document) -> Document:
+    return as_dict(as_dict(body.get("output_config")).get("format") or body.get("output_format"))
+
+
+def _rich_blocks(messages: object) -> Iterator[Document]:
+    """Yield the blocks that are more than text and tool calls, including those inside tool results."""
+    for message in as_list(messages):
+        if isinstance(message, dict) and isinstance(blocks := message.get("content"), list):
+            for block in blocks:
+                kind = block.get("type") if isinstance(block, dict) else "text"
+                if kind == "tool_result":
+                    if isinstance(block.get("content"), list):
+                        yield from _rich_blocks([block])
+                elif kind not in _PLAIN_BLOCKS:
+                    yield block
+
+
+def _why_untranslatable(block: Document) -> str | None:
+    kind, source = as_text(block.get("type")), as_dict(block.get("source")).get("type")
+    if source == "file":
+        return "file_id"
+    if kind == "document":
+        return None if source == "text" else "document"
+    if kind == "image":
+        return None
+    return "hosted_tool" if "tool" in kind else "unknown_block"
 
 
 def _read_tool(tool: Document) -> Tool:

@@ -9,10 +9,20 @@ from router.protocols.conversation import (
     shared_options,
 )
 from router.protocols.dialects.dialect import PREWARM
-from router.protocols.documents import Document, as_dict, as_list, as_text, objects_in
-from router.settings.endpoint import Endpoint
+from router.protocols.documents import Document, as_count, as_dict, as_list, as_text, objects_in
+from router.settings.endpoint import Capability, Endpoint
 
 _STATE_FIELDS = ("previous_response_id", "conversation", "background")
+_STATE_OR_ACTION = frozenset(
+    (*_STATE_FIELDS, "web_search_options", "data_sources", "mcp_servers", "prompt_cache_options", "generate")
+)
+_ATTACHMENTS: dict[str, Capability] = {
+    "image_url": "images",
+    "input_image": "images",
+    "input_audio": "audio",
+    "file": "files",
+    "input_file": "files",
+}
 _PROVIDERS_THAT_REFUSE_STORE = ("google", "mistral", "cerebras")
 
 
@@ -22,13 +32,13 @@ def read_parts(content: object) -> list[Part]:
 
 def _part(part: object) -> Part:
     fields = as_dict(part)
-    match fields.get("type"):
-        case "image_url" | "input_image":
+    match _ATTACHMENTS.get(as_text(fields.get("type"))):
+        case "images":
             image = fields.get("image_url")
             return Attachment("images", as_text(image) or as_text(as_dict(image).get("url")))
-        case "input_audio":
+        case "audio":
             return Attachment("audio")
-        case "file" | "input_file":
+        case "files":
             file = as_dict(fields.get("file")) or fields
             return Attachment("files", as_text(file.get("file_data")), as_text(file.get("filename")))
     return as_text(part) or as_text(fields.get("text")) or as_text(fields.get("refusal"))
@@ -58,8 +68,7 @@ def conversation_of(body: Document, turns: list[ConversationTurn], tools: list[T
     _read_tool_choice(body.get("tool_choice"), conversation)
     if isinstance(parallel := body.get("parallel_tool_calls"), bool):
         conversation.parallel_calls = parallel
-    wanted = as_dict(body.get("response_format") or as_dict(body.get("text")).get("format"))
-    if wanted.get("type") in ("json_schema", "json_object"):
+    if wanted := _json_format(body):
         spec = as_dict(wanted.get("json_schema")) or wanted
         conversation.json_schema = as_dict(spec.get("schema"))
         conversation.strict_schema = spec.get("strict") is True
@@ -68,6 +77,29 @@ def conversation_of(body: Document, turns: list[ConversationTurn], tools: list[T
     effort = body.get("reasoning_effort") or as_dict(body.get("reasoning")).get("effort")
     conversation.reasoning_effort = as_text(effort) or None
     return conversation
+
+
+def _json_format(body: Document) -> Document | None:
+    if "response_format" not in body and "text" not in body:
+        return None
+    wanted = as_dict(body.get("response_format") or as_dict(body.get("text")).get("format"))
+    return wanted if wanted.get("type") in ("json_schema", "json_object") else None
+
+
+def needs_of(body: Document, turns: list[Document]) -> set[Capability]:
+    needs: set[Capability] = set()
+    if body.get("tools") or body.get("functions"):
+        needs.add("tools")
+    if (wanted := _json_format(body)) and (as_dict(wanted.get("json_schema")) or wanted).get("schema"):
+        needs.add("json_schema")
+    if "n" in body and (as_count(body["n"]) or 1) > 1:
+        needs.add("n")
+    for turn in turns:
+        if isinstance(content := turn.get("content") or turn.get("output"), list):
+            needs.update(
+                filter(None, (_ATTACHMENTS.get(as_text(p.get("type"))) for p in objects_in(content)))
+            )
+    return needs
 
 
 def _read_tool_choice(choice: object, conversation: Conversation) -> None:
@@ -90,6 +122,8 @@ def _chosen_name(choice: Document) -> str:
 
 def state_in_fields(body: Document) -> str | None:
     """Name the top-level field that uses the provider's state, or has the provider act on the world."""
+    if _STATE_OR_ACTION.isdisjoint(body) and body.get("max_tokens") != 0:
+        return None
     for field in _STATE_FIELDS:
         if body.get(field):
             return field

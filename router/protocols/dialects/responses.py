@@ -8,6 +8,7 @@ from router.protocols.dialects.openai_requests import (
     conversation_of,
     has_file_id,
     make_copy,
+    needs_of,
     read_parts,
     read_tool,
     state_in_fields,
@@ -16,7 +17,7 @@ from router.protocols.dialects.responses_replies import SKIM, ResponseDeltas, re
 from router.protocols.dialects.responses_tools import BUILT_IN_TOOLS, CALL_ITEMS, read_call
 from router.protocols.documents import Document, as_dict, as_text, objects_in, write_json
 from router.protocols.reply import Reply
-from router.settings.endpoint import Endpoint
+from router.settings.endpoint import Capability, Endpoint
 
 _CLIENT_TOOLS = ("function", "custom", None, *BUILT_IN_TOOLS)
 _OUTPUT_ITEMS = tuple(f"{kind}_output" for kind in CALL_ITEMS)
@@ -29,7 +30,6 @@ class ResponsesDialect(Dialect):
     skim = SKIM
     prompt_fields = ("input", "instructions")
     limit_fields = ("max_output_tokens",)
-    capability = "responses"
 
     def read(self, body: Document) -> Conversation:
         turns = []
@@ -63,6 +63,9 @@ class ResponsesDialect(Dialect):
         if len(set(names)) < len(names):
             return "tool_name_clash"
         return next(filter(None, map(_state_in, _items(body))), None)
+
+    def needs(self, body: Document) -> set[Capability]:
+        return needs_of(body, _items(body)) | {"responses"}
 
     def with_opening(self, body: Document, text: str) -> Document:
         return {**body, "instructions": f"{text}{body.get('instructions') or ''}"}

@@ -296,6 +296,7 @@ def test_fields_of_any_type_never_break_a_translation(blocks, tools, choice, api
     turns = [{"role": "user", "content": blocks}, *blocks]
     request = Request(api, {"messages": turns, "input": turns, "tools": tools, "tool_choice": choice})
     assert isinstance(request.unmirrorable, str | None)
+    assert request.needs >= {each.kind for each in request.conversation.attachments}
     try:
         assert isinstance(translated(request, target).body.get("messages", []), list)
     except UntranslatableError:
