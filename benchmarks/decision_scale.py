@@ -1,6 +1,6 @@
 """Time and memory of `breakeven verdict` on large ledgers, against plain joins over the raw rows.
 
-python -m benchmarks.decision_scale [--tasks 1000000 10000000] [--paired 0.1]
+python -m benchmarks.decision_scale [--tasks 1000000 10000000] [--paired 0.1] [--own-tags]
 """
 
 import argparse
@@ -50,6 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--paired", type=float, default=0.1)
+    parser.add_argument("--own-tags", action="store_true", help="give every task a tag of its own")
     options = parser.parse_args()
     print(
         "| Tasks | Paired | Cold | Rollup current | Without start-up | Against plain joins | Peak memory "
@@ -57,7 +58,7 @@ def main() -> None:
     )
     for tasks in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
-            config = str(write_ledger(Path(folder), tasks, options.paired))
+            config = str(write_ledger(Path(folder), tasks, options.paired, own_tags=options.own_tags))
             cold_s, cold_mib = measure("verdict", "--config", config)
             shutil.rmtree(Path(folder) / "ledger" / "cache" / "rollup")
             asyncio.run(refresh_in_child(load_settings(Path(config))))

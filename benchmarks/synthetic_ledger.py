@@ -75,8 +75,8 @@ _TABLES = {
 }
 
 
-def write_ledger(folder: Path, tasks: int, paired_share: float) -> Path:
-    """Returns the path of its config."""
+def write_ledger(folder: Path, tasks: int, paired_share: float, *, own_tags: bool = False) -> Path:
+    """Write the ledger, and return its config's path. With `own_tags`, no two tasks share a tag."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "breakeven.toml"
     path.write_text(tomli_w.dumps(CONFIG))
@@ -91,6 +91,7 @@ def write_ledger(folder: Path, tasks: int, paired_share: float) -> Path:
                     printf('%012x%016x', (seconds * 1000)::BIGINT, hash(n)) AS id
                 FROM range({day * tasks // DAYS}, {(day + 1) * tasks // DAYS}) AS numbers(n))"""
             for table, (values, rest) in _TABLES.items():
+                values = values | {"tags": "[id]"} if own_tags else values
                 columns = ", ".join(
                     f'({values.get(each.name, each.default_sql)})::{each.sql_type} AS "{each.name}"'
                     for each in columns_of(table)

@@ -51,8 +51,8 @@ class SteadyTraffic:
 def steady_traffic(arrivals: Arrivals) -> SteadyTraffic:
     """Find the steady traffic in arrivals that hold at least one request."""
     regular = _regular_bins(arrivals)
-    # Empty bins within a day of the traffic show that the record began earlier, or went on for longer.
-    margin_s = np.where(arrivals.requests > 0, 0, DAY_S - 1)
+    # Empty bins within a week of the traffic show that the record began earlier, or went on for longer.
+    margin_s = np.where(arrivals.requests > 0, 0, WEEK_S - 1)
     after, before = arrivals.starts_s - regular.starts_s[0], regular.starts_s[-1] - arrivals.starts_s
     kept = arrivals.select(np.minimum(after, before) >= -margin_s)
     first_s = float(kept.starts_s.min())
@@ -67,8 +67,9 @@ def steady_traffic(arrivals: Arrivals) -> SteadyTraffic:
     gap_s = float(gaps.sum()) * slot_s
     days_seen = (kept.span_s - gap_s) / DAY_S
     if days_seen < 2 * WEEK_DAYS:
-        # Until a silent day has come round again, nothing shows that it belongs to the weekly pattern.
-        days_seen = min(kept.span_s / DAY_S, len(np.unique(regular.starts_s // DAY_S)))
+        # Until a day with no record has come round again, nothing shows that it is part of the pattern.
+        recorded_s = np.append(regular.starts_s, kept.starts_s[kept.requests == 0])
+        days_seen = min(kept.span_s / DAY_S, len(np.unique(recorded_s // DAY_S)))
     filled = _filled(kept, first_s, slot_s, _donors(counts, gaps, per_day)) if gap_s else kept
     return SteadyTraffic(filled, days_seen, gap_s / HOUR_S)
 

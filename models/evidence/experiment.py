@@ -131,6 +131,8 @@ class Traffic:
     """The share of a file's requests that carry each tag."""
     cost: Cost | None = None
     """What the baseline's own calls cost, with the bounds that a missing rate leaves."""
+    cached_unknown: bool = False
+    """Whether it came from a file that does not count cached tokens."""
     estimated_share: float = 0
     """The share of its answered requests whose token counts were estimated, or are missing."""
     file: str | None = None

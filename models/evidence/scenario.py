@@ -46,6 +46,8 @@ class Scenario:
     """`hosted_prices` of each deployment's model, by that model's name."""
     simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
     """The function that simulates capacity, which may be cached."""
+    invoice_is_shared: bool = False
+    """Whether `costs.invoice` also bills another experiment."""
     sizes_at_saturation: bool = False
     """Whether a missing SLO means no limits, as it does for routing, instead of the usual ones."""
     config_hash: str = ""

@@ -16,6 +16,7 @@ from router.settings.settings import Settings
 def scenario_of(settings: Settings, name: str, overrides: Sequence[str] = ()) -> Scenario:
     """Build an experiment's Scenario. `overrides` are already in `settings`, and only label it."""
     experiment, today = settings.experiments[name], datetime.now(UTC).date()
+    invoiced = settings.endpoints if settings.costs.invoice else settings.invoiced_with(experiment.baseline)
     return Scenario(
         experiment=name,
         baseline=experiment.baseline,
@@ -31,6 +32,7 @@ def scenario_of(settings: Settings, name: str, overrides: Sequence[str] = ()) ->
         policy=experiment.policy,
         listed_hosts={each.model: hosted_prices(each.model, today) for each in settings.deployments.values()},
         simulate=CapacityCache(locate(settings).cache / "capacity"),
+        invoice_is_shared=sum(each.baseline in invoiced for each in settings.experiments.values()) > 1,
         config_hash=settings.fingerprint(),
         overrides=tuple(overrides),
     )

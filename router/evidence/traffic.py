@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from models.economics.arrivals import DAY_S, HOUR_S, Arrivals, Tokens
 from models.economics.price import Cost, Price
-from models.economics.steady import steady_span_s
+from models.economics.steady import steady_span_s, steady_traffic
 from models.evidence.experiment import Length, Traffic
+from models.statistics.intervals import MIN_CLUSTERS
 from router.attempts.prices import resolve_price
 from router.evidence.baseline_counts import BaselineCounts
 from router.evidence.totals import Totals
@@ -47,13 +48,40 @@ def traffic_of(calls: Calls, settings: Settings, name: str, totals: Totals) -> T
     by_baseline = (
         f"experiment = {literal(name)} AND endpoint = {literal(experiment.baseline)} AND outcome = 'ok'"
     )
-    if experiment.demand and experiment.demand.file:
-        traffic = replace(read_traffic(settings.folder / experiment.demand.file), file=experiment.demand.file)
-    elif totals.demand(name):
-        traffic = _metered_traffic(calls, settings, name, totals)
-    else:
-        traffic = Traffic()
+    file = experiment.demand.file if experiment.demand else None
+    traffic = _file_traffic(settings, file) if file else Traffic()
+    if totals.demand(name) and not _has_a_week(traffic):
+        metered = _metered_traffic(calls, settings, name, totals)
+        if _has_a_week(metered):
+            traffic = metered
+        elif not file:
+            # A few calls to try the router out say less of the requests than a replay does.
+            replayed = sum(
+                each.calls
+                for each in totals.of_experiment(name)
+                if (each.origin, each.endpoint) == ("replay", experiment.baseline)
+            )
+            few = metered.arrivals and metered.arrivals.requests.sum() < min(MIN_CLUSTERS, replayed)
+            traffic = Traffic() if few else metered
     return replace(traffic, lengths=traffic.lengths or _lengths(calls, "calls", f"in_pair AND {by_baseline}"))
+
+
+def _has_a_week(traffic: Traffic) -> bool:
+    return traffic.arrivals is not None and steady_traffic(traffic.arrivals).has_a_week
+
+
+def _file_traffic(settings: Settings, file: str) -> Traffic:
+    """Read the file's traffic, with the mean lengths of its steady part."""
+    traffic = replace(read_traffic(settings.folder / file), file=file)
+    assert traffic.arrivals is not None
+    steady, whole = steady_traffic(traffic.arrivals).arrivals, traffic.tokens
+    if steady.input_tokens is None or steady.output_tokens is None or not whole.input:
+        return traffic
+    if steady.requests.sum() == traffic.arrivals.requests.sum():
+        return traffic
+    reads, writes = float(steady.input_tokens.sum()), float(steady.output_tokens.sum())
+    tokens = Tokens(float(steady.requests.sum()), reads, reads * whole.cached / whole.input, writes)
+    return replace(traffic, tokens=tokens)
 
 
 def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
@@ -75,9 +103,9 @@ def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals
         for each in ("input_tokens", "output_tokens")
     )
     usd = _baseline_usd(rows, resolve_price(settings, baseline))
-    arrivals = Arrivals(
-        BIN_S, starts_s, requests, inputs, outputs, None if usd is None else np.bincount(bins, usd)
-    )
+    # Threads add in no fixed order, so the last digits are dropped to give the same figures every time.
+    usd = None if usd is None else np.bincount(bins, usd).astype(np.float32).astype(float)
+    arrivals = Arrivals(BIN_S, starts_s, requests, inputs, outputs, usd)
     reported = (rows["counted"] - rows["estimated"]).sum()
     return Traffic(
         arrivals=arrivals,

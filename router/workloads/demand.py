@@ -47,6 +47,8 @@ def traffic_in(path: Path, workload: WorkloadFile) -> Traffic:
         tokens=Tokens(seen.metered, seen.input_tokens, seen.cached_tokens, seen.output_tokens),
         lengths=tuple(seen.sample.lengths),
         tag_shares={tag: count / requests for tag, count in seen.tags.items()},
+        cached_unknown=not seen.counts_cached,
+        estimated_share=(seen.estimated + seen.unmetered) / (seen.metered + seen.unmetered or 1),
         file=path.name,
     )
 
@@ -55,6 +57,7 @@ class _SeenArrivals:
     def __init__(self) -> None:
         self.timeline = ArrivalBins(with_tokens=True)
         self.metered = self.unmetered = self.input_tokens = self.cached_tokens = self.output_tokens = 0
+        self.estimated, self.counts_cached = 0, False
         self.sample = LengthSample()
         self.tags: Counter[str] = Counter()
 
@@ -69,6 +72,8 @@ class _SeenArrivals:
             return
         cached_tokens = min(entry.cached_input_tokens or 0, entry.input_tokens)
         self.metered += entry.requests
+        self.estimated += entry.requests * entry.estimated
+        self.counts_cached |= entry.cached_input_tokens is not None
         self.input_tokens += entry.input_tokens
         self.cached_tokens += cached_tokens
         self.output_tokens += entry.output_tokens

@@ -19,7 +19,6 @@ from models.economics.steady import SteadyTraffic, steady_traffic
 from models.evidence.experiment import ArmCounts, Evidence, PairedSample, Traffic
 from models.evidence.scenario import Scenario
 from models.evidence.tolerances import INVOICE_WITHIN, VOLUME_WITHIN
-from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, dollars
 
 DAYS_PER_MONTH = HOURS_PER_MONTH / 24
@@ -100,6 +99,8 @@ def count_bill(evidence: Evidence, scenario: Scenario, pairs: PairedSample, toke
             _estimate_doubt(scenario.baseline, price, tokens, share),
         )
         bill = replace(bill, doubts=tuple(filter(None, doubts)))
+    if price and tokens and traffic.cached_unknown:
+        bill = replace(bill, doubts=(*bill.doubts, *_uncounted_cache_doubt(traffic, price, tokens, pairs)))
     if usd and seen and source == "meter" and not seen.has_a_week:
         bill = replace(bill, doubts=(*bill.doubts, *_short_meter_doubt(seen)))
     bill = _scaled_to_invoice(bill, evidence, scenario.costs.invoice)
@@ -132,9 +133,7 @@ def _usd_per_task(
 ) -> tuple[float | None, Source]:
     sampled = pairs.sums.mean("baseline_usd", per="baseline_priced")
     if seen and seen.arrivals.usd is not None:
-        enough = seen.has_a_week or seen.arrivals.requests.sum() >= min(MIN_CLUSTERS, pairs.tasks)
-        if traffic.file or enough or sampled is None:
-            return seen.per_s(seen.arrivals.usd) / seen.requests_per_s, "export" if traffic.file else "meter"
+        return seen.per_s(seen.arrivals.usd) / seen.requests_per_s, "export" if traffic.file else "meter"
     if price and traffic.tokens.requests and traffic.file:
         return usd_per_request(price, traffic), "export"
     if price and traffic.tokens.requests and sampled:
@@ -176,6 +175,23 @@ def _estimate_doubt(baseline: str, price: Price, tokens: Tokens, share: float) -
     )
     step = f"Have {baseline} report usage (`breakeven check` says how), or give an export as `demand.file`."
     return BillDoubt("estimated_usage", low, high, text, step)
+
+
+def _uncounted_cache_doubt(
+    traffic: Traffic, price: Price, tokens: Tokens, pairs: PairedSample
+) -> Iterator[BillDoubt]:
+    """A file with no count of cached tokens may hide as many as the paired sample had."""
+    sampled, listed = pairs.baseline_tokens, list_cost_usd(price, tokens)
+    if sampled.cached and listed:
+        share = sampled.cached / sampled.input
+        low_usd = price.charge(BilledUsage(tokens.input, tokens.output, tokens.input * share)).low_usd
+        yield BillDoubt(
+            "unknown_cache",
+            max(LEAST_SHARE, low_usd / listed),
+            1,
+            f"{traffic.file} does not count cached tokens, which were {share:.0%} of the sample's input.",
+            "Export the usage again, with its cached tokens.",
+        )
 
 
 def _short_meter_doubt(seen: SteadyTraffic) -> Iterator[BillDoubt]:
@@ -246,12 +262,16 @@ def _with_volume(
 def _bounded_by_invoice(
     bill: ApiBill, evidence: Evidence, scenario: Scenario, seen: SteadyTraffic | None
 ) -> ApiBill:
-    """Hold the monthly bill against an invoice for days that the meter did not see."""
+    """Hold the monthly bill against an invoice for days that the meter did not see, or take it from one."""
     invoice = scenario.costs.invoice
     per_day = bill.demand.requests_per_day or (seen.requests_per_s * DAY_S if seen else None)
-    if not (invoice and bill.usd_per_task and per_day):
+    if not (invoice and bill.usd_per_task and (per_day or not scenario.invoice_is_shared)):
         return bill
     monthly_usd = invoice.total_usd / invoice.days * DAYS_PER_MONTH
+    if not per_day:
+        text = f"No demand is declared, so the whole invoice, {dollars(monthly_usd)} a month, stands for it."
+        bill = _at_volume(bill, _requests_per_day(bill, evidence, monthly_usd))
+        return replace(bill, total_from="invoice", notes=(*bill.notes, ("invoice", text)))
     share = _requests_per_day(bill, evidence, monthly_usd) / per_day
     counted = bool(seen and seen.has_a_week)
     if share >= 1 - INVOICE_WITHIN or (counted and _meter_spans(evidence, invoice)):

@@ -163,3 +163,29 @@ def test_strays_wrong_clocks_and_a_silent_meter_do_not_move_the_demand(tmp_path)
     decision = World(tmp_path).add(*metered, *strays).swept().verdict()
     assert decision.demand.requests_per_day == pytest.approx(100, rel=0.01)
     assert (decision.verdict, "meter_gap" in warning_codes(decision)) == ("justified", True)
+
+
+def test_an_invoice_is_the_demand_where_there_is_no_other_and_a_test_call_is_not(tmp_path):
+    world = World(tmp_path).add(REPLAY, Stream(1, days=0.01, input_tokens=90_000, paired=0)).swept()
+    world.document["costs"]["invoice"] = invoice(70_000, ended_days_ago=30)
+    decision = world.verdict()
+    assert (decision.verdict, decision.demand.input_tokens) == ("justified", 1000)
+    assert bill_usd(decision) == pytest.approx(5000 * DAYS_A_MONTH)
+
+
+def test_a_short_file_with_a_declared_volume_yields_to_the_meter_too(tmp_path):
+    usage = {"input_tokens": 1000, "output_tokens": 250}
+    write_lines(tmp_path / "hour.jsonl", [{"timestamp": TODAY_S - n * 60, **usage} for n in range(60)])
+    decision = World(tmp_path, demand={"file": "hour.jsonl", "requests_per_day": 3000}).add(QUIET).verdict()
+    assert bill_usd(decision) == pytest.approx(30 * 5 * DAYS_A_MONTH, rel=0.01)
+
+
+def test_an_export_without_cached_tokens_may_hide_as_many_as_the_sample_had(tmp_path):
+    usage = {"input_tokens": 1000, "output_tokens": 10}
+    write_lines(tmp_path / "log.jsonl", [{"timestamp": TODAY_S - n * 1200, **usage} for n in range(1008)])
+    replay = Stream(420, days=0.01, origin="replay", output_tokens=10, api={"cached_input_tokens": 950})
+    decision = World(tmp_path, demand={"file": "log.jsonl"}).add(replay).swept(output_tokens=10).verdict()
+    assert (decision.verdict, decision.next_step) == (
+        "undecided",
+        "Export the usage again, with its cached tokens.",
+    )
