@@ -11,7 +11,7 @@ from models.decision.results.options import FleetSize, Option
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import next_step, option_sentence
 from models.economics.break_even import utilisations
-from models.economics.case import FleetCase, HostedCase
+from models.economics.case import MONTH_S, FleetCase, HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, net_present_value_usd, payback_month
 from models.economics.costing import Costing, cost_case
 from models.economics.shape import mean_day
@@ -63,8 +63,12 @@ def _api_option(workload: Workload) -> Option:
         else "As today.",
         basis=workload.answers_basis(scenario.baseline),
     )
-    if pairs.sums.clusters < 2 or not pairs.sums.baseline_priced:
-        return option
+    if pairs.sums.clusters < 2 or not workload.api_bill.usd_per_task:
+        # A bill that was counted needs no pairs.
+        usd = (workload.requests_per_s or 0) * MONTH_S * (workload.api_bill.usd_per_task or 0)
+        return option.model_copy(
+            update={"monthly_usd": usd, "breakdown_usd": {"hosted_api": usd}} if usd else {}
+        )
     whole = workload.costed_demand(workload.arm_of(pairs), pairs)
     # This row is the whole bill, with the requests that could move and those that were not tested.
     rate = whole.requests_per_s / pairs.scope.task_share

@@ -37,13 +37,15 @@ def scope_gaps(costed: CostedOption, *, labels_prove_it: bool) -> Iterator[Gap]:
         if is_whole and _pays_only_with_everything(costed):
             text = f"It could pay if the rest of the traffic moved too, but {_why(costed, left[0])}."
             yield replace(_gap(costed, left[0], text), holds_up="all", code=None, withholds=("cost", "rival"))
-    factor = workload.length_factor(costed.arm, workload.scenario.baseline)
+    # A replay meets another cache than the traffic does, so the two are compared by length and not by cost.
+    wanted, sampled = workload.moving_tokens(costed.arm), workload.comparison(costed.arm).baseline_tokens
+    factor = wanted.work_per_request / sampled.work_per_request if wanted and sampled.input else 1
     if scope.from_sample and not 1 / LENGTH_FACTOR <= factor <= LENGTH_FACTOR:
         yield Gap(
             topic="scope",
             code="other_lengths",
             holds_up="all",
-            text=f"A request of the demand costs {about(factor)} times a sampled one, so it is other work.",
+            text=f"The demand's mean request is {about(factor)} times as long as the sample's.",
             next_step="Replay requests like those of the demand, or let the router sample live traffic.",
         )
 

@@ -116,13 +116,13 @@ def test_the_api_costs_what_its_service_tier_costs(tmp_path):
 
 
 def test_work_that_can_wait_a_day_costs_the_listed_batch_price(tmp_path):
-    world = World(tmp_path).add(BUSY)
+    world = World(tmp_path)
     world.document["endpoints"]["api"] = {
         "base_url": "http://127.0.0.1:1/v1",
         "provider": "openai",
         "model": "gpt-4o",
     }
-    standard = bill_usd(world.verdict())
+    standard = bill_usd(world.add(Stream(1400, paired=0)).verdict())
     world.document["experiments"]["support"]["demand"] = {"deadline_hours": 24}
     assert bill_usd(world.verdict()) == pytest.approx(standard / 2)
 

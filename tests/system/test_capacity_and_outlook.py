@@ -4,7 +4,11 @@ import pytest
 
 from models.evidence.sweep import LengthSpread
 from models.serving.slo import Slo
+from tests.support.cli import run
+from tests.support.servers.upstream import DONE, Script, Upstream, delta, event
 from tests.support.worlds import DAY_S, TODAY_S, Stream, World, open_topics, warning_codes
+
+pytestmark = pytest.mark.system
 
 BUSY = Stream(1400, paired=0.3)
 MEANS_ONLY = {"input_spread": None, "output_spread": None}
@@ -62,6 +66,34 @@ def test_with_no_slo_the_planners_limits_are_assumed_and_labelled(tmp_path):
     swept = world.swept(slo=Slo(ttft_ms=2000, tpot_ms=50)).verdict()
     [slo] = [each for each in swept.inputs if each.name == "SLO"]
     assert (swept.verdict, slo.basis, "no_slo" in warning_codes(swept)) == ("justified", "assumed", True)
+
+
+def test_the_sweep_that_the_next_step_names_closes_the_gap(tmp_path):
+    """The traffic's lengths vary, the candidate writes twice as much as the API, and no SLO is set."""
+
+    def answer(received):
+        if received.method == "GET":
+            return Script.json({}, status=404)
+        body = received.json
+        usage = {
+            "prompt_tokens": len(body["messages"][0]["content"]) // 4,
+            "completion_tokens": body["max_tokens"],
+        }
+        return Script.stream(delta("Paris", "stop"), event({"choices": [], "usage": usage}), DONE)
+
+    def lengths(output_tokens):
+        return lambda number: {"input_tokens": 100 * (1 + number % 5), "output_tokens": output_tokens}
+
+    with Upstream() as server:
+        server.respond = answer
+        world = World(tmp_path, slo={})
+        world.document["endpoints"]["trial"]["base_url"] = server.base_url
+        world.add(Stream(4000, paired=0.1, api=lengths(20), trial=lengths(40))).swept(**MEANS_ONLY)
+        command = world.verdict().next_step.split("`")[1].split()[1:]
+        brief = "--duration 0.5 --repeats 1 --start-rate 30 --max-rate 30"
+        assert run(*command, *brief.split(), "--config", world.settings.path).exit_code == 0
+    decision = world.verdict()
+    assert (decision.verdict, decision.deployments[0].sweep.output_tokens) == ("justified", 40)
 
 
 def test_an_assumed_slo_refuses_nothing(tmp_path):
