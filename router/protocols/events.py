@@ -35,4 +35,6 @@ def data_of(event: bytes) -> bytes:
     lines = event.splitlines()
     if len(lines) == 1:
         return lines[0][5:].strip() if event.startswith(b"data:") else b""
+    if len(lines) == 2 and event.startswith(b"event:") and lines[1].startswith(b"data:"):
+        return lines[1][5:].strip()
     return b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()

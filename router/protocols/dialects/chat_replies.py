@@ -14,6 +14,19 @@ SKIM = SkimMarks(
     ),
     b"data:",
 )
+_PLAIN_EVENT = frozenset(
+    (
+        "id",
+        "object",
+        "created",
+        "model",
+        "choices",
+        "usage",
+        "service_tier",
+        "system_fingerprint",
+        "obfuscation",
+    )
+)
 _REASONING_PARTS = ("thinking", "reasoning")
 
 
@@ -89,16 +102,24 @@ class ChoiceDeltas(Deltas):
         self._service_tier: object = None
 
     def add(self, event: Document) -> Token:
-        self._usage = find_usage(event) or self._usage
         match event:
             # Nearly every event is one more piece of the first answer, and nothing else.
             case {
-                "choices": [{"index": 0, "finish_reason": None, "delta": {"content": str(text)} as delta}]
-            } if text and len(delta) == 1 and "error" not in event and self._answer.tell():
+                "choices": [
+                    {"index": 0, "finish_reason": None, "delta": {"content": str(text)} as delta} as choice
+                ]
+            } if (
+                text
+                and len(delta) == 1
+                and self._answer.tell()
+                and event.keys() <= _PLAIN_EVENT
+                and not (event.get("usage") or choice.get("usage"))
+            ):
                 self._answer.write(text)
                 self.generated.write(text)
                 return Token.ANSWER
         self.error = self.error or error_in(event)
+        self._usage = find_usage(event) or self._usage
         self._service_tier = event.get("service_tier") or self._service_tier
         return max(map(self._add_choice, objects_in(event.get("choices"))), default=Token.NONE)
 

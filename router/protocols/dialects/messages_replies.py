@@ -52,6 +52,15 @@ class MessageDeltas(Deltas):
         self._calls: dict[int | None, tuple[ToolCall, list[str]]] = {}
 
     def add(self, event: Document) -> Token:
+        # Nearly every event is one more piece of text.
+        if (
+            isinstance(delta := event.get("delta"), dict)
+            and isinstance(text := delta.get("text"), str)
+            and text
+        ):
+            self._answer.write(text)
+            self.generated.write(text)
+            return Token.ANSWER
         match event.get("type"):
             case "content_block_delta":
                 return self._add_output(as_dict(event.get("delta")), as_count(event.get("index")))
