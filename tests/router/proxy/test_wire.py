@@ -226,3 +226,15 @@ def test_usage_is_found_reconciled_and_priced(router, api, other, name, experime
     [row] = router.attempts(router.chat(model=model, headers=case(experiment), stream=stream))
     assert pick(row, "input_tokens output_tokens usage_adjusted cost_usd") == pytest.approx(expected)
     assert pick(row, "outcome usage_source") == ("ok", "reported")
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_failure_and_a_success_under_one_id_are_one_accepted_task(router, together):
+    call = {"id": f"call-{together}", "request": chat_body()}
+    records = [call | {"response": {"error": "busy"}, "status": 429}, call | {"response": completion()}]
+    for batch in [records] if together else records:
+        router.http.post("/v1/observations", json=batch, headers=case("pair")).raise_for_status()
+    sql = (
+        "SELECT accepted FROM tasks JOIN attempts USING (task_id) WHERE source_id = ? AND final AND recorded"
+    )
+    assert router.query(sql, call["id"]) == [{"accepted": True}]
