@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 
 from models.errors import InputError
 from router.checks.check_input import CheckFinding, CheckInput, expected_texts
-from router.checks.rubric import DEFAULT_RUBRIC, REPLY_FORMAT, instructions, material, read_judgement
+from router.checks.rubric import (
+    DEFAULT_RUBRIC,
+    REPLY_FORMAT,
+    TooLongError,
+    instructions,
+    material,
+    read_judgement,
+)
 from router.files.small_files import read_text
 from router.ledger.schema.rows import AttemptRow, Outcome
 from router.ledger.storage.budget import (
@@ -131,6 +138,8 @@ class JudgeCheck:
         await self._slots.acquire(self._check.concurrency)
         try:
             finding, call = await self._ask(case, also_from)
+        except TooLongError as error:
+            return CheckFinding("unavailable", str(error)), None
         except ChildError as error:
             finding, call = CheckFinding("unavailable", f"scrubbing the text for the judge {error}"), None
         except BudgetError as error:

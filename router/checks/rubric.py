@@ -76,29 +76,32 @@ def spelt_out(reply: Reply) -> str:
     return "\n".join(filter(None, [reply.answer, reply.refusal, *calls]))
 
 
+class TooLongError(Exception):
+    """The judge cannot be shown all of the material, and must not grade a part of it."""
+
+
 def material(case: CheckInput, max_chars: int) -> str:
     """Build the blocks to grade. Their delimiter is random, so an answer cannot close its own block."""
-    offered = [tool.as_function() for tool in case.request.tools]
-    # Each block may take this share of the room that is left; the answer comes first.
-    wanted = [
-        ("ANSWER", [spelt_out(case.reply)], 0.5),
-        ("EXPECTED ANSWER", expected_texts(case), 0.3),
-        (
-            "REQUIRED JSON SCHEMA",
-            [write_json(case.request.json_schema)] if case.request.json_schema else [],
-            0.3,
-        ),
-        ("TOOLS ON OFFER", [write_json(offered)] if offered else [], 0.4),
-        ("CONVERSATION", [conversation(case.request)], 1),
+    offered, schema = [tool.as_function() for tool in case.request.tools], case.request.json_schema
+    texts = {
+        "CONVERSATION": conversation(case.request),
+        "TOOLS ON OFFER": write_json(offered) if offered else None,
+        "REQUIRED JSON SCHEMA": write_json(schema) if schema else None,
+        "EXPECTED ANSWER": "\n\n".join(expected_texts(case)) or None,
+    }
+    answer, room = spelt_out(case.reply), max_chars - sum(len(text or "") for text in texts.values())
+    if len(answer) > room:
+        # The verdict tells these apart: a long task stays on the API, and a long answer's grade is bounded.
+        which = "the task is" if room <= 0 else "the answer is"
+        raise TooLongError(f"{which} too long for the judge to read whole. Raise its max_input_chars")
+    code = secrets.token_hex(6)
+    blocks = [
+        f"<<<{name} {code}\n{text}\n{name} {code}>>>"
+        for name, text in (texts | {"ANSWER": answer}).items()
+        if text is not None
     ]
-    code, blocks = secrets.token_hex(6), []
-    for name, parts, share in wanted:
-        if parts:
-            text = shortened("\n\n".join(parts), int(max_chars * share))
-            max_chars -= len(text)
-            blocks.append(f"<<<{name} {code}\n{text}\n{name} {code}>>>")
     closing = "Grade the ANSWER block by the rubric, and reply with the JSON object."
-    return "\n\n".join([f"The code is {code}.", *reversed(blocks), closing])
+    return "\n\n".join([f"The code is {code}.", *blocks, closing])
 
 
 def shortened(text: str, max_chars: int) -> str:

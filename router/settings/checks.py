@@ -179,7 +179,7 @@ class Judge(BaseCheck):
     max_output_tokens: int = Field(default=1024, ge=16)
     """The most tokens in one judgement, including reasoning."""
     max_input_chars: int = Field(default=120_000, ge=1000)
-    """The most characters that the judge is shown. The middle of a longer conversation is left out."""
+    """The most characters that the judge is shown. A longer conversation and answer are left ungraded."""
     temperature: float | None = Field(default=None, ge=0, le=2)
     """The judge's temperature. Set 0 if the model allows it. None is sent by default, since reasoning
     models refuse it."""

@@ -1,86 +1,79 @@
 """Experiments whose truth is known, watched as people watch them: again and again as they fill."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from models.decision.options.capacities import size_deployments
-from models.decision.options.costed import list_costed_options
-from models.decision.options.workload import Workload
-from models.decision.verdict.option_verdict import rule_on
-from models.economics.demand import Demand
 from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
 from models.evidence.judge import check_judge
-from models.statistics.intervals import acceptance_difference
-from models.statistics.sums import COLUMNS, PairSums
-from tests.support.evidence import NVSWITCH, evidence, scenario, sweep
+from models.statistics.intervals import LAG, LEAD, acceptance_difference, yield_range
+from models.statistics.sums import PairSums
 
 LOOKS = range(200, 5001, 50)
-API_ACCEPTANCE, OWN_ACCEPTANCE = 0.85, 0.9
+ALPHA = 0.05
+API_ACCEPTANCE, EASY, HARD = 0.85, 0.9, 0.4
 
 
-@dataclass
-class Watched:
-    """Shares of runs."""
+class Watched(NamedTuple):
+    """The shares of runs whose interval held at every look, and the median half width at the last."""
 
     ratio_held: float
     difference_held: float
-    justified: float
-    """At any look, although owning only breaks even."""
+    half_width: float
 
 
-def watch_break_even(runs, sigma, seed=0):
-    """Conversations of one to several tasks share their hardness and their lognormal cost per task.
+def watch(runs, draw, *, sizes, sigma, looks=LOOKS, seed=0):
+    """Sample a population of conversations again and again. Long ones are more often hard for the candidate.
 
-    Demand and capacity are given exactly, so that the intervals owe nothing to their ranges.
+    A `live` sample draws tasks singly, and its bill is counted. A `replay` draws whole conversations, each
+    with one lognormal cost per task, and claims only the top of the ratio.
     """
-    exact = sweep(low_requests_per_s=10, high_requests_per_s=10)
-    demand = Demand(requests_per_day=3e6, peak_to_mean=1.5, spread=0)
-    workload = Workload(evidence(sweeps=[exact]), scenario(demand=demand, deployments={"nvswitch": NVSWITCH}))
-    owned = next(
-        each
-        for each in list_costed_options(workload, size_deployments(workload))
-        if each.id == "nvswitch/owned"
-    )
-    own_usd = owned.costing.usd / owned.costing.tasks / owned.costing.fleet.in_time
-    random, outcomes = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    tasks, share = _conversations(random, 500_000, sizes)
+    own = np.average(share, weights=tasks)
+    outcomes, ends = [], tasks.cumsum().astype(float)
     for _ in range(runs):
-        table = _conversations(random, LOOKS[-1], own_usd * API_ACCEPTANCE / OWN_ACCEPTANCE, sigma)
-        outcomes.append(_watch(owned, table))
-    return Watched(*np.mean(outcomes, axis=0))
+        drawn = random.integers(len(tasks), size=looks[-1])
+        if draw == "live":
+            drawn = np.searchsorted(ends, random.random(looks[-1]) * ends[-1])
+        size = tasks[drawn] if draw == "replay" else np.ones(len(drawn), int)
+        columns = {
+            "tasks": size,
+            "baseline_accepted": random.binomial(size, API_ACCEPTANCE),
+            "candidate_accepted": random.binomial(size, share[drawn]),
+            "baseline_usd": size * random.lognormal(-(sigma**2) / 2, sigma, len(drawn)),
+        }
+        samples = [
+            PairSums.from_clusters(**{name: each[:n] for name, each in columns.items()}) for n in looks
+        ]
+        last = acceptance_difference(samples[-1], ALPHA)
+        ratio_held = all(_ratio_holds(sums, own / API_ACCEPTANCE, draw) for sums in samples)
+        difference_held = all(_difference_holds(sums, own - API_ACCEPTANCE) for sums in samples)
+        outcomes.append((ratio_held, difference_held, (last.high - last.low) / 2))
+    ratio_held, difference_held, widths = zip(*outcomes, strict=True)
+    return Watched(np.mean(ratio_held), np.mean(difference_held), np.median(widths))
 
 
-def _conversations(random, count, mean_usd, sigma):
-    tasks = 1 + random.poisson(1, count)
-    ease = random.uniform(-0.1, 0.1, count)
-    api, own = (random.binomial(tasks, share + ease) for share in (API_ACCEPTANCE, OWN_ACCEPTANCE))
-    usd = tasks * mean_usd * random.lognormal(-(sigma**2) / 2, sigma, count)
-    columns = {
-        "tasks": tasks,
-        "baseline_accepted": api,
-        "candidate_accepted": own,
-        "baseline_in_time": api,
-        "candidate_in_time": own,
-        "baseline_usd": usd,
-        "baseline_priced": tasks,
-    }
-    return np.array([columns.get(column, np.zeros(count)) for column in COLUMNS], dtype=float)
+def _conversations(random, count, sizes):
+    """Return each conversation's tasks, and the share of them that the candidate gets right."""
+    light, heavy = 1 + random.poisson(1, count), np.minimum(2000, 1 + random.pareto(1.5, count)).astype(int)
+    tasks = light if sizes == "light" else heavy
+    return tasks, np.where(random.random(count) < np.where(tasks > 20, 0.4, 0.05), HARD, EASY)
 
 
-def _watch(owned, table):
-    ratio_held = difference_held = True
-    justified, totals, products, seen = False, 0, 0, 0
-    for clusters in LOOKS:
-        fresh, seen = table[:, seen:clusters], clusters
-        totals, products = totals + fresh.sum(axis=1), products + fresh @ fresh.T
-        sums = PairSums(clusters, totals, products)
-        tasks = round(sums.tasks)
-        now = replace(owned, pairs=replace(owned.pairs, sums=sums, tasks=tasks, content_checked=tasks))
-        difference = acceptance_difference(sums, now.alpha)
-        ratio_held &= now.ratio.low <= 1 <= now.ratio.high
-        difference_held &= difference.low <= OWN_ACCEPTANCE - API_ACCEPTANCE <= difference.high
-        justified = justified or (now.ratio.high < 1.02 and rule_on(now, None).verdict == "justified")
-    return ratio_held, difference_held, justified
+def _difference_holds(sums, truth):
+    above, below = sums.bet(LEAD, "tasks"), sums.bet(LAG, "tasks")
+    return not (above.proves_above(1 + truth, ALPHA) or below.proves_above(1 - truth, ALPHA))
+
+
+def _ratio_holds(sums, true_yield, draw):
+    """The true cost of a task is 1, so the ratio is one over the yield times that cost."""
+    estimate = sums.candidate_accepted / sums.baseline_in_time
+    fewest, most = (estimate * each for each in yield_range(sums, "candidate_accepted", ALPHA))
+    if draw == "live":
+        return fewest <= true_yield <= most
+    # The top is too low only if the cost is proven to be above what would make up for the yield's low end.
+    return not sums.bet({"baseline_usd": 1}, "baseline_priced").proves_above(true_yield / fewest, ALPHA)
 
 
 TRUE_DIFFERENCE = -0.05

@@ -16,11 +16,31 @@ from models.statistics.intervals import (
 from models.statistics.quality import Status, clusters_to_settle, quality_so_far
 from models.wording import about, counted, points, times
 
-SWEEP_STEP = "Confirm with a 4-hour rented trial and `breakeven sweep` before committing."
 CHECKS_STEP = "Check that the SLO and the checks ask for what you need."
 DEMAND_STEP = "Let the router see a week of traffic, or declare `demand.requests_per_day`."
 WORTH_WAITING = 5
 """If missing grades make the sample that is needed this many times larger, the step is to get them."""
+
+
+def sweep_step(costed: CostedOption) -> str:
+    """Say how to measure the capacity of the option's deployment."""
+    capacity, endpoints = costed.capacity, costed.workload.scenario.endpoints
+    assert capacity is not None
+    endpoint = next((name for name, each in endpoints.items() if each.deployment == capacity.name), None)
+    if endpoint is None:
+        return (
+            f"Before committing, run {capacity.name} on a rented trial node, give it an endpoint with "
+            f'`deployment = "{capacity.name}"`, and load-test that with `breakeven sweep`.'
+        )
+    command = f"`breakeven sweep {endpoint} --experiment {costed.workload.scenario.experiment}`"
+    if capacity.match and capacity.match.impossible:
+        return (
+            f"Check that {endpoint} is one replica with no load balancer in front of it, and that "
+            f"[deployments.{capacity.name}] describes it, then run {command} again."
+        )
+    if capacity.match and not capacity.match.sweep.emulated:
+        return f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
+    return f"Before committing, load-test one replica on a rented trial node: {command}."
 
 
 def samples(costed: CostedOption) -> Reason | None:
@@ -104,7 +124,7 @@ def slo(costed: CostedOption) -> Reason | None:
         return None
     if not capacity.rate.low:
         text = f"The SLO may be out of reach: the range of {capacity.name}'s capacity includes zero."
-        return Reason(topic="slo", status="unsure", text=text, next_step=SWEEP_STEP)
+        return Reason(topic="slo", status="unsure", text=text, next_step=sweep_step(costed))
     rate, which = about(capacity.rate.value), "SLO" if stated else "assumed SLO"
     text = f"The {which} holds up to {rate} requests a second on each replica ({capacity.basis})."
     if costed.overflow and (api := api_in_time(costed)) < workload.slo.attainment:
@@ -147,7 +167,7 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
             )
         )
         if costed.capacity and costed.capacity.basis != "measured" and by_capacity >= by_demand / 2:
-            step = SWEEP_STEP
+            step = sweep_step(costed)
         elif costed.workload.load.spread_basis != "measured" and by_demand >= by_capacity:
             step = "Pin the volume down: let the router see a week of traffic, or narrow `demand.spread`."
         else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
-from models.decision.verdict.conditions import DEMAND_STEP
+from models.decision.verdict.conditions import DEMAND_STEP, sweep_step
 from models.decision.verdict.falling_prices import falling_price_gap
 from models.decision.verdict.gap import Gap
 from models.economics.steady import WEEK_DAYS
@@ -23,27 +23,6 @@ def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
 
 def history_is_short(workload: Workload) -> bool:
     return not workload.demand.requests_per_day and workload.load.days_seen < WEEK_DAYS
-
-
-def sweep_step(costed: CostedOption) -> str:
-    """Say how to measure the capacity of the option's deployment."""
-    capacity, endpoints = costed.capacity, costed.workload.scenario.endpoints
-    assert capacity is not None
-    endpoint = next((name for name, each in endpoints.items() if each.deployment == capacity.name), None)
-    if endpoint is None:
-        return (
-            f"Before committing, run {capacity.name} on a rented trial node, give it an endpoint with "
-            f'`deployment = "{capacity.name}"`, and load-test that with `breakeven sweep`.'
-        )
-    command = f"`breakeven sweep {endpoint} --experiment {costed.workload.scenario.experiment}`"
-    if capacity.match and capacity.match.impossible:
-        return (
-            f"Check that {endpoint} is one replica with no load balancer in front of it, and that "
-            f"[deployments.{capacity.name}] describes it, then run {command} again."
-        )
-    if capacity.match and not capacity.match.sweep.emulated:
-        return f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
-    return f"Before committing, load-test one replica on a rented trial node: {command}."
 
 
 def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:

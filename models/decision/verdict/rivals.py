@@ -4,12 +4,15 @@ import math
 
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.options import Reason
-from models.decision.verdict.conditions import SWEEP_STEP, api_in_time
+from models.decision.verdict.conditions import api_in_time, sweep_step
 from models.decision.verdict.falling_prices import as_prices_fall, must_survive_a_fall, outlook_gap
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.economics.break_even import first_volume
 from models.interval import Interval
 from models.wording import times
+
+CLOSE_CALL = 1.1
+"""Two options whose costs are within this factor are told apart by quotes, not by samples."""
 
 
 def rivals_of(option_verdicts: list[OptionVerdict]) -> list[CostedOption]:
@@ -122,16 +125,12 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
     if gap.high < 1:
         text = f"It beats the best option that buys nothing, which is to {rival.label}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
-    unmeasured = [
-        each.capacity for each in (own, rival) if each.capacity and each.capacity.basis != "measured"
-    ]
+    unmeasured = [each for each in (own, rival) if each.capacity and each.capacity.basis != "measured"]
     step = "Get firm quotes for both: at these prices they are too close to call."
     if unmeasured:
-        step = (
-            SWEEP_STEP
-            if unmeasured[0] is own.capacity
-            else f"Rent {unmeasured[0].name} for a trial, and sweep it."
-        )
+        step = sweep_step(unmeasured[0])
+    elif own.arm != rival.arm and not 1 / CLOSE_CALL < gap.value < CLOSE_CALL:
+        step = f"Collect more paired samples of {own.arm} and {rival.arm}, which will narrow the range."
     text = f"It may be cheaper to {rival.label}: owning costs {found}."
     return [Reason(topic="rival", status="unsure", text=text, next_step=step)]
 

@@ -122,11 +122,6 @@ def test_hardware_that_is_already_owned_needs_no_quote():
     assert "canary" in sunk.next_step
 
 
-def test_tags_without_a_verdict_are_counted():
-    shares = dict.fromkeys((*build.TAGS, "rare"), 0.25)
-    assert "tags_left_out" in codes(decided(replace(evidence(), traffic=traffic(tag_shares=shares))))
-
-
 def test_without_tasks_capacity_is_unknown():
     assert "The capacity of nvswitch is unknown, because no request's lengths are known yet." in {
         each.text for each in decided(Evidence()).reasons

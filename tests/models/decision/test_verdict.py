@@ -13,6 +13,7 @@ from models.economics.price import Price
 from models.evidence.experiment import Evidence, Sharer, Spend
 from models.evidence.rules import Rules
 from models.evidence.scenario import EndpointTerms
+from models.evidence.scope import Scope
 from models.serving.slo import Slo
 from models.statistics.sums import PairSums
 from tests.support import evidence as build
@@ -60,7 +61,7 @@ def test_the_samples_asked_for_settle_the_quality():
     sums, times = found.candidates["trial"].overall.sums, first.progress.clusters_needed / 300
     for share, verdict in ((0.8, "undecided"), (1.01, "justified")):
         scale = times * share
-        more = PairSums(round(300 * scale), sums.totals * scale, sums.products * scale)
+        more = PairSums(sums.table, sums.counts * scale)
         assert decided(with_overall(found, sums=more)).verdict == verdict
 
 
@@ -80,16 +81,15 @@ def test_a_required_saving_raises_the_bar():
 
 def test_justified_must_survive_counting_shed_tasks_as_rejections():
     def shedding(count):
-        ones = np.ones(6000 + count)
-        accepted = np.arange(len(ones)) < 6000
-        return decided(
-            with_overall(
-                evidence(),
-                with_shed=PairSums.from_clusters(
-                    tasks=ones, baseline_accepted=ones, candidate_accepted=accepted, baseline_usd=ones / 400
-                ),
+        def sample(accepted, shed, **more):
+            ones = [1, 1]
+            columns = {"tasks": ones, "baseline_accepted": ones, "baseline_usd": [0.0025] * 2}
+            return PairSums.from_clusters(
+                counts=[6000, shed], candidate_accepted=[1, accepted], **columns, **more
             )
-        )
+
+        sums = sample(0, 0, bounds=(sample(0, count), sample(1, count)))
+        return decided(with_overall(evidence(), sums=sums, shed=count))
 
     assert shedding(10).verdict == "justified"
     assert (shedding(600).verdict, held_up_by(shedding(600))) == ("undecided", ["shed"])
@@ -223,7 +223,8 @@ def test_requests_that_cannot_be_mirrored_save_nothing():
 
 def test_a_replayed_sample_is_repriced_to_the_lengths_of_the_demand():
     longer = traffic(tokens=Tokens(10, 20_000, 0, 5000))
-    decision = decided(replace(evidence(sweeps=()), traffic=longer, replayed_tasks=6000))
+    replayed = with_overall(evidence(sweeps=()), scope=Scope(from_sample=True))
+    decision = decided(replace(replayed, traffic=longer, replayed_tasks=6000))
     assert decision.option("api").monthly_usd == pytest.approx(2 * decided().option("api").monthly_usd)
     assert "other_lengths" in codes(decision)
 

@@ -56,14 +56,22 @@ async def test_it_is_blind_and_the_answer_cannot_close_its_fence(tmp_path, refer
     assert b"own-model" not in referee.received[1].body
 
 
-async def test_it_sees_redacted_text_of_bounded_length(tmp_path, referee):
+async def test_it_sees_redacted_text(tmp_path, referee):
     settings = judged(tmp_path, referee, storage={"redact": [r"\w+@é\.org"]}, max_input_chars=2000)
-    request = Request("chat", {"messages": [{"role": "user", "content": f"a@é.org {'x ' * 9999} the end"}]})
+    request = Request("chat", {"messages": [{"role": "user", "content": f"a@é.org {'x ' * 99} the end"}]})
     reply = Reply("b@é.org", (ToolCall("mail", '{"to": "c@\\u00e9.org"}'),))
     await grade_once(settings, reply, request, expected={"to": "d@é.org"})
     shown = referee.received[0].json["messages"][1]["content"]
     assert "@" not in shown and shown.count("[redacted]") == 4
-    assert "the end" in shown and len(shown) < 2400
+    assert "the end" in shown
+
+
+@pytest.mark.parametrize(("prompt", "answer", "which"), [(2001, 1, "task"), (1, 2001, "answer")])
+async def test_what_the_judge_cannot_read_whole_is_ungraded(tmp_path, referee, prompt, answer, which):
+    request = Request("chat", {"messages": [{"role": "user", "content": "x" * prompt}]})
+    grade = await grade_once(judged(tmp_path, referee, max_input_chars=2000), Reply("4" * answer), request)
+    assert (grade.accepted, referee.received) == (None, [])
+    assert grade.results[-1].reason.startswith(f"the {which} is too long")
 
 
 async def test_only_the_endpoints_own_credentials_are_sent(tmp_path, monkeypatch):

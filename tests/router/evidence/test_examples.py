@@ -34,7 +34,7 @@ def settings(tmp_path_factory):
 @pytest.fixture(scope="module")
 def calls(settings):
     with open_calls(settings) as opened:
-        define_answers(opened, "support", settings.experiments["support"])
+        define_answers(opened, settings, "support")
         yield opened
 
 

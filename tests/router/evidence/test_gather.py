@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, datetime
 
 import numpy as np
@@ -39,10 +40,11 @@ def test_the_sums_are_those_of_the_methods_worked_example(tmp_path):
     )
     assert sums.clusters == 400
     np.testing.assert_allclose(sums.totals, expected.totals)
-    np.testing.assert_allclose(sums.products, expected.products)
+    for residual in ({"baseline_usd": 1}, {"candidate_accepted": 1, "baseline_accepted": -1}):
+        assert sums.standard_error(residual) == pytest.approx(expected.standard_error(residual))
 
 
-def test_an_error_is_a_rejection_but_an_excuse_or_a_missing_grade_is_not(tmp_path):
+def test_an_error_is_a_rejection_and_a_missing_grade_is_bounded(tmp_path):
     evidence = gathered(
         tmp_path,
         [
@@ -60,14 +62,16 @@ def test_an_error_is_a_rejection_but_an_excuse_or_a_missing_grade_is_not(tmp_pat
     assert arm.rejections == {"final_number": 1, "timeout": 1}
     assert arm.metered_usd is None
     assert [overall.sums[column] for column in COLUMNS[:3]] == [3, 3, 1]
-    assert [overall.with_shed[column] for column in COLUMNS[:3]] == [4, 4, 1]
+    assert [overall.sums.worst[column] for column in COLUMNS[:3]] == [5, 5, 1]
+    assert [overall.sums.best[column] for column in COLUMNS[:3]] == [5, 5, 3]
 
 
-def test_a_task_weighs_one_over_its_chance_of_being_paired(tmp_path):
-    tasks = [paired("rare", (True, False), pair_probability=0.01), paired("common", pair_probability=0.5)]
+def test_a_task_weighs_one_over_its_chance_once_the_chances_disagree(tmp_path):
+    tasks = [paired(f"rare{i}", (True, False), pair_probability=0.01) for i in range(10)]
+    tasks += [paired(f"common{i}", pair_probability=0.5) for i in range(10)]
     overall = gathered(tmp_path, tasks).candidates["trial"].overall
-    assert (overall.tasks, overall.sums.tasks, overall.sums.candidate_accepted) == (2, 102, 2)
-    assert overall.candidate_tokens.output / overall.baseline_tokens.output == 2
+    assert (overall.tasks, overall.sums.mean("candidate_accepted")) == (20, pytest.approx(2 / 102))
+    assert overall.candidate_tokens.output / overall.baseline_tokens.output == pytest.approx(2)
 
 
 def test_retries_add_cost_and_no_task_and_unknown_usage_is_no_cost_of_zero(tmp_path):
@@ -105,9 +109,8 @@ def test_demand_is_all_mirrorable_client_traffic_and_quality_is_never_a_sweep(tm
         ],
     )
     assert evidence.traffic.arrivals.requests.tolist() == [1, 2]
-    assert evidence.traffic.tag_shares == {"a": 2 / 3, "b": 1 / 3}
     assert (evidence.arms["trial"].tasks, evidence.replayed_tasks) == (2, 1)
-    assert {tag: each.tasks for tag, each in evidence.candidates["trial"].by_tag.items()} == {"a": 1, "b": 1}
+    assert {tag: each.tasks for tag, each in evidence.candidates["trial"].by_tag.items()} == {"b": 1}
     spend = evidence.spend
     assert (spend.tasks, spend.unmirrorable_tasks) == (4, 1)
     assert (spend.served_usd, spend.unmirrorable_usd, spend.shadow_usd) == pytest.approx(
@@ -159,7 +162,7 @@ def test_feedback_belongs_to_the_arm_that_was_drawn_even_after_a_fallback(tmp_pa
     assert evidence.candidates == {}
 
 
-def test_a_change_of_precision_or_checks_since_the_sample_is_named(tmp_path):
+def test_a_change_of_precision_since_the_sample_is_named_and_its_pairs_are_left_out(tmp_path):
     then = settings_from(tmp_path, config()).public_json()
     run = RunRow(
         run_id="run", started_at=NOON, command="serve", version="", settings_hash="", settings_json=then
@@ -167,10 +170,15 @@ def test_a_change_of_precision_or_checks_since_the_sample_is_named(tmp_path):
     document = config()
     document["deployments"]["nvswitch"] |= {"dtype": "int4", "tp": 2}
     evidence = gathered(tmp_path, [[run], paired("one")], document)
-    assert evidence.changed_settings == ("deployments.nvswitch.dtype", "experiments.support.checks")
+    assert evidence.changed_settings == ("deployments.nvswitch.dtype",)
+    assert (evidence.candidates["trial"].overall.tasks, evidence.candidates["trial"].left_out) == (
+        0,
+        {"outdated": 1},
+    )
 
 
 def test_a_replays_burst_is_no_part_of_the_sampling_pace(tmp_path):
-    live = [paired(f"live-{i}", at=NOON + 1800 * i, cluster_id=f"live-{i}") for i in range(2)]
-    burst = [paired(f"old-{i}", at=NOON + 7200, cluster_id=f"old-{i}", origin="replay") for i in range(20)]
+    earlier = time.time() // 1 - 9000
+    live = [paired(f"live-{i}", at=earlier + 1800 * i, cluster_id=f"live-{i}") for i in range(2)]
+    burst = [paired(f"old-{i}", at=earlier + 7200, cluster_id=f"old-{i}", origin="replay") for i in range(20)]
     assert gathered(tmp_path, live + burst).paired_clusters_per_hour == 4
