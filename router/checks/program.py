@@ -36,6 +36,8 @@ class ProgramCheck:
         question = {
             "id": next(self._ids),
             "request": case.request.body,
+            "api": case.request.api,
+            "conversation": [message._asdict() for message in case.request.messages],
             "answer": case.reply.answer,
             "tool_calls": [call._asdict() for call in case.reply.tool_calls],
             "refusal": case.reply.refusal,

@@ -29,15 +29,15 @@ def copy_for(request: Request, endpoint: Endpoint, *, baseline: bool) -> Request
     if api != request.api:
         # Sent as it is, the request is refused, and the ledger shows the endpoint's own reason.
         with suppress(UntranslatableError):
-            return translated(request, api)
+            return translated(request, api, endpoint.provider)
     body = request.body if baseline else request.dialect.portable(request.body)
     return request if body is request.body else request.with_body(body)
 
 
-def translated(request: Request, api: Api) -> Request:
+def translated(request: Request, api: Api, provider: str | None = None) -> Request:
     """Write the request in another protocol, or raise UntranslatableError."""
     free_text = tuple(tool.name for tool in request.tools if tool.free_text)
-    return Request(api, DIALECTS[api].write(request.conversation), free_text_tools=free_text)
+    return Request(api, DIALECTS[api].write(request.conversation, provider), free_text_tools=free_text)
 
 
 def in_clients_terms(reply: Reply, sent: Request) -> Reply:

@@ -32,7 +32,8 @@ OWN_PATHS = ("/health", "/metrics", "/v1/feedback", "/v1/observations")
 _PARSERS = ThreadPoolExecutor(thread_name_prefix="parser")
 _APIS = {each.path: api for api, each in DIALECTS.items()}
 # Azure's clients put /openai first, and a deployment before the route.
-_PREFIX = re.compile(r"^(?:/openai/v1|/openai|/v1)(?=/)")
+# Anthropic's clients add /v1 themselves, so it comes twice if their base URL has it too.
+_PREFIX = re.compile(r"^(?:/openai/v1|/openai|/v1/v1|/v1)(?=/)")
 _PATH = re.compile(_PREFIX.pattern + r"(?:/deployments/(?P<deployment>[^/]+))?(?P<route>/.+?)/?")
 _TOO_LARGE = (
     "A request over server.max_body_mib was passed on without being metered or copied, so its cost is "

@@ -24,6 +24,7 @@ from router.settings.field_types import ConfigPath, EnvName, HeaderName
 LEAST_USD_PER_MILLION = 0.001
 ANTHROPIC_URL = "https://api.anthropic.com/v1"
 Api = Literal["chat", "completions", "responses", "messages"]
+OPENAI_PROTOCOLS = ("chat", "completions", "responses")
 Capability = Literal["tools", "json_schema", "images", "audio", "files", "n", "completions", "responses"]
 
 
@@ -121,7 +122,7 @@ class Endpoint(Frozen):
     def serves(self, api: Api) -> bool:
         """Whether a request can be passed to it as it is. Unless `protocols` says otherwise, any endpoint
         is assumed to have OpenAI's routes."""
-        return api in self.spoken_protocols or (self.protocols is None and api != "messages")
+        return api in self.spoken_protocols or (self.protocols is None and api in OPENAI_PROTOCOLS)
 
     def resolved_price(self) -> Price | None:
         """Return the configured price, or else the provider's list price. The look-up is slow, so keep the

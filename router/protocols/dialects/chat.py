@@ -1,5 +1,7 @@
 """Requests to OpenAI's chat completions, which nearly every engine and provider speaks."""
 
+from dataclasses import replace
+
 from router.protocols.conversation import (
     Attachment,
     Conversation,
@@ -40,10 +42,14 @@ class ChatDialect(Dialect):
         turns = [_read_turn(message) for message in objects_in(body.get("messages"))]
         return conversation_of(body, turns, list(filter(None, map(read_tool, offered))))
 
-    def write(self, conversation: Conversation) -> Document:
+    def write(self, conversation: Conversation, provider: str | None = None) -> Document:
+        # Engines take earlier reasoning back, but providers may refuse a field that OpenAI does not have.
+        turns = [replace(turn, reasoning="") if provider else turn for turn in conversation.turns]
+        # OpenAI's reasoning models refuse the older name, which is the one that every other server knows.
+        limit_field = "max_completion_tokens" if provider in ("openai", "azure") else "max_tokens"
         fields = {
-            "messages": _write_turns(conversation.turns),
-            "max_tokens": conversation.max_output_tokens,
+            "messages": _write_turns(turns),
+            limit_field: conversation.max_output_tokens,
             "stop": conversation.stop or None,
             "reasoning_effort": conversation.reasoning_effort,
             "response_format": _response_format(conversation),

@@ -71,8 +71,8 @@ class Dialect(ABC):
     @abstractmethod
     def read(self, body: Document) -> Conversation: ...
 
-    def write(self, conversation: Conversation) -> Document:
-        """Build a request body, or raise UntranslatableError."""
+    def write(self, conversation: Conversation, provider: str | None = None) -> Document:
+        """Build a request body for this provider or for an engine, or raise UntranslatableError."""
         raise UntranslatableError(f"copies are not translated into {self.api}")
 
     @abstractmethod

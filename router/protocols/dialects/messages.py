@@ -91,7 +91,7 @@ class MessagesDialect(Dialect):
             options=shared_options(body),
         )
 
-    def write(self, conversation: Conversation) -> Document:
+    def write(self, conversation: Conversation, provider: str | None = None) -> Document:
         system = [turn.text for turn in conversation.turns if turn.role in ("system", "developer")]
         schema = conversation.json_schema
         fields = {

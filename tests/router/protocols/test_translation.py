@@ -165,6 +165,12 @@ def test_a_responses_agents_turn_becomes_chat():
     )
 
 
+def test_a_providers_copy_has_only_fields_that_it_accepts():
+    body = copied("messages", AGENT_TURN, provider="openai")[1]
+    assert (body["max_completion_tokens"], "max_tokens" in body) == (64, False)
+    assert "reasoning" not in body["messages"][2]
+
+
 def test_both_arms_tool_calls_read_alike():
     patch = {"type": "delete_file", "path": "a.py"}
     native = response(

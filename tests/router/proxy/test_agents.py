@@ -7,6 +7,9 @@ import httpx
 import openai
 import pytest
 
+from router.protocols.dialects import MESSAGES
+from router.protocols.refusal import RefusalError
+from router.proxy.matching import Matcher
 from tests.support.agents import (
     BILLING_BLOCK,
     WEATHER_SCHEMA,
@@ -22,6 +25,7 @@ from tests.support.agents import (
     tool_use,
 )
 from tests.support.cli import free_port
+from tests.support.configs import settings_from
 from tests.support.routing import route_of
 from tests.support.servers.router import PRICE, Router, case, pick
 from tests.support.servers.upstream import BREAK, Script, Upstream, completion, delta, event
@@ -210,6 +214,38 @@ def test_the_vendor_gets_the_routers_key_and_the_clients_protocol_headers(server
             "2031-01-01",
             "new-1",
         )
+
+
+def test_a_base_url_that_ends_in_v1_works_too(servers):
+    router, _, claude, _ = servers
+    assert router.task(router.http.post("/v1/v1/messages", json=messages_body()))["api"] == "messages"
+    assert claude.received[0].path == "/v1/messages"
+
+
+@pytest.mark.parametrize(
+    ("endpoints", "home"),
+    [
+        ({"a": {"provider": "openai"}}, None),
+        ({"a": {}, "b": {"base_url": "http://127.0.0.1:2/v1"}}, None),
+        ({"a": {"protocols": ["chat"]}}, None),
+        ({"a": {}}, "a"),
+        ({"a": {}, "b": {"base_url": "http://127.0.0.1:2/v1", "model": "claude-big"}}, "b"),
+        ({"a": {}, "b": {"base_url": "http://127.0.0.1:2/v1", "protocols": ["messages"]}}, "b"),
+    ],
+)
+def test_an_unknown_model_goes_to_a_speaker_of_messages_or_nowhere(tmp_path, endpoints, home):
+    usual = {"base_url": "http://127.0.0.1:1/v1", "model": "gpt-4o"}
+    document = {
+        "endpoints": {name: usual | keys for name, keys in endpoints.items()},
+        "experiments": {name: {"baseline": name} for name in endpoints},
+    }
+    matcher = Matcher(settings_from(tmp_path, document))
+    assert matcher.experiment_for("claude-new", {}, None, MESSAGES) == home
+    if home is None:
+        with pytest.raises(RefusalError, match="sent nowhere"):
+            matcher.endpoint_for_other_route({}, "claude-new", None, MESSAGES)
+    else:
+        assert matcher.endpoint_for_other_route({}, "claude-new", None, MESSAGES) == home
 
 
 def test_a_session_id_groups_turns_that_open_differently(servers):
