@@ -1,4 +1,4 @@
-"""Find the provider and list price that a bare model name refers to."""
+"""What the API costs today: a model's list price, the user's own rates, or the lines of a bill."""
 
 import datetime
 import math
@@ -7,9 +7,20 @@ from typing import Any
 from models.economics.price import Price
 from models.economics.price_list import listed_price, maker_of, providers_of
 from models.errors import InputError, suggest
+from models.frozen import Frozen
 from models.wording import rounded
 
 _OWN_PRICE = "give your own in USD per million tokens: --api-price IN OUT."
+
+
+class ApiLine(Frozen):
+    """One line of the bill that a plan starts from."""
+
+    provider: str | None
+    model: str | None
+    monthly_usd: float | None
+    stays_because: str | None
+    """Why the line is not part of the plan. Null if it is."""
 
 
 def find_api_price(model: str, provider: str | None, today: datetime.date) -> tuple[str, Price]:

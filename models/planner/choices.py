@@ -1,22 +1,25 @@
 """Build the rows of a plan: staying on the API, a managed host, and each fleet."""
 
-from statistics import median
+from dataclasses import replace
 
 from models.decision.options.api_bill import usd_per_request
-from models.decision.options.costed import Corner, CostedOption
-from models.economics.case import HostedCase
+from models.decision.options.costed import LEAST_CAPACITY_SHARE
+from models.economics.case import FleetCase, HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, payback_month
 from models.economics.costing import Costing, cost_case
 from models.economics.price import Price
+from models.economics.price_over_time import listed_changes
 from models.interval import Interval
 from models.planner.finalists import Finalist
 from models.planner.plan import Choice, Host, PlannedFleet
 from models.planner.question import PlanQuestion
 from models.serving.studies.engine_commands import engine_commands
 
+TENURE_VERBS = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
+
 
 def api_choice(question: PlanQuestion) -> Choice:
-    usd = _managed(question, question.api_price).api_usd
+    usd = cost_case(HostedCase(workload=question.costed_demand, usd_per_task=0, costs=question.costs)).api_usd
     bill = Interval(value=usd, low=usd, high=usd)
     return Choice(kind="api", label=f"stay on {question.api_model}", basis="assumed", monthly_usd=bill)
 
@@ -32,27 +35,28 @@ def hosts_of(question: PlanQuestion) -> tuple[Host, ...]:
 
 
 def hosted_choice(hosts: tuple[Host, ...], api_usd: float) -> Choice:
-    """Cost managed hosting at the median price, since the lowest often buys quantised weights or less
-    context."""
-    bills = [host.monthly_usd for host in hosts]
-    usd = Interval(value=median(bills), low=min(bills), high=max(bills))
+    """Cost managed hosting at the cheapest host, with a range that runs up to the dearest."""
+    usd = Interval(value=hosts[0].monthly_usd, low=hosts[0].monthly_usd, high=hosts[-1].monthly_usd)
     return Choice(
         kind="hosted",
-        label=f"hosted, median of {len(hosts)}" if len(hosts) > 1 else f"hosted by {hosts[0].provider}",
+        label=f"hosted by {hosts[0].provider}",
         basis="assumed",
         monthly_usd=usd,
         monthly_saving_usd=_saving(api_usd, usd),
     )
 
 
-def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOption) -> Choice:
-    costing, offer, capacity = costed.costing, costed.offer, finalist.capacity
-    assert costing and costing.fleet and offer and capacity.rate and capacity.modelled
-    fleet, bills = costing.fleet, [costed.at(Corner(capacity=end)).usd for end in (-1, 0, 1)]
+def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
+    case, fleet, found = costing.case, costing.fleet, finalist.capacity
+    assert isinstance(case, FleetCase) and fleet
+    offer, low = case.offer, max(found.low_requests_per_s, LEAST_CAPACITY_SHARE * found.requests_per_s)
+    ends = (replace(case.supply, requests_per_s=rate) for rate in (low, found.high_requests_per_s))
+    bills = [costing.usd, *(cost_case(replace(case, supply=supply)).usd for supply in ends)]
     usd = Interval(value=costing.usd, low=min(bills), high=max(bills))
+    quote = f" from {offer.quote}" if offer.quote else ""
     return Choice(
-        kind=costed.kind,
-        label=costed.label,
+        kind=offer.tenure,
+        label=f"{TENURE_VERBS[offer.tenure]} {offer.system}{quote}{' + overflow' if case.overflow else ''}",
         basis="modelled",
         monthly_usd=usd,
         monthly_saving_usd=_saving(costing.api_usd, usd),
@@ -65,16 +69,19 @@ def fleet_choice(question: PlanQuestion, finalist: Finalist, costed: CostedOptio
             spare_nodes=fleet.spare_nodes,
             gpus=fleet.nodes * offer.gpus_per_node,
             replicas=fleet.replicas,
-            overflow=costed.overflow,
+            overflow=case.overflow,
             overflow_share=fleet.overflow_share,
-            replica_requests_per_s=capacity.rate,
-            saturation_requests_per_s=capacity.modelled.saturation_requests_per_s,
+            replica_requests_per_s=Interval(
+                value=found.requests_per_s, low=found.low_requests_per_s, high=found.high_requests_per_s
+            ),
+            saturation_requests_per_s=found.saturation_requests_per_s,
             price_usd=offer.price_usd,
+            quote=offer.quote,
             price_source=offer.source,
             price_date=offer.date,
             cash_committed_usd=cash_committed_usd(costing),
             payback_months=payback_month(cash_flows(costing)) if offer.tenure == "owned" else None,
-            vllm_commands=engine_commands(capacity.replica),
+            vllm_commands=engine_commands(finalist.screened.replica),
         ),
     )
 
@@ -85,4 +92,9 @@ def _saving(api_usd: float, usd: Interval) -> Interval:
 
 def _managed(question: PlanQuestion, price: Price) -> Costing:
     usd = usd_per_request(price, question.traffic)
-    return cost_case(HostedCase(workload=question.costed_demand, usd_per_task=usd, costs=question.costs))
+    changes = listed_changes(price, question.traffic.tokens, question.today)
+    return cost_case(
+        HostedCase(
+            workload=question.costed_demand, usd_per_task=usd, price_changes=changes, costs=question.costs
+        )
+    )

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from models.decision.options.capacities import DeploymentCapacity, size_deployments
-from models.decision.options.costed import CostedOption, list_costed_options
-from models.economics.case import FleetCase
+from models.decision.options.capacities import attainment_curve
+from models.economics.case import FleetCase, supply_of
+from models.economics.costing import Costing, cost_case
+from models.economics.offers import offers_for
 from models.planner.question import PlanQuestion
 from models.planner.screen import ScreenedLayout, Way, is_worthwhile_fleet, way_of
+from models.serving.capacity.search import Capacity, capacity
 
 WAYS: tuple[Way, ...] = ("owned", "rented")
 MOST_SIMULATED = 6
@@ -21,13 +24,21 @@ _WORTH_A_TRY = 0.99
 @dataclass(frozen=True, eq=False)
 class Finalist:
     screened: ScreenedLayout
-    capacity: DeploymentCapacity
-    cheapest: dict[Way, CostedOption]
-    """The cheapest option to own and to rent. It is empty if the simulation missed the SLO."""
+    capacity: Capacity
+    costings: tuple[Costing, ...]
+    """Every offer with and without overflow, cheapest first. It is empty if the simulation missed the SLO."""
+
+    @cached_property
+    def cheapest(self) -> dict[Way, Costing]:
+        """The cheapest worthwhile fleet to own and to rent."""
+        cheapest: dict[Way, Costing] = {}
+        for costing in filter(is_worthwhile_fleet, self.costings):
+            assert isinstance(costing.case, FleetCase)
+            cheapest.setdefault(way_of(costing.case), costing)
+        return cheapest
 
     def monthly_usd(self, way: Way) -> float:
-        costing = self.cheapest[way].costing if way in self.cheapest else None
-        return costing.usd if costing else math.inf
+        return self.cheapest[way].usd if way in self.cheapest else math.inf
 
 
 def simulate_finalists(question: PlanQuestion, screened_layouts: list[ScreenedLayout]) -> list[Finalist]:
@@ -87,11 +98,15 @@ def _formula_usd(ways: tuple[Way, ...]) -> Callable[[ScreenedLayout], float]:
 
 
 def simulate(question: PlanQuestion, screened: ScreenedLayout) -> Finalist:
-    workload = question.study_of(screened.replica.deployment)
-    (capacity,) = size_deployments(workload)
-    priced = [(each.costing, each) for each in list_costed_options(workload, [capacity]) if each.costing]
-    cheapest: dict[Way, CostedOption] = {}
-    for costing, costed in sorted(priced, key=lambda pair: pair[0].usd):
-        if isinstance(costing.case, FleetCase) and is_worthwhile_fleet(costing):
-            cheapest.setdefault(way_of(costing.case), costed)
-    return Finalist(screened, capacity, cheapest)
+    replica, slo = screened.replica, question.slo
+    found = capacity(replica, question.mix, slo, drawn=False)
+    if not (rate := found.requests_per_s):
+        return Finalist(screened, found, ())
+    curve = [(point.requests_per_s, point.attainment) for point in found.curve]
+    supply = replace(supply_of(replica, rate), attainment=attainment_curve(curve, rate, slo))
+    costings = (
+        cost_case(FleetCase(workload=question.costed_demand, supply=supply, offer=offer, overflow=overflow))
+        for offer in offers_for(replica, question.catalogue, question.costs)[0]
+        for overflow in (False, True)
+    )
+    return Finalist(screened, found, tuple(sorted(costings, key=lambda each: each.usd)))

@@ -9,8 +9,10 @@ from models.economics.break_even import Crossing
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.price import Price
+from models.economics.quotes import QuoteRow
 from models.frozen import Frozen
 from models.interval import Interval
+from models.planner.api_price import ApiLine
 from models.planner.screen import Exclusion, Way
 from models.provenance import Basis
 from models.serving.deployment import Deployment
@@ -36,6 +38,8 @@ class PlannedFleet(Frozen):
     """What one replica could serve with no limit on latency."""
     price_usd: float
     """The price of one node to own, or of one GPU-hour to rent."""
+    quote: str | None
+    """The quote that the price comes from, if any."""
     price_source: str
     price_date: str | None
     cash_committed_usd: float
@@ -50,7 +54,8 @@ class Choice(Frozen):
     label: str
     basis: Basis
     monthly_usd: Interval
-    """The monthly cost. A fleet's range follows from its capacity's; hosting ranges over the list prices."""
+    """The monthly cost. A fleet's range follows from its capacity's. Hosting is at the cheapest host, and its
+    range runs up to the dearest."""
     monthly_saving_usd: Interval | None = None
     """The API's bill minus the monthly cost."""
     breakdown_usd: dict[Line, float] = {}
@@ -92,6 +97,8 @@ class Plan(Frozen):
     choices: tuple[Choice, ...]
     """Every choice, cheapest first."""
     hosts: tuple[Host, ...]
+    quotes: tuple[QuoteRow, ...]
+    """The config's quotes as they are offered, with the largest saving first."""
     notes: tuple[PlanNote, ...]
     layouts_screened: int
     layouts_simulated: int
@@ -99,13 +106,26 @@ class Plan(Frozen):
     exclusions: tuple[Exclusion, ...]
     date: datetime.date
     model: str
+    parameters: float
     api_model: str
-    api_price: Price
+    api_price: Price | None
+    """Null if the bill has several prices."""
+    api_lines: tuple[ApiLine, ...]
     api_usd_per_request: float
     requests_per_day: float
+    peak_to_mean: float | None
+    """The busiest hour's load over the mean, if a file gives the hours."""
     input_tokens: float
     cached_input_tokens: float
     output_tokens: float
     slo: Slo
     demand: Demand
     costs: Costs
+
+    @property
+    def hosted(self) -> Choice | None:
+        return next((each for each in self.choices if each.kind == "hosted"), None)
+
+    @property
+    def api(self) -> Choice:
+        return next(each for each in self.choices if each.kind == "api")

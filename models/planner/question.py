@@ -1,32 +1,31 @@
-"""What a plan is asked, and the same question in the form that the verdict costs."""
+"""What a plan is asked, and the demand that follows from it."""
 
 import datetime
 import math
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import NormalDist, fmean
 
 from models.catalogue.catalogue import Catalogue, load_catalogue
-from models.decision.options.api_bill import usd_per_request
-from models.decision.options.workload import Workload
+from models.decision.options.api_bill import BATCH_DEADLINE_HOURS, DAYS_PER_MONTH, usd_per_request
+from models.decision.options.capacities import mix_like
 from models.economics.arrivals import Tokens
 from models.economics.case import CostedDemand
 from models.economics.costs import Costs
 from models.economics.demand import Demand
+from models.economics.load import Load, plan_load
 from models.economics.price import Price
+from models.economics.price_over_time import listed_changes
 from models.errors import InputError
-from models.evidence.experiment import CandidateEvidence, Evidence, Length, PairedSample, Traffic
-from models.evidence.scenario import EndpointTerms, Scenario
-from models.serving.capacity.search import capacity
-from models.serving.deployment import Deployment, Dtype, KvDtype
+from models.evidence.experiment import Length, Traffic
+from models.planner.api_price import ApiLine
+from models.serving.deployment import Dtype, KvDtype
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.serving.studies.layout_search import SearchLimits
-from models.statistics.sums import PairSums
 
-API, TRIAL = "api", "trial"
 LENGTH_SIGMA = 0.5
 """Sigma of the lognormal assumed when only mean lengths are known. The 99th percentile is 2.8 times the
 mean."""
@@ -38,7 +37,11 @@ class PlanQuestion:
     model: str
     """The open model's name, as the catalogue spells it."""
     api_model: str
-    api_price: Price
+    api_price: Price | None
+    """None if the traffic is a bill with several prices."""
+    billed_usd_per_request: float | None = None
+    """What the mean request cost on a bill. It takes the place of the price."""
+    api_lines: tuple[ApiLine, ...] = ()
     traffic: Traffic
     """The traffic, which must have token totals and a sample of lengths."""
     demand: Demand
@@ -67,48 +70,45 @@ class PlanQuestion:
 
     @cached_property
     def mix(self) -> RequestLengths:
-        mean = self.traffic.tokens.per_request()
-        return RequestLengths.of(
-            (each[:2] for each in self.traffic.lengths), round(mean.cached / mean.input, 2)
+        return mix_like(self.traffic.lengths, self.traffic.tokens.per_request())
+
+    @cached_property
+    def load(self) -> Load:
+        return plan_load(self.demand, self.traffic.arrivals, from_file=bool(self.traffic.file))
+
+    @cached_property
+    def batch_price(self) -> Price | None:
+        """The API's batch price, if the work can wait for it and it is less than is paid today."""
+        waits = (self.demand.deadline_hours or 0) >= BATCH_DEADLINE_HOURS
+        batched = self.api_price.in_tier("batch", self.today) if waits and self.api_price else None
+        return (
+            batched
+            if batched and usd_per_request(batched, self.traffic) < self.usd_per_request_today
+            else None
         )
+
+    @cached_property
+    def usd_per_request_today(self) -> float:
+        if self.billed_usd_per_request is None and self.api_price:
+            return usd_per_request(self.api_price, self.traffic)
+        return self.billed_usd_per_request or 0
 
     @cached_property
     def costed_demand(self) -> CostedDemand:
-        return self.workload.costed_demand(TRIAL, self.workload.comparison(TRIAL))
-
-    @cached_property
-    def workload(self) -> Workload:
-        """Build the workload to cost, assuming that both models are always right and the API is never
-        late."""
-        ones, usd = [1.0, 1.0], usd_per_request(self.api_price, self.traffic)
-        sums = PairSums.from_clusters(
-            tasks=ones,
-            baseline_accepted=ones,
-            candidate_accepted=ones,
-            baseline_in_time=ones,
-            baseline_usd=[usd, usd],
+        """The demand to cost. Quality is unmeasured, so every answer of either model counts as accepted."""
+        commitment, mean = self.costs.api_commitment, self.traffic.tokens.per_request()
+        batched = self.batch_price and usd_per_request(self.batch_price, self.traffic)
+        return CostedDemand(
+            requests_per_s=self.load.requests_per_s or 0,
+            shape=self.load.shape,
+            api_usd_per_task=batched or self.usd_per_request_today,
+            api_price_changes=listed_changes(self.api_price, mean, self.today),
+            growth_per_year=self.demand.growth_per_year,
+            output_tokens=mean.output,
+            commitment_months=max(0, (commitment.until - self.today).days / DAYS_PER_MONTH)
+            if commitment
+            else 0,
         )
-        equal = CandidateEvidence(overall=PairedSample(sums=sums, tasks=len(ones)))
-        scenario = Scenario(
-            experiment="plan",
-            baseline=API,
-            candidates=(TRIAL,),
-            endpoints={
-                API: EndpointTerms(model=self.api_model, price=self.api_price),
-                TRIAL: EndpointTerms(model=self.model),
-            },
-            today=self.today,
-            catalogue=self.catalogue,
-            costs=self.costs,
-            slo=self.slo,
-            demand=self.demand,
-            simulate=partial(capacity, drawn=False),
-        )
-        return Workload(Evidence(candidates={TRIAL: equal}, traffic=self.traffic), scenario)
-
-    def study_of(self, deployment: Deployment) -> Workload:
-        deployments = {deployment.system: deployment.model_copy(update={"quality_from": TRIAL})}
-        return Workload(self.workload.evidence, replace(self.workload.scenario, deployments=deployments))
 
 
 def spread_lengths(mean: Tokens) -> tuple[Length, ...]:

@@ -86,7 +86,8 @@ def is_worthwhile_fleet(costing: Costing) -> bool:
     Without this test, a cheap API would make the smallest node the best fleet, with most traffic
     overflowing.
     """
-    return costing.saving_usd > 0 or bool(costing.fleet and costing.fleet.overflow_share <= 0.5)
+    serves_most = bool(costing.fleet and costing.fleet.overflow_share <= 0.5)
+    return costing.as_offered and (costing.saving_usd > 0 or serves_most)
 
 
 def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> None:
@@ -114,7 +115,9 @@ def _screen_one(question: PlanQuestion, base: Deployment, found: Screening) -> N
                 if is_worthwhile_fleet(costing := cost_case(case)):
                     cheapest[way_of(case)] = min(costing.usd, cheapest.get(way_of(case), costing.usd))
         if cheapest:
-            found.screened_layouts.append(ScreenedLayout(replica, rate, cheapest, _doubts(question, replica)))
+            found.screened_layouts.append(
+                ScreenedLayout(replica, rate, cheapest, doubts_about(question, replica))
+            )
 
 
 def _promising(rated: list[RatedLayout]) -> Iterator[RatedLayout]:
@@ -148,6 +151,7 @@ def _why_not(question: PlanQuestion, search: LayoutSearch) -> tuple[Cause, str]:
     return "slo", "By formula, every layout misses the SLO even when idle."
 
 
-def _doubts(question: PlanQuestion, replica: Replica) -> tuple[str, ...]:
+def doubts_about(question: PlanQuestion, replica: Replica) -> tuple[str, ...]:
+    """List the reasons not to recommend a layout."""
     four_bit = is_unasked_four_bit(replica.deployment.dtype, question)
     return extrapolations(replica) + ("4-bit weights put quality at more risk",) * four_bit

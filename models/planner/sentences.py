@@ -1,7 +1,9 @@
 """Write a plan's summary sentence and its notes."""
 
+import math
 from collections.abc import Iterator, Sequence
 
+from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.decision.verdict.sentences import DOING
 from models.planner.plan import Choice, Plan, PlanNote
 from models.planner.question import PlanQuestion
@@ -23,23 +25,48 @@ _REMEDIES: dict[Cause, str] = {
 _NAMED = 2
 
 
+def short_name(model: str) -> str:
+    return model.rpartition("/")[2]
+
+
 def sentence_on(plan: Plan) -> str:
-    cheapest, best = plan.cheapest, plan.best_fleet
-    api = next(each for each in plan.choices if each.kind == "api")
-    against = "" if cheapest is api else f" against the API's {dollars(api.monthly_usd.value)}"
-    costs = plan.costs
-    moving = plan.demand.growth_per_year or costs.api_price_change_per_year or costs.rent_change_per_year
-    month = f"a month on average over {costs.term_years:g} years" if moving else "a month"
-    text = (
-        f"If quality is equal, {_named(cheapest, plan)} looks cheapest: {_about(cheapest)} {month}{against}"
-    )
+    """Answer in the reader's terms: what they pay, the cheapest way to serve it, and what GPUs would cost."""
+    cheapest, best, model = plan.cheapest, plan.best_fleet, short_name(plan.model)
+    if cheapest.kind == "api":
+        text = f"{_today(plan)} Staying there looks cheapest, even if {model} is as good"
+    else:
+        way = f"{_named(cheapest, plan)} looks cheapest, at {_about(cheapest)} a month"
+        text = f"{_today(plan)} If {model} answers as well, {way}"
     if plan.too_close_to_call:
         text += f", but it is too close to call against {_listed(plan.too_close_to_call)}"
     if best is None:
         return f"{text}. No fleet was found that serves this traffic."
-    if best is cheapest:
+    if best == cheapest:
         return f"{text}."
-    return f"{text}. The cheapest fleet, {_named(best, plan)}, costs {_about(best)}."
+    return f"{text}. Your own GPUs would cost {_about(best)} at best, by {_named(best, plan)}."
+
+
+def sentence_on_models(ranked: Sequence[Plan]) -> str:
+    """Answer for several open models, of which the cheapest comes first."""
+    saving = [plan for plan in ranked if plan.cheapest.kind != "api"]
+    if not saving:
+        return f"{_today(ranked[0])} Staying there looks cheaper than any of these {len(ranked)} open models."
+    moves = ", or ".join(
+        f"{_about(plan.cheapest)} on {short_name(plan.model)} ({_named(plan.cheapest, plan)})"
+        for plan in ([saving[0], saving[-1]] if len(saving) > 1 else saving)
+    )
+    owning = _listed([short_name(plan.model) for plan in saving if plan.cheapest.fleet], quote="")
+    gpus = f"Your own GPUs look cheapest for {owning}." if owning else "Your own GPUs would cost more."
+    return f"{_today(ranked[0])} If an open model answers as well, it would cost {moves}. {gpus}"
+
+
+def _today(plan: Plan) -> str:
+    today_usd = plan.requests_per_day * DAYS_PER_MONTH * plan.api_usd_per_request
+    text = f"This traffic costs about {dollars(today_usd, 3)} a month on {plan.api_model}."
+    if math.isclose(today_usd, plan.api.monthly_usd.value, rel_tol=0.005):
+        return text
+    years = plan.costs.term_years
+    return f"{text} As volume and prices change, that is {_about(plan.api)} on average over {years:g} years."
 
 
 def notes_on(plan: Plan, question: PlanQuestion, fleet_rivals: Sequence[str]) -> tuple[PlanNote, ...]:
@@ -53,7 +80,10 @@ def notes_on(plan: Plan, question: PlanQuestion, fleet_rivals: Sequence[str]) ->
         notes.append(
             PlanNote(topic="hosted", text="No host lists a price for this model, so hosting is unknown.")
         )
-    load = question.workload.load
+    if question.batch_price:
+        text = "The work can wait a day, so the API is costed at its batch price."
+        notes.append(PlanNote(topic="demand", text=text))
+    load = question.load
     if question.traffic.arrivals and load.shape_basis == "assumed":
         notes.append(PlanNote(topic="demand", text=f"Peaks are assumed: {load.shape_source}."))
     return (*notes, PlanNote(topic="left_out", text=_left_out(plan)))
@@ -61,7 +91,9 @@ def notes_on(plan: Plan, question: PlanQuestion, fleet_rivals: Sequence[str]) ->
 
 def _named(choice: Choice, plan: Plan) -> str:
     if choice.fleet is None:
-        return f"staying on {plan.api_model}" if choice.kind == "api" else "the open model on a managed host"
+        return (
+            f"staying on {plan.api_model}" if choice.kind == "api" else f"hosting at {plan.hosts[0].provider}"
+        )
     doubts = f" (although {' and '.join(choice.doubts)})" if choice.doubts else ""
     fleet = choice.fleet
     most = "up to " if choice.kind == "on_demand" and fleet.nodes > 1 else ""
@@ -84,13 +116,13 @@ def _listed(names: Sequence[str], quote: str = '"') -> str:
 
 
 def _quality(plan: Plan, question: PlanQuestion) -> str:
-    text = f"Unmeasured: every row assumes answers as good, and as long, as {plan.api_model}'s."
+    text = "Unmeasured: every row assumes answers as good, and as long, as today's."
     deployment = plan.best_fleet.fleet.deployment if plan.best_fleet and plan.best_fleet.fleet else None
     if deployment and (
         is_narrower(deployment.dtype, question.released_dtype) or deployment.kv_dtype == "fp8"
     ):
         text += " Lower precision may change quality."
-    return text + " Hosts may quantise too, and their latency is unknown." * bool(plan.hosts)
+    return text + " A cheap host may quantise, or cut the context." * bool(plan.hosts)
 
 
 def _tight_slo(plan: Plan) -> Iterator[str]:

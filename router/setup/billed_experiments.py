@@ -1,6 +1,7 @@
 """Build a config with an experiment for each line of a bill that is worth testing."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,12 +32,15 @@ class BilledConfig(NamedTuple):
     """What was left out, and what the user must still fill in."""
 
 
-def billed_experiments(spend: ApiSpend, answers: InitAnswers) -> BilledConfig:
-    """Build the config. `answers` gives the candidate, which every experiment shares."""
-    total_usd = sum(line.monthly_usd or 0 for line, _ in spend.lines)
+def billed_experiments(
+    spend: ApiSpend, answers: InitAnswers, only: Collection[tuple[str | None, str | None]] = ()
+) -> BilledConfig:
+    """Build the config. `answers` gives the shared candidate, and `only` limits the providers and models."""
+    lines = [pair for pair in spend.lines if not only or (pair[0].provider, pair[0].model) in only]
+    total_usd = sum(line.monthly_usd or 0 for line, _ in lines)
     document: Document = {"ledger": "ledger"} | {group: {} for group in GROUPS}
     notes = []
-    for group in _by_listed_model(spend):
+    for group in _by_listed_model(lines):
         line, usd = group[0][0], sum(each.monthly_usd or 0 for each, _ in group)
         listed = listed_model(line.provider, line.model) if line.provider and line.model else None
         reason = why_it_stays(line)
@@ -56,7 +60,7 @@ def billed_experiments(spend: ApiSpend, answers: InitAnswers) -> BilledConfig:
             api_provider=line.provider,
             api_url=address_of(line.provider),
             api_model=model,
-            api_discount=_discount(line, charges),
+            api_discount=answers.api_discount or (None if answers.api_price else _discount(line, charges)),
             monthly_spend=rounded(usd, 6),
         )
         alone = first_experiment(own)
@@ -89,10 +93,10 @@ def address_of(provider: str) -> str:
     return BASE_URLS.get(provider, f"https://your-{re.sub('[^a-z0-9]', '-', provider)}-address.invalid/v1")
 
 
-def _by_listed_model(spend: ApiSpend) -> list[list[tuple[BillLine, list[Charge]]]]:
+def _by_listed_model(lines: list[tuple[BillLine, list[Charge]]]) -> list[list[tuple[BillLine, list[Charge]]]]:
     """Group the lines that clients ask for by one name, such as two builds of a model at one price."""
     groups: dict[object, list[tuple[BillLine, list[Charge]]]] = {}
-    for line, charges in spend.lines:
+    for line, charges in lines:
         listed = listed_model(line.provider, line.model) if line.provider and line.model else None
         name = _asked_for(line.provider, listed.name) if listed and line.provider else id(line)
         groups.setdefault((line.provider, name), []).append((line, charges))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from models.catalogue.catalogue import load_catalogue
+from models.economics.costs import Commitment
 from models.economics.price_list import listed_price, maker_of, provider_at, providers_of, same_weights
 from models.errors import InputError, suggest
 from models.planner.api_price import paid_price
@@ -12,6 +13,7 @@ from models.serving.deployment import Deployment, Dtype
 from models.serving.engine.replica import resolve
 from router.protocols.documents import Document
 from router.settings.endpoint import ANTHROPIC_URL
+from router.settings.settings import Settings
 
 CHECK_KINDS = (
     "judge",
@@ -149,6 +151,14 @@ def _api_endpoint(answers: InitAnswers) -> Document:
         "discount": price.discount or None if as_listed else None,
         "price": None if as_listed else price.model_dump(exclude_defaults=True, exclude={"source"}),
     }
+
+
+def commitments_by_provider(settings: Settings) -> list[tuple[str, Commitment]]:
+    """List `costs.api_commitments` by provider, for use without the endpoints that the keys may name."""
+    return [
+        (settings.provider_of(key) if key in settings.endpoints else key.lower(), commitment)
+        for key, commitment in settings.costs.api_commitments.items()
+    ]
 
 
 def listed_provider(url: str, model: str) -> str | None:

@@ -28,7 +28,7 @@ def print_commands(screen: Console, deployment: Deployment, commands: Sequence[s
 
 def shell_lines(command: str) -> Iterator[str]:
     """Wrap a command between its flags, with backslashes, so that it can be pasted."""
-    line, *flags = re.split(r" (?=--)", command)
+    line, *flags = re.split(r" (?=--)(?=[^']*(?:'[^']*'[^']*)*$)", command)  # never inside quotes
     for flag in flags:
         if len(line) + len(flag) + 3 > _WIDTH:
             yield f"{line} \\"

@@ -86,7 +86,8 @@ def test_a_cheaper_host_wins_and_one_listed_twice_counts_once():
     plan = make_plan(question(hosts={"low": cheap, "huggingface_low": cheap, "high": dear}))
     assert [host.provider for host in plan.hosts] == ["low", "high"]
     assert plan.cheapest.kind == "hosted" and not plan.too_close_to_call
-    assert plan.cheapest.monthly_usd.value == pytest.approx(3e6 * 365 / 12 * 1250 * 0.15 / 1e6)
+    assert plan.cheapest.monthly_usd.value == pytest.approx(3e6 * 365 / 12 * 1250 * 0.1 / 1e6)
+    assert "hosting at low looks cheapest" in plan.sentence
 
 
 def test_a_rival_inside_the_range_is_named():

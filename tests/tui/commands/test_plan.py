@@ -188,7 +188,17 @@ def test_a_config_json_and_a_hosted_trial_reach_the_written_config(tmp_path):
     (tmp_path / "ours").mkdir()
     (tmp_path / "ours/config.json").write_text(json.dumps(CONFIG_JSON))
     host = ("--candidate-url", "https://host.example/v1", "--candidate-price", 0.2, 0.2)
-    arguments = (*USUAL, "--model", "ours/config.json", "--monthly-spend", "5k", *host, "--max-gpus", 1)
+    arguments = (
+        "plan",
+        *USUAL[3:],
+        "--model",
+        "ours/config.json",
+        "--monthly-spend",
+        "5k",
+        *host,
+        "--max-gpus",
+        1,
+    )
     assert run(*arguments, "--all", "--write-config", "trial.toml").exit_code == 0
     settings = load_settings(tmp_path / "trial.toml")
     assert settings.catalogue.models["ours"].layers == 32

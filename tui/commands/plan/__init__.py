@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from models.economics.demand import USUAL_TPOT_MS, USUAL_TTFT_MS
+from models.planner.shortlist import Need
 from models.serving.deployment import Dtype, KvDtype
 from tui.commands.common.options import Amount, FiniteRange, config_option, json_option
 from tui.commands.common.search_options import search_options
 from tui.commands.common.workload_options import workload_options
-from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, TPOT_MS, TTFT_MS, Flags
+from tui.commands.common.written_config import api_price_options, write_config_options
+from tui.commands.plan.flags import INPUT_TOKENS, OUTPUT_TOKENS, Flags
 
 if TYPE_CHECKING:
     from router.workloads.file_pass import Hints
 
 _MS = FiniteRange(1, 1e8)
-_PRICE = FiniteRange(0, 1e5)
 _PATH = click.Path(path_type=Path)
 
 
@@ -34,12 +36,34 @@ def _uncollected() -> Iterator[None]:
 
 
 @click.command("plan")
-@click.option("--model", required=True, metavar="NAME", help="The open model: a name, or its config.json.")
+@click.option(
+    "--bill",
+    "bills",
+    type=_PATH,
+    multiple=True,
+    metavar="FILE...",
+    help="Your providers' usage and cost exports, as `breakeven bill` reads them.",
+)
+@click.argument("more_bills", nargs=-1, type=_PATH, metavar="")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="An open model: a name, or its config.json. Repeatable.  [default: a shortlist]",
+)
+@click.option(
+    "--needs",
+    multiple=True,
+    type=click.Choice(get_args(Need)),
+    help="Something that the open model must be able to take. Repeatable.",
+)
+@click.option(
+    "--context-tokens", type=Amount(1e8), metavar="N", help="The longest request that it must hold."
+)
 @click.option("--api-model", metavar="NAME", help="The API model that you pay for today.")
 @click.option("--api-provider", metavar="NAME", help="Whose list price to take. By default its maker's.")
-@click.option(
-    "--api-price", type=_PRICE, nargs=2, metavar="IN OUT", help="Its price in USD per million tokens."
-)
+@api_price_options
 @click.option("--monthly-spend", type=Amount(1e10), metavar="USD", help="Today's bill, such as 60000 or 60k.")
 @click.option("--requests-per-day", type=Amount(1e11), metavar="N", help="Today's volume, such as 2M.")
 @click.option("--workload", type=_PATH, help="A file of requests or a trace, for lengths and arrivals.")
@@ -68,8 +92,12 @@ def _uncollected() -> Iterator[None]:
     metavar="X",
     help="Growth in volume, such as 0.5 for 50%.",
 )
-@click.option("--ttft-ms", type=_MS, metavar="MS", help=f"Longest time to first token.  [assumed: {TTFT_MS}]")
-@click.option("--tpot-ms", type=_MS, metavar="MS", help=f"Longest time per token.  [assumed: {TPOT_MS}]")
+@click.option(
+    "--ttft-ms", type=_MS, metavar="MS", help=f"Longest time to first token.  [assumed: {USUAL_TTFT_MS}]"
+)
+@click.option(
+    "--tpot-ms", type=_MS, metavar="MS", help=f"Longest time per token.  [assumed: {USUAL_TPOT_MS}]"
+)
 @click.option("--latency-ms", type=_MS, metavar="MS", help="Longest whole reply. No other limit is assumed.")
 @click.option(
     "--attainment",
@@ -98,26 +126,31 @@ def _uncollected() -> Iterator[None]:
 )
 @search_options
 @click.option("--all", "everything", is_flag=True, help="Show every host, system and exclusion.")
-@click.option(
-    "--write-config", type=_PATH, help="Write the config of the experiment that would test the plan."
-)
-@click.option("--force", is_flag=True, help="Replace that file if it exists.")
-@click.option("--api-url", metavar="URL", help="For that config: the API's address, where it is not known.")
-@click.option("--candidate-url", metavar="URL", help="For that config: a host of the model, or your node.")
-@click.option("--candidate-model", metavar="NAME", help="The model's name there.")
-@click.option("--candidate-price", type=_PRICE, nargs=2, metavar="IN OUT", help="Its price, if not listed.")
+@write_config_options
+@click.option("--api-url", metavar="URL", help="For that config: the API's address, if it is not known.")
 @workload_options
 @config_option
 @json_option
-def command(hints: "Hints", everything: bool, config_path: Path, as_json: bool, **given: Any) -> None:
-    """Rank the API, hosted, rented and owned ways to serve your traffic, with no config, key or GPU.
+def command(
+    hints: "Hints",
+    everything: bool,
+    config_path: Path,
+    as_json: bool,
+    more_bills: tuple[Path, ...],
+    **given: Any,
+) -> None:
+    """Estimate what your traffic would cost on open models: at a host, or on rented or owned GPUs.
 
     \b
+    breakeven plan --bill usage.json costs.json
     breakeven plan --model llama-3.3-70b --api-model gpt-4o --monthly-spend 60k
 
-    Every system, precision and layout is screened by formula, and the finalists are simulated. Quality is
-    not measured. Where there is a config, its [costs] and [catalogue] apply.
+    It needs no config, key or GPU, and it does not measure quality. If there is a config, its quotes, [costs]
+    and [catalogue] apply.
     """
+    if more_bills and not given["bills"]:
+        raise click.UsageError(f"{more_bills[0]} follows no option. For an export, put --bill before it.")
+    given["bills"] += more_bills
     with _uncollected():
         from tui.commands.plan.answer import answer
 

@@ -1,63 +1,47 @@
-"""Make a plan, print it, and write its experiment's config."""
+"""Make a plan for each model, print the answer, and write the config of the experiment that tests it."""
 
 from pathlib import Path
 
-from models.errors import InputError
-from models.planner.plan import Plan
+from models.planner.comparison import model_cost, plan_to_test, ranked_plans
 from models.planner.planning import make_plan
+from models.planner.sentences import sentence_on_models
 from router.workloads.file_pass import Hints
 from tui.commands.common.options import optional_settings
-from tui.commands.plan.asking import Asked, ask
+from tui.commands.plan.asking import ask
 from tui.commands.plan.flags import Flags
-from tui.commands.plan.view import render_plan
-from tui.terminal.commands_view import print_commands
-from tui.terminal.console import console, print_json
-from tui.terminal.tables import labelled_lines
+from tui.commands.plan.next_step import next_step, write_experiment
+from tui.commands.plan.view import render_plans
+from tui.terminal.commands_view import print_commands, shell_lines
+from tui.terminal.console import console, plain, print_json
 
 
 def answer(flags: Flags, hints: Hints, config_path: Path, *, everything: bool, as_json: bool) -> None:
     asked = ask(flags, hints, optional_settings(config_path))
-    plan = make_plan(asked.question)
+    plans = ranked_plans([make_plan(question) for question in asked.questions])
+    sentence = sentence_on_models(plans) if len(plans) > 1 else plans[0].sentence
+    tested = plan_to_test(plans)
     if flags.write_config:
-        _write(flags.write_config, plan, asked, flags)
+        advice, commands = write_experiment(flags.write_config, tested, asked, flags)
+    else:
+        advice, commands = next_step(tested, asked, flags)
     if as_json:
-        extra = {"api_provider": asked.provider, "assumed": asked.assumed, "warnings": asked.warnings}
-        print_json(plan.model_dump() | extra | {"config": flags.write_config})
+        extra = {
+            "sentence": sentence,
+            "models": list(map(model_cost, plans)),
+            "needs": asked.needs,
+            "api_provider": asked.api.provider,
+            "assumed": asked.assumed,
+            "warnings": asked.warnings,
+            "config": flags.write_config,
+            "next_steps": commands,
+        }
+        print_json(plans[0].model_dump() | extra)
         return
     screen = console()
-    screen.print(render_plan(plan, asked, everything=everything))
-    if plan.best_fleet and plan.best_fleet.fleet:
-        screen.print(labelled_lines([("Next    ", _next_step(plan, flags.write_config))]))
-        screen.print()
-        print_commands(screen, plan.best_fleet.fleet.deployment, plan.best_fleet.fleet.vllm_commands)
-
-
-def _next_step(plan: Plan, written: Path | None) -> str:
-    if written:
-        return f"Wrote {written}. Run `breakeven check` on it. This serves a replica:"
-    if plan.hosts:
-        return (
-            "Measure quality on a host first: add --write-config FILE and --candidate-url URL. "
-            "On a node, this serves a replica:"
-        )
-    return "Measure quality: add --write-config FILE. This serves a replica:"
-
-
-def _write(path: Path, plan: Plan, asked: Asked, flags: Flags) -> None:
-    from router.setup.first_experiment import BASE_URLS, InitAnswers
-    from router.setup.planned_experiment import planned_experiment
-    from router.setup.starter import write_config
-
-    api_url = flags.api_url or BASE_URLS.get(asked.provider or (flags.api_provider or "").lower())
-    if api_url is None or flags.api_model is None:
-        raise InputError("--write-config needs the API's address and model. Give --api-url and --api-model.")
-    answers = InitAnswers(
-        api_url=api_url,
-        api_model=flags.api_model,
-        candidate_url=flags.candidate_url or InitAnswers.candidate_url,
-        candidate_model=flags.candidate_model or plan.model,
-        candidate_price=flags.candidate_price,
-    )
-    write_config(
-        path, planned_experiment(plan, answers, asked.provider, asked.settings), overwrite=flags.force
-    )
+    screen.print(plain(sentence, "bold"), plain(advice), sep="\n")
+    for line in (line for command in commands for line in shell_lines(command)):
+        screen.print(plain(line, "cyan"), soft_wrap=True)
+    screen.print(render_plans(plans, tested, asked, shortlisted=not flags.models, everything=everything))
+    if tested.best_fleet and (fleet := tested.best_fleet.fleet) and fleet.vllm_commands:
+        screen.print("\nOn that fleet, this starts a replica:")
+        print_commands(screen, fleet.deployment, fleet.vllm_commands)

@@ -1,6 +1,6 @@
 """Render a plan for the terminal, as one screenful or in full."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -9,16 +9,21 @@ from rich.text import Text
 from models.catalogue.hardware import MAX_SERVER_GPUS
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.interval import Interval
+from models.planner.api_price import ApiLine
 from models.planner.finalists import WAYS
 from models.planner.plan import Choice, Plan
+from models.planner.sentences import short_name
 from models.serving.deployment import Deployment
 from models.wording import about, counted, dollars
 from tui.commands.plan.asking import Asked
 from tui.terminal.console import plain
 from tui.terminal.figures import UNKNOWN, compact, usd
+from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import figures_table, labelled_lines
 
-FLEETS_SHOWN = 5
+FLEETS_SHOWN = 3
+LINES_SHOWN = 8
+_MODEL_HEADERS = ("Open model", "Cheapest host", "Cheapest fleet", "Host $/mo", "Fleet $/mo")
 _TOPICS = {
     "quality": "Quality",
     "close": "Close",
@@ -30,31 +35,73 @@ _TOPICS = {
 }
 
 
-def render_plan(plan: Plan, asked: Asked, *, everything: bool) -> RenderableType:
-    parts: list[RenderableType] = [
+def render_plans(
+    plans: Sequence[Plan], plan: Plan, asked: Asked, *, shortlisted: bool, everything: bool
+) -> RenderableType:
+    """Lay out the ranking of `plans`, and then the details of `plan`, which is one of them."""
+    parts: list[RenderableType] = [Text()]
+    if len(plans) > 1:
+        parts += [figures_table(_MODEL_HEADERS, map(_model_cells, plans), text_columns=3), Text()]
+    parts += [
         plain(_title(plan, asked), "dim"),
-        plain(plan.sentence, "bold"),
-        Text(),
         _choices_table(plan.choices if everything else _shown(plan)),
         Text(),
     ]
+    if plan.quotes:
+        parts += [render_quotes(plan.quotes), Text()]
     if everything:
         parts += _details(plan)
     notes = [
+        *_bill(plan),
+        *([("Models", _shortlisted(asked))] if shortlisted and len(plans) > 1 else []),
         *_best_fleet(plan),
         *((_TOPICS[note.topic], note.text) for note in plan.notes),
-        *(("File", warning) for warning in asked.warnings),
+        *(("Warning", warning) for warning in asked.warnings),
         ("Assumed", _assumed(plan, asked)),
     ]
     return Group(*parts, labelled_lines(notes))
 
 
-def _title(plan: Plan, asked: Asked) -> str:
-    price = plan.api_price
+def _model_cells(plan: Plan) -> tuple[str, ...]:
+    best = plan.best_fleet
     return (
-        f"{plan.model.rpartition('/')[2]} against {plan.api_model} ({asked.provider or 'your price'}: "
-        f"${price.input:g} in, ${price.output:g} out per million tokens). {compact(plan.requests_per_day)} "
-        f"requests a day of {plan.input_tokens:,.0f} tokens in and {plan.output_tokens:,.0f} out."
+        short_name(plan.model),
+        plan.hosts[0].provider if plan.hosts else "none listed",
+        best.label if best else "none found",
+        *(about(each.monthly_usd.value, 3) if each else UNKNOWN for each in (plan.hosted, best)),
+    )
+
+
+def _shortlisted(asked: Asked) -> str:
+    return (
+        f"Of the models with {asked.needs.in_words}, these are the ones of each size that most hosts "
+        "sell. That says nothing about quality. Choose others with --model or --needs."
+    )
+
+
+def _bill(plan: Plan) -> Iterator[tuple[str, str]]:
+    def named(line: ApiLine) -> str:
+        usd = UNKNOWN if line.monthly_usd is None else dollars(line.monthly_usd, 3)
+        return f"{line.model or line.provider} {usd}" + (
+            f" ({line.stays_because})" if line.stays_because else ""
+        )
+
+    for label, stays in (("Moves", False), ("Stays", True)):
+        if lines := [named(line) for line in plan.api_lines if bool(line.stays_because) == stays]:
+            more = f"; and {len(lines) - LINES_SHOWN} more" if len(lines) > LINES_SHOWN else ""
+            yield label, f"Each month: {'; '.join(lines[:LINES_SHOWN])}{more}."
+
+
+def _title(plan: Plan, asked: Asked) -> str:
+    against = plan.api_model
+    if (price := plan.api_price) and not plan.api_lines:
+        rates = f"${price.input * price.paid_share:g} in, ${price.output * price.paid_share:g} out"
+        against += f" ({asked.api.provider or 'your price'}: {rates} per million tokens)"
+    cached = plan.cached_input_tokens / plan.input_tokens
+    return (
+        f"{short_name(plan.model)} against {against}. {compact(plan.requests_per_day)} requests a day of "
+        f"{plan.input_tokens:,.0f} tokens in{f' ({cached:.0%} cached)' if cached else ''} and "
+        f"{plan.output_tokens:,.0f} out."
     )
 
 
@@ -105,7 +152,7 @@ def _best_fleet(plan: Plan) -> Iterator[tuple[str, str]]:
     )
     money = [_saving(best.monthly_saving_usd)]
     if fleet.cash_committed_usd:
-        back = f", back in {counted(fleet.payback_months, 'month')}" if fleet.payback_months else ""
+        back = f", paid back in {counted(fleet.payback_months, 'month')}" if fleet.payback_months else ""
         money.append(f"It commits {dollars(fleet.cash_committed_usd)}{back}.")
     yield "Money", " ".join([*money, _break_even(plan, saves=best.monthly_saving_usd.value > 0)])
 
