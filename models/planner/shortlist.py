@@ -37,7 +37,7 @@ def lacking(model: Architecture, needs: ModelNeeds, *, unless_known: bool) -> It
 
 
 def shortlist(catalogue: Catalogue, needs: ModelNeeds, today: datetime.date) -> list[str]:
-    """Pick one able model of each size: the one that most hosts sell, since a host can test it with no GPU."""
+    """Pick one able model of each size: the one that most hosts sell, since a host can test it today."""
     able = {
         name: model
         for name, model in catalogue.models.items()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from models.economics.arrivals import DAY_S
 from models.economics.billed_usage import STANDARD, BilledUsage
-from models.economics.model_names import model_key
+from models.economics.model_names import bedrock_model
 from models.economics.price import Price
 from models.economics.price_list import listed_price, maker_of, prices_by_model
 from models.errors import InputError
@@ -39,7 +39,7 @@ class ListedModel(NamedTuple):
 @lru_cache(4096)
 def model_identity(name: str) -> ModelIdentity:
     """Reduce a name to its words and version, so that "Claude Haiku 3.5" equals claude-3-5-haiku-20241022."""
-    bare = re.sub(r"^[a-z]+\.(?=[a-z])", "", model_key(name).rpartition("/")[2])
+    bare = re.sub(r"^[a-z]+\.(?=[a-z])", "", bedrock_model(name).rpartition("/")[2])
     parts = re.findall(r"[^\W\d_]{2,}|[^\W_]+", bare)
     words = frozenset(part for part in parts if not part.isdigit()) - _FILLER
     return words, tuple(part for part in parts if part.isdigit() and len(part) < 4)

@@ -30,7 +30,7 @@ class LineTraffic(NamedTuple):
     tokens: Tokens
     monthly_usd: float
     assumed: tuple[str, ...]
-    """Which of `input_tokens` and `output_tokens` had to be assumed for a request."""
+    """The figures of a request that had to be assumed, such as `output_tokens`."""
 
 
 def why_it_stays(line: BillLine) -> str | None:
@@ -61,9 +61,12 @@ def line_traffic(
         listed = listed_model(line.provider or "", line.model or "")
         if not (price := price or (listed.price if listed else None)):
             return None
-        each_usd = price.cost_usd(usual.input, usual.output, usual.cached)
-        tokens = _times(usual, usd / months / each_usd) if each_usd else None
-        return tokens and LineTraffic(line, charges, tokens, usd / months, ("input_tokens", "output_tokens"))
+        if not (each_usd := price.cost_usd(usual.input, usual.output, usual.cached)):
+            return None
+        tokens = _times(usual, usd / months / each_usd)
+        return LineTraffic(
+            line, charges, tokens, usd / months, ("input_tokens", "output_tokens", "cached_share")
+        )
     totals = Tokens(0, line.input_tokens or 0, line.cached_input_tokens or 0, line.output_tokens or 0)
     if totals.input <= 0 or totals.output <= 0:
         return None

@@ -123,7 +123,14 @@ def test_four_bit_weights_are_doubted_unless_asked_for_or_released_so():
         ({"systems": ("vera-rubin-nvl72",)}, "price", "quote"),
         ({"slo": Slo(tpot_ms=1)}, "slo", "--tpot-ms"),
         ({"dtypes": ("bf16",), "max_gpus": 1}, "memory", "--max-gpus"),
-        ({"max_gpus": 2, "traffic": traffic(lengths=(Length(900_000, 100),))}, "length", "--kv-dtype"),
+        (
+            {
+                "max_gpus": 2,
+                "traffic": traffic(tokens=Tokens(1, 9e5, 0, 100), lengths=(Length(900_000, 100),)),
+            },
+            "length",
+            "--kv-dtype",
+        ),
     ],
 )
 def test_an_exclusion_is_explained(changes, cause, remedy):

@@ -93,13 +93,18 @@ def _mean(flags: Flags, found: dict[str, float]) -> Tokens:
     return Tokens(1, reads, reads * (found.get("cached_share") or flags.cached_share or 0), writes)
 
 
-def api_of(flags: Flags, traffic: Traffic, today: datetime.date) -> Api:
-    """Price the traffic at the API that the flags name."""
-    provider, listed = None, None
+def listed_api(flags: Flags, today: datetime.date) -> tuple[str | None, Price | None]:
+    """Find the provider and list price of --api-model."""
     if flags.api_model:
         # With a price of the user's own, the list is only needed for the rates that they left out.
         with suppress(InputError) if flags.api_price else nullcontext():
-            provider, listed = find_api_price(flags.api_model, flags.api_provider, today)
+            return find_api_price(flags.api_model, flags.api_provider, today)
+    return None, None
+
+
+def api_of(flags: Flags, traffic: Traffic, today: datetime.date) -> Api:
+    """Price the traffic at the API that the flags name."""
+    provider, listed = listed_api(flags, today)
     if (price := paid_price(listed, *flags.own_rates)) is None:
         raise InputError(
             "Say what you pay today: --bill FILE for your provider's exports, or --api-model NAME with "
