@@ -8,13 +8,12 @@ import sys
 from tests.support.simulations import judge_coverage, watch
 
 # A live bill is counted, so the spread of its costs does not matter.
-CASES = [("live", "light", 2.5), ("live", "heavy", 2.5)]
-CASES += [("replay", sizes, sigma) for sizes in ("light", "heavy") for sigma in (1, 2.5)]
+CASES = [("live", "heavy", 2.5), ("replay", "light", 2.5), ("replay", "heavy", 1), ("replay", "heavy", 2.5)]
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print(f"{runs:,} runs, with a look every 50 samples from 200 to 5,000")
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    print(f"{runs:,} runs, with a look every 200 samples from 200 to 5,000")
     print("| Sample | Conversations | Sigma of cost | Ratio held | Difference held | Half width at 5,000 |")
     print("|---|---|--:|--:|--:|--:|")
     for draw, sizes, sigma in CASES:

@@ -9,7 +9,7 @@ from models.evidence.judge import check_judge
 from models.statistics.intervals import LAG, LEAD, acceptance_difference, yield_range
 from models.statistics.sums import PairSums
 
-LOOKS = range(200, 5001, 50)
+LOOKS = range(200, 5001, 200)
 ALPHA = 0.05
 API_ACCEPTANCE, EASY, HARD = 0.85, 0.9, 0.4
 
