@@ -12,7 +12,7 @@ from router.checks.plan import check_hash, checks_hash, named_checks
 from router.ledger.disk_index import DiskIndex
 from router.ledger.reader import Ledger
 from router.ledger.schema.rows import CheckResult
-from router.settings.checks import Check
+from router.settings.checks import AnyCheck, Check
 from router.settings.settings import Settings
 
 _GRADINGS = """
@@ -62,7 +62,14 @@ def _recorded_check_hashes(ledger: Ledger, settings: Settings, experiment: str) 
                 update={"checks": adapter.validate_python(written, context=context)}
             )
             checks = named_checks(settings.model_copy(update={"experiments": {experiment: then}}), experiment)
-            found[checks_hash(settings, checks)] = {
-                name: check_hash(settings, check) for name, check in checks.items()
-            }
+            for each in (checks, {name: _with_old_defaults(check) for name, check in checks.items()}):
+                hashes = {name: check_hash(settings, check) for name, check in each.items()}
+                found[checks_hash(settings, each)] = hashes
     return found
+
+
+def _with_old_defaults(check: AnyCheck) -> AnyCheck:
+    """Version 0.1 hashed an unset `ignore_case` as false."""
+    return (
+        check.model_copy(update={"ignore_case": False}) if getattr(check, "ignore_case", 0) is None else check
+    )

@@ -16,9 +16,9 @@ from router.ledger.storage.store import Store
 from router.ledger.upkeep.lock import UpkeepLock
 from router.ledger.upkeep.prune import Retention, prune_ledger
 from tests.support.cli import BREAKEVEN
-from tests.support.full_disk import without_room
 from tests.support.grading import settings_with
 from tests.support.ledgers import NOON, all_content, attempt, column, grading, task, write_rows
+from tests.support.servers.full_disk import without_room
 from tests.support.servers.upstream import Script, Upstream
 
 

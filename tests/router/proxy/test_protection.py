@@ -13,8 +13,8 @@ from router.checks.grader import Grader
 from router.processes.slots import Slots
 from router.protocols.reply import Reply
 from tests.support.cli import wait_until
-from tests.support.full_disk import disk_full_for
 from tests.support.grading import QUESTION, settings_with
+from tests.support.servers.full_disk import disk_full_for
 from tests.support.servers.router import PRICE, Router, chat_body, pick, two_arms
 from tests.support.servers.upstream import Script, Upstream, completion
 
