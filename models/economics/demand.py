@@ -17,7 +17,8 @@ class Demand(Frozen):
     """The API's monthly bill for this traffic, from which the volume follows. It also yields to the meter.
     If `requests_per_day` is given too, the smaller of the two holds."""
     peak_to_mean: float | None = Field(default=None, ge=1, le=24)
-    """The busiest hour's rate over the mean rate. Without it the observed shape is used, or else 2."""
+    """The busiest hour's rate over the mean rate. Without it, or if a week of traffic has clearly exceeded
+    it, the observed shape is used. If none was observed, it is 2."""
     file: str | None = None
     """A trace or an hourly usage table to take arrivals from, instead of observed traffic."""
     burst_factor: float = Field(default=1.2, ge=1, le=60)

@@ -60,7 +60,9 @@ def steady_traffic(arrivals: Arrivals) -> SteadyTraffic:
         return SteadyTraffic(kept, kept.span_s / DAY_S, 0)
     slot_s = max(HOUR_S, arrivals.bin_s)
     slots = int((kept.starts_s.max() - first_s) // slot_s) + 1
-    counts = np.bincount(((regular.starts_s - first_s) // slot_s).astype(int), regular.requests, slots)
+    counts = np.bincount(
+        ((regular.starts_s - first_s) // slot_s).astype(int), regular.requests, slots
+    ).astype(float)
     per_day = int(DAY_S // slot_s)
     weekend = (first_s + slot_s * (np.arange(len(counts)) + 0.5) + 3 * DAY_S) % WEEK_S >= 5 * DAY_S
     gaps = _gaps(counts, per_day, weekend)

@@ -97,7 +97,7 @@ def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals
         f"WHERE {steady} ORDER BY started_s, endpoint",
     )
     starts_s, bins = np.unique(rows["started_s"], return_inverse=True)
-    requests, counted = (np.bincount(bins, rows[each]) for each in ("requests", "counted"))
+    requests, counted = (np.bincount(bins, rows[each]).astype(float) for each in ("requests", "counted"))
     inputs, outputs = (
         _totals(np.bincount(bins, rows[each]), counted, requests)
         for each in ("input_tokens", "output_tokens")

@@ -1,22 +1,20 @@
 """What the API charges for a workload: counted where it can be, with a range for what is unknown."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
-
-from models.economics.arrivals import DAY_S, Tokens
-from models.economics.billed_usage import BilledUsage
+from models.decision.options.bill_doubts import BillDoubt, Source, price_doubts, short_meter_doubt
+from models.economics.arrivals import DAY_S, HOUR_S, Tokens
 from models.economics.costs import Invoice
 from models.economics.demand import Demand
 from models.economics.ownership import HOURS_PER_MONTH
-from models.economics.price import Cost, Price
+from models.economics.price import Price
 from models.economics.price_over_time import time_of_day_factor
+from models.economics.shape import hourly_loads
 from models.economics.steady import SteadyTraffic, steady_traffic
-from models.evidence.experiment import ArmCounts, Evidence, PairedSample, Traffic
+from models.evidence.experiment import Evidence, PairedSample, Traffic
 from models.evidence.scenario import Scenario
 from models.evidence.tolerances import INVOICE_WITHIN, VOLUME_WITHIN
 from models.wording import about, dollars
@@ -24,24 +22,6 @@ from models.wording import about, dollars
 DAYS_PER_MONTH = HOURS_PER_MONTH / 24
 BATCH_DEADLINE_HOURS = 24
 USUAL_BATCH_SHARE = 0.5
-LEAST_SHARE = 0.01
-"""The floor of a range's low end, which keeps the ratio to the API's cost finite."""
-ESTIMATE_LOW, ESTIMATE_HIGH_INPUT, ESTIMATE_HIGH_OUTPUT = 0.5, 3, 10
-"""True counts over those estimated from the text, which misses images and hidden reasoning."""
-
-Source = Literal["meter", "export", "sample"]
-
-
-class BillDoubt(NamedTuple):
-    """Something unknown about the API's cost, and the factors by which it may lower and raise that cost."""
-
-    code: str
-    low: float
-    high: float
-    text: str
-    next_step: str
-    alters_total: bool = False
-    """Whether it also applies to a bill that is known in dollars."""
 
 
 @dataclass(frozen=True)
@@ -59,20 +39,12 @@ class ApiBill:
     notes: tuple[tuple[str, str], ...] = ()
     """A code and a sentence for each correction that was made."""
     clash: str | None = None
-    """A sentence, if the volume in force is well above the one that was counted."""
+    """A sentence, if the demand in force is far kinder to a fleet than the one that was counted."""
 
     @property
     def counted(self) -> bool:
         """Whether the bill comes from a count of dollars, and not from the paired sample."""
         return self.source != "sample" or self.total_from is not None
-
-    @property
-    def low(self) -> float:
-        return self.at(-1)[0]
-
-    @property
-    def high(self) -> float:
-        return self.at(1)[0]
 
     def at(self, end: int) -> tuple[float, float]:
         """The factors on the cost of a task and on the volume, at the low (-1) or high (1) end of the doubts.
@@ -89,22 +61,14 @@ def count_bill(evidence: Evidence, scenario: Scenario, pairs: PairedSample, toke
     traffic, price = evidence.traffic, scenario.endpoints[scenario.baseline].price
     seen = steady_traffic(traffic.arrivals) if traffic.arrivals and traffic.arrivals.requests.any() else None
     usd, source = _usd_per_task(traffic, seen, pairs, price)
-    bill = ApiBill(usd, source, scenario.demand or Demand())
+    doubts: tuple[BillDoubt, ...] = ()
     if usd and price and tokens:
-        cost = traffic.cost if source == "meter" else None
-        cost = cost or price.charge(BilledUsage(tokens.input, tokens.output, tokens.cached))
-        share = traffic.estimated_share if source != "sample" else _estimated_share(evidence, scenario)
-        doubts = (
-            _rate_doubt(scenario.baseline, cost),
-            _estimate_doubt(scenario.baseline, price, tokens, share),
-        )
-        bill = replace(bill, doubts=tuple(filter(None, doubts)))
-    if price and tokens and traffic.cached_unknown:
-        bill = replace(bill, doubts=(*bill.doubts, *_uncounted_cache_doubt(traffic, price, tokens, pairs)))
+        doubts = tuple(price_doubts(evidence, scenario.baseline, price, tokens, pairs, source))
     if usd and seen and source == "meter" and not seen.has_a_week:
-        bill = replace(bill, doubts=(*bill.doubts, *_short_meter_doubt(seen)))
+        doubts += tuple(short_meter_doubt(seen))
+    bill = ApiBill(usd, source, scenario.demand or Demand(), doubts)
     bill = _scaled_to_invoice(bill, evidence, scenario.costs.invoice)
-    bill = _with_volume(bill, evidence, scenario, seen)
+    bill = _with_peak(_with_volume(bill, evidence, scenario, seen), scenario, seen)
     bill = _bounded_by_invoice(bill, evidence, scenario, seen)
     return _at_batch_price(bill, scenario, tokens)
 
@@ -142,73 +106,6 @@ def _usd_per_task(
     return sampled, "sample"
 
 
-def _estimated_share(evidence: Evidence, scenario: Scenario) -> float:
-    counts = evidence.arms.get(scenario.baseline, ArmCounts())
-    return min(1, counts.estimated_usage / max(1, counts.tasks))
-
-
-def _rate_doubt(baseline: str, cost: Cost) -> BillDoubt | None:
-    if not (cost.missing and cost.nominal_usd):
-        return None
-    keys = [f"`endpoints.{baseline}.price.{key}`" for key in cost.missing if key != "other_model"]
-    steps = [f"Set {' and '.join(keys)} to what you pay."] if keys else []
-    if "other_model" in cost.missing:
-        steps.append(f"Set the experiment's `match.models` to the model that {baseline} is priced for.")
-    low, high = max(LEAST_SHARE, cost.low_usd / cost.nominal_usd), cost.high_usd / cost.nominal_usd
-    text = (
-        f"The price of {baseline} lacks a rate that its calls need, so the bill may be {low:.0%} to "
-        f"{high:.0%} of the figure shown."
-    )
-    return BillDoubt("unknown_rate", low, high, text, " ".join(steps))
-
-
-def _estimate_doubt(baseline: str, price: Price, tokens: Tokens, share: float) -> BillDoubt | None:
-    if not (share and (listed := list_cost_usd(price, tokens))):
-        return None
-    # An API that reports no usage does not say how much it read from its cache either.
-    cheapest = ESTIMATE_LOW * price.charge(BilledUsage(tokens.input, tokens.output, tokens.input)).low_usd
-    dearest = price.cost_usd(tokens.input * ESTIMATE_HIGH_INPUT, tokens.output * ESTIMATE_HIGH_OUTPUT)
-    low, high = (max(LEAST_SHARE, 1 + share * (usd / listed - 1)) for usd in (cheapest, dearest))
-    text = (
-        f"{baseline} reported no usage on {share:.0%} of its calls, so the bill may be {low:.0%} to "
-        f"{high:.0%} of the figure shown."
-    )
-    step = f"Have {baseline} report usage (`breakeven check` says how), or give an export as `demand.file`."
-    return BillDoubt("estimated_usage", low, high, text, step)
-
-
-def _uncounted_cache_doubt(
-    traffic: Traffic, price: Price, tokens: Tokens, pairs: PairedSample
-) -> Iterator[BillDoubt]:
-    """A file with no count of cached tokens may hide as many as the paired sample had."""
-    sampled, listed = pairs.baseline_tokens, list_cost_usd(price, tokens)
-    if sampled.cached and listed:
-        share = sampled.cached / sampled.input
-        low_usd = price.charge(BilledUsage(tokens.input, tokens.output, tokens.input * share)).low_usd
-        yield BillDoubt(
-            "unknown_cache",
-            max(LEAST_SHARE, low_usd / listed),
-            1,
-            f"{traffic.file} does not count cached tokens, which were {share:.0%} of the sample's input.",
-            "Export the usage again, with its cached tokens.",
-        )
-
-
-def _short_meter_doubt(seen: SteadyTraffic) -> Iterator[BillDoubt]:
-    """Under a week of calls is only a sample of their cost, and a few dear ones can carry its mean."""
-    usd, requests = seen.arrivals.usd, seen.arrivals.requests
-    assert usd is not None
-    error = 3 * float(np.linalg.norm(usd / usd.sum() - requests / requests.sum()))
-    if error > 0.01:
-        yield BillDoubt(
-            "short_meter",
-            1 / (1 + error),
-            1 + error,
-            f"The cost of a request rests on only {requests.sum():,.0f} metered requests.",
-            "Let the router meter a week of traffic, or give a usage export as `demand.file`.",
-        )
-
-
 def _meter_spans(evidence: Evidence, invoice: Invoice) -> bool:
     return evidence.spend.invoice_days_metered >= invoice.days
 
@@ -235,7 +132,7 @@ def _with_volume(
 ) -> ApiBill:
     """Choose between the declared volume, the declared bill and the counted traffic."""
     demand = bill.demand
-    what_ifs = {each.partition("=")[0].strip().rpartition(".")[2] for each in scenario.overrides}
+    what_ifs = _what_ifs(scenario)
     if demand.monthly_spend_usd and bill.usd_per_task and "requests_per_day" not in what_ifs:
         bought = _requests_per_day(bill, evidence, demand.monthly_spend_usd)
         if "monthly_spend_usd" in what_ifs or bought < (demand.requests_per_day or math.inf):
@@ -259,6 +156,27 @@ def _with_volume(
     return replace(_at_volume(bill, None), total_from=None, notes=notes)
 
 
+def _with_peak(bill: ApiBill, scenario: Scenario, seen: SteadyTraffic | None) -> ApiBill:
+    """Drop a declared peak that a week of traffic has clearly exceeded, or the fleet would be too small."""
+    declared = bill.demand.peak_to_mean
+    if not (declared and seen and seen.has_a_week) or seen.arrivals.bin_s > HOUR_S:
+        return bill
+    peak = float(hourly_loads(seen.arrivals, declared).max())
+    chance = 4 * math.sqrt(declared / (seen.requests_per_s * HOUR_S))
+    if peak <= VOLUME_WITHIN * declared + chance:
+        return bill
+    text = f"The declared peak is {declared:g} times the mean, but an hour of {about(peak)} times was seen."
+    if "peak_to_mean" in _what_ifs(scenario):
+        return replace(bill, clash=bill.clash or text)
+    notes = (*bill.notes, ("declared_peak", f"{text} The fleet is sized for what was seen."))
+    return replace(bill, demand=bill.demand.model_copy(update={"peak_to_mean": None}), notes=notes)
+
+
+def _what_ifs(scenario: Scenario) -> set[str]:
+    """The last part of each key that this run overrides."""
+    return {each.partition("=")[0].strip().rpartition(".")[2] for each in scenario.overrides}
+
+
 def _bounded_by_invoice(
     bill: ApiBill, evidence: Evidence, scenario: Scenario, seen: SteadyTraffic | None
 ) -> ApiBill:
@@ -274,7 +192,9 @@ def _bounded_by_invoice(
         return replace(bill, total_from="invoice", notes=(*bill.notes, ("invoice", text)))
     share = _requests_per_day(bill, evidence, monthly_usd) / per_day
     counted = bool(seen and seen.has_a_week)
-    if share >= 1 - INVOICE_WITHIN or (counted and _meter_spans(evidence, invoice)):
+    if share >= 1 - INVOICE_WITHIN or (
+        seen and counted and not seen.gap_hours and _meter_spans(evidence, invoice)
+    ):
         return bill
     text = (
         f"The demand comes to {dollars(monthly_usd / share)} a month, but the invoice for {invoice.start} "

@@ -32,16 +32,6 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
     if capacity.fault:
         step = "Have the vendor mend it, and test it again before signing."
         yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, next_step=step)
-    slo = costed.workload.slo
-    if slo and slo != costed.workload.scenario.slo and capacity.rate and not capacity.rate.low:
-        yield Gap(
-            topic="setup",
-            holds_up="all",
-            text=f"No SLO is set, and {capacity.name} may miss the one assumed at any load: the first token "
-            f"within {slo.ttft_ms:,g} ms, then {slo.tpot_ms:g} ms a token.",
-            next_step="Set `slo` to the latency that you need, or `demand.deadline_hours` for batch work.",
-            withholds=("slo",),
-        )
     if capacity.basis != "measured":
         text, step = _why_not_measured(capacity), sweep_step(costed)
         yield Gap(topic="capacity", holds_up="commitment", text=text, next_step=step)
@@ -68,7 +58,7 @@ def _demand_gaps(workload: Workload) -> Iterator[Gap]:
         text = f"Demand was seen for only {span(workload.load.days_seen * 24)}, and none is declared."
         yield Gap(topic="demand", holds_up="commitment", text=text, next_step=DEMAND_STEP)
     if clash := workload.api_bill.clash:
-        step = "Decide on the counted traffic by leaving the declared volume out, or wait until it has grown."
+        step = "Leave the declared figure out, or look again once the traffic bears it out."
         yield Gap(topic="demand", holds_up="commitment", text=clash, next_step=step, code="declared_volume")
 
 
@@ -91,7 +81,9 @@ def _doubt_gaps(costed: CostedOption) -> Iterator[Gap]:
 
 def _bill_gaps(costed: CostedOption) -> Iterator[Gap]:
     sums = costed.pairs.sums
-    known = sums.baseline_priced if costed.capacity else min(sums.baseline_priced, sums.candidate_priced)
+    # A counted bill has a range for its own unpriced calls.
+    known = sums.baseline_priced if costed.workload.api_bill.source == "sample" else sums.tasks
+    known = known if costed.capacity else min(known, sums.candidate_priced)
     if 0 < known < MIN_PRICED_SHARE * sums.tasks:
         text = f"The metered cost is known for only {known / sums.tasks:.0%} of the paired tasks."
         step = "Have each managed endpoint report usage: run `breakeven check`."

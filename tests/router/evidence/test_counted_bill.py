@@ -41,6 +41,12 @@ def test_a_declared_demand_yields_to_a_meter_that_has_seen_a_week(tmp_path, decl
     assert "declared_volume" in warning_codes(decision)
 
 
+def test_a_declared_peak_yields_to_a_higher_one_that_was_metered(tmp_path):
+    rushes = [Stream(200, days=1 / 48, ended_days_ago=day + 0.5, paired=0) for day in range(14)]
+    decision = World(tmp_path, demand={"peak_to_mean": 1.5}).add(QUIET, *rushes).verdict()
+    assert (decision.demand.peak_to_mean > 20, "declared_peak" in warning_codes(decision)) == (True, True)
+
+
 def test_a_what_if_on_the_volume_is_costed_but_justifies_nothing_that_the_meter_contradicts(tmp_path):
     world = World(tmp_path, demand={"requests_per_day": 3000}).add(QUIET)
     world.swept(input_tokens=100, output_tokens=25)
