@@ -40,6 +40,8 @@ def price_doubts(
     estimated = traffic.estimated_share
     if source == "sample":
         estimated = min(1, sampled.estimated_usage / max(1, sampled.tasks))
+    # The emulator has no truer counts than its estimates, and its answers justify nothing anyway.
+    estimated = 0 if sampled.emulated and source != "export" else estimated
     yield from filter(
         None, (_rate_doubt(baseline, cost), _estimate_doubt(baseline, price, tokens, estimated))
     )
