@@ -1,9 +1,10 @@
 """What an input to a verdict was measured on, so that it can be held against what would be bought."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
 from models.economics.price_list import same_weights
+from models.evidence.scope import Scope
 from models.provenance import Basis
 from models.serving.deployment import Deployment
 
@@ -34,8 +35,8 @@ class Population:
     """The model and the traffic behind a figure."""
 
     model: ServedModel
-    kinds: frozenset[str] = frozenset()
-    """The kinds of request in it, by their names."""
+    traffic: Scope = field(default_factory=Scope)
+    """The part of the demand that it holds, which by default is all of it."""
 
     def has_weights_of(self, other: "Population") -> bool:
         return same_weights(self.model.weights, other.model.weights)

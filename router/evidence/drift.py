@@ -34,12 +34,14 @@ def outdated_sql(calls: Calls, settings: Settings, name: str) -> str:
 
     A call is kept unless the ledger shows that something changed.
     """
-    today, by_keys = settings.public(), defaultdict(list)
+    today, scrubber, by_keys = settings.public(), settings.scrubber(), defaultdict(list)
     scrubber = settings.scrubber()
     fingerprint, checks = checks_today(settings, name), (f"experiments.{name}.checks",)
     other_checks = f"checks_hash != {literal(fingerprint)}" if fingerprint else "false"
     for run in calls.rows(_RUNS.format(calls.ledger.relation("runs"))):
         then = json.loads(run["settings_json"])
+        # Earlier releases hid less, and what is hidden today must not look like a change.
+        hide_secrets(then, scrubber)
         hide_secrets(then, scrubber)  # Older versions hid less, which is no change of a setting.
         # A reload keeps the run, so each of its configs holds for a span of time.
         during = f"run_id = {literal(run['run_id'])}"
@@ -91,21 +93,17 @@ def _differs(before: Document, now: Document, key: str) -> bool:
 
 
 def _same_checks(then: Document, today: Document, name: str) -> bool:
-    """Compare the keys that both have, since a later release may know more of them."""
     if name not in then.get("experiments", {}):
         return True
     before, now = (
         [
-            check | {"judge": each["endpoints"].get(check.get("endpoint"), {}).get("model")}
+            {key: value for key, value in check.items() if key not in OPERATING_KEYS}
+            | {"judge": each["endpoints"].get(check.get("endpoint"), {}).get("model")}
             for check in each["experiments"][name].get("checks", ())
         ]
         for each in (then, today)
     )
-    return len(before) == len(now) and all(
-        old[key] == new[key]
-        for old, new in zip(before, now, strict=True)
-        for key in (old.keys() & new.keys()) - OPERATING_KEYS
-    )
+    return before == now
 
 
 def _reads_a_file(check: Document) -> bool:

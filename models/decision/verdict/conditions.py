@@ -113,7 +113,8 @@ def slo(costed: CostedOption) -> Reason | None:
         why = capacity.modelled.reason if capacity.modelled and capacity.basis == "modelled" else None
         text = f"No size of {capacity.name} meets the SLO: {why or f'no load did, by {capacity.source}'}."
         if workload.slo != workload.scenario.slo:
-            step = "Set `slo` to the latency that you need. The limits used so far are only assumed."
+            text = f"No SLO is set, and {capacity.name} would miss the assumed one at any load."
+            step = "Set `slo` to the latency that you need, or `demand.deadline_hours` for batch work."
             return Reason(topic="slo", status="unsure", text=text, next_step=step)
         step = "Try a faster fabric, a wider TP or a looser SLO: see `breakeven fabric compare`."
         return Reason(topic="slo", status="fail", text=text, next_step=step)

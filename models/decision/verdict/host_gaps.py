@@ -7,7 +7,9 @@ from models.decision.options.costed import CostedOption
 from models.decision.verdict.gap import COMMITMENTS, Gap
 from models.economics.price import Price
 from models.economics.price_list import same_weights
+from models.evidence.experiment import PairedSample
 from models.evidence.scenario import Scenario
+from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import dollars
 
 
@@ -24,17 +26,17 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
         arm: price
         for arm in scenario.candidates
         if (price := scenario.endpoints[arm].price)
-        and not workload.comparison(arm).sums.candidate_priced
+        and _has_no_sample(workload.comparison(arm))
         and not scenario.rules_out(arm)
     }
     costs = sorted((list_cost_usd(price, tokens), len(host), host) for host, price in untried.items())
     cheaper = [host for usd, _, host in costs if usd * drift < own_usd]
     if not cheaper:
         return
-    host, others = cheaper[0], f", and so would {len(cheaper) - 1} more" if cheaper[1:] else ""
+    host, others = cheaper[0], f" So would {len(cheaper) - 1} more." if cheaper[1:] else ""
     text = (
-        f"The host {host} has not been tried, and would be cheaper{others}: it lists "
-        f"{dollars(costs[0][0] * 1000)} per 1,000 tasks, against {dollars(own_usd * 1000)} on this hardware."
+        f"The host {host} has not been tried, and would be cheaper: {dollars(costs[0][0] * 1000)} per 1,000 "
+        f"tasks at its list price, against {dollars(own_usd * 1000)} on this hardware.{others}"
     )
     names = ", ".join(f'"{each}"' for each in dict.fromkeys(cheaper))
     trying = "Send it traffic" if host in scenario.candidates else f"Add {host} as a candidate"
@@ -42,6 +44,11 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
         f"{trying}, or set `ruled_out_hosts = [{names}]` if you would not use {'them' if others else 'it'}."
     )
     yield Gap(topic="hosted", holds_up="commitment", text=text, next_step=step)
+
+
+def _has_no_sample(pairs: PairedSample) -> bool:
+    """Say whether a host's pairs can neither cost it nor show that it turns requests away."""
+    return (pairs.sums.clusters < 2 or not pairs.sums.candidate_priced) and pairs.throttled < MIN_CLUSTERS
 
 
 def _listed_hosts(scenario: Scenario, weights: str) -> dict[str, Price]:

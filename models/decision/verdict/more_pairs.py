@@ -24,8 +24,8 @@ def more_pairs(costed: CostedOption, topic: Topic, text: str, needed: int | None
     elif (sums.tasks and sums.largest > UNEVEN_CLUSTERS * sums.tasks / sums.clusters) or _few_long(costed):
         step = (
             "Sample requests one by one, since a few long conversations fill this sample: run the router "
-            'with `sample_by = "task"`, or replay rows that each have their own `conversation`. Then leave '
-            "the old pairs out with `--since`."
+            'with `sample_by = "task"`, or replay rows that each have their own `conversation_id`. Then '
+            "list the time of the old pairs under `excluded_periods`."
         )
     else:
         step = f"Collect {amount}{f', about {span(more / pace)} at this pace' if pace else ''}."
@@ -44,7 +44,7 @@ def missing_grades_step(costed: CostedOption) -> str:
         return f"List the outages of {baseline} under `excluded_periods`, or give it `retries`."
     if pairs.shed > pairs.ungraded:
         return f"List the outage of {costed.arm} under `excluded_periods`, and keep it up or lower `sample`."
-    return "See why with `breakeven check`, mend the check that gave no grade, and run `breakeven grade`."
+    return "Mend the check that gave no grade (the view `grades` has its reasons), and run `breakeven grade`."
 
 
 def _few_long(costed: CostedOption) -> bool:

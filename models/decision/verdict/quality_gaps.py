@@ -24,7 +24,7 @@ from models.wording import brief, counted, points
 def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]:
     workload, scenario = costed.workload, costed.workload.scenario
     basis = workload.answers_basis(costed.arm, scenario.baseline)
-    graded = Measured(costed.pairs, basis, Population(scenario.model_of(costed.arm)))
+    graded = Measured(costed.pairs, basis, Population(scenario.model_of(costed.arm), costed.pairs.scope))
     if graded.basis == "emulated":
         yield Gap(
             topic="emulated",
@@ -38,7 +38,7 @@ def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap
     yield from _acceptance_gaps(costed)
     enough_labels = judge is not None and judge.labelled_pairs >= MIN_CLUSTERS
     by_labels = judge and enough_labels and quality_status(judge.corrected, scenario.rules.quality_margin)
-    yield from scope_gaps(costed, labels_prove_it=by_labels == "pass")
+    yield from scope_gaps(costed, graded.on.traffic, labels_prove_it=by_labels == "pass")
 
 
 def _damage_gaps(workload: Workload) -> Iterator[Gap]:

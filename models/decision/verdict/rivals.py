@@ -123,7 +123,8 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
             Reason(topic="rival", status="fail", text=text, next_step=f"Look at the option to {rival.label}.")
         ]
     if gap.high < 1:
-        text = f"It beats the best option that buys nothing, which is to {rival.label}: owning costs {found}."
+        cheapest, found = rivals[0].label, times(gaps[0][0], "as much")
+        text = f"It beats the best option that buys nothing, which is to {cheapest}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [each for each in (own, rival) if each.capacity and each.capacity.basis != "measured"]
     step = "Get firm quotes for both: at these prices they are too close to call."

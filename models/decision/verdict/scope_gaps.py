@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from models.decision.options.costed import CostedOption
 from models.decision.verdict.gap import Gap
-from models.evidence.scope import LeftBehind
+from models.evidence.scope import LeftBehind, Scope
 from models.evidence.tolerances import LENGTH_FACTOR
 from models.wording import about, capitalised, percent
 
@@ -18,8 +18,8 @@ WORTH_NAMING = 0.01
 _CODES = {"tag": "tags_left_out", "length": "other_lengths"}
 
 
-def scope_gaps(costed: CostedOption, *, labels_prove_it: bool) -> Iterator[Gap]:
-    workload, scope = costed.workload, costed.pairs.scope
+def scope_gaps(costed: CostedOption, scope: Scope, *, labels_prove_it: bool) -> Iterator[Gap]:
+    workload = costed.workload
     is_whole = costed.pairs is workload.comparison(costed.arm)
     if not labels_prove_it and costed.pairs.tasks and not costed.pairs.content_checked:
         text = "No check looks at what the answers say, and fluent nonsense passes a schema."

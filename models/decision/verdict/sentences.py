@@ -38,16 +38,16 @@ def figures(costed: CostedOption) -> str:
     if saving is None:
         return f"{subject} would cost about {dollars(costing.usd)} {month}"
     amount, api_model = dollars(abs(saving.value)), _api_model(costed)
-    api = f"{dollars(costing.api_usd)} that {api_model} costs"
+    api = dollars(costing.api_usd)
     if costed.workload.scenario.rules.api_excluded:
         than = f"a premium of {amount} over" if saving.value < 0 else f"{amount} less than"
         return f"{subject} would cost about {dollars(costing.usd)} {month}, {than} the excluded {api_model}"
     if saving.value >= 0:
         but = ", but cost more per accepted output" if ratio and ratio.value > 1 else ""
         but = but if costed.pairs.sums.candidate_accepted else ", but give no accepted answer"
-        return f"{subject} would save about {amount} of the {api} {month}{but}"
+        return f"{subject} would save about {amount} {month} of the {api} spent on {api_model}{but}"
     but = ", but less per accepted output" if ratio and ratio.value < 1 else ""
-    return f"{subject} would cost about {amount} {month} more than the {api}{but}"
+    return f"{subject} would cost about {amount} {month} more than the {api} spent on {api_model}{but}"
 
 
 def option_sentence(option_verdict: OptionVerdict) -> str:
@@ -64,7 +64,10 @@ def headline_sentence(
     if option_verdict.verdict == "justified":
         return f"Justified{caveat}: {figures(costed)}.{_limits(costed)}"
     if option_verdict.verdict == "not_justified":
-        return f"Not justified{caveat}: {_refusal(option_verdict)}. {capitalised(_best(costed, best))}."
+        limits = _limits(costed) if option_verdict.reasons[0].topic == "cost" else ""
+        return (
+            f"Not justified{caveat}: {_refusal(option_verdict)}.{limits} {capitalised(_best(costed, best))}."
+        )
     said, leaning = figures(costed), leaning_of(option_verdict)
     if costed.costing is None and break_even:
         said = _pays_from(break_even.requests_per_day)

@@ -124,12 +124,9 @@ def test_an_invoice_is_reconciled(metered, words):
 
 
 def test_weak_evidence_is_warned_of():
-    found, ones = evidence(), np.ones(1000)
+    found, sizes = evidence(), np.append(np.ones(900), 100)
     heavy = PairSums.from_clusters(
-        tasks=ones,
-        baseline_accepted=ones,
-        candidate_accepted=ones,
-        baseline_usd=np.random.default_rng(0).lognormal(-8, 2.5, 1000),
+        tasks=sizes, baseline_accepted=sizes, candidate_accepted=sizes, baseline_usd=sizes / 400
     )
     weak = replace(
         found,
