@@ -163,10 +163,3 @@ class Costs(Frozen):
     """Experiments whose traffic runs on one fleet. Each bears the share of its cost that it uses."""
     running: dict[str, Running] = Field(default_factory=dict)
     """The fleets that serve today, by deployment. The realised saving is unknown until they are given."""
-
-    @model_validator(mode="after")
-    def _one_form_of_each(self) -> Self:
-        for key in ("api_commitment", "invoice"):
-            if getattr(self, key) and getattr(self, f"{key}s"):
-                raise ValueError(f"`{key}` names no provider. Move it to [costs.{key}s.PROVIDER]")
-        return self

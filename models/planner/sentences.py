@@ -51,13 +51,17 @@ def sentence_on_models(ranked: Sequence[Plan]) -> str:
     saving = [plan for plan in ranked if plan.cheapest.kind != "api"]
     if not saving:
         return f"{_today(ranked[0])} Staying there looks cheaper than any of these {len(ranked)} open models."
-    moves = ", or ".join(
-        f"{_about(plan.cheapest)} on {short_name(plan.model)} ({_named(plan.cheapest, plan)})"
+    moves = (
+        f"On {short_name(plan.model)} it would cost {_about(plan.cheapest)}, by {_named(plan.cheapest, plan)}"
+        + (
+            f" (too close to call against {_listed(plan.too_close_to_call)})."
+            if plan.too_close_to_call
+            else "."
+        )
         for plan in ([saving[0], saving[-1]] if len(saving) > 1 else saving)
     )
-    owning = _listed([short_name(plan.model) for plan in saving if plan.cheapest.fleet], quote="")
-    gpus = f"Your own GPUs look cheapest for {owning}." if owning else "Your own GPUs would cost more."
-    return f"{_today(ranked[0])} If an open model answers as well, it would cost {moves}. {gpus}"
+    gpus = "" if any(plan.cheapest.fleet for plan in saving) else " Your own GPUs would cost more."
+    return f"{_today(ranked[0])} {' '.join(moves)}{gpus} All of this assumes that the answers are as good."
 
 
 def _today(plan: Plan) -> str:
@@ -85,7 +89,7 @@ def notes_on(plan: Plan, question: PlanQuestion, fleet_rivals: Sequence[str]) ->
         notes.append(PlanNote(topic="demand", text=text))
     load = question.load
     if question.traffic.arrivals and load.shape_basis == "assumed":
-        notes.append(PlanNote(topic="demand", text=f"Peaks are assumed: {load.shape_source}."))
+        notes.append(PlanNote(topic="demand", text=f"Peaks are assumed from {load.shape_source}."))
     return (*notes, PlanNote(topic="left_out", text=_left_out(plan)))
 
 

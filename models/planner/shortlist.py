@@ -46,6 +46,12 @@ def shortlist(catalogue: Catalogue, needs: ModelNeeds, today: datetime.date) -> 
     if not able:
         raise InputError(f"No model in the catalogue has {needs.in_words}. Name one with --model.")
     chosen: dict[float, str] = {}
-    for name in sorted(able, key=lambda name: (-len(hosted_prices(name, today)), -able[name].total_params)):
+    for name in sorted(able, key=lambda name: _preference(name, able[name], today)):
         chosen.setdefault(next(most for most in SIZE_CLASSES if able[name].total_params <= most), name)
     return [chosen[most] for most in sorted(chosen)]
+
+
+def _preference(name: str, model: Architecture, today: datetime.date) -> tuple[bool, int, float]:
+    """Few measurements back the capacity of sparse or linear attention, so such a model comes last."""
+    unbacked = bool(model.index_top_k) or any(group.state_bytes for group in model.groups)
+    return unbacked, -len(hosted_prices(name, today)), -model.total_params

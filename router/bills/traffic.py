@@ -36,7 +36,7 @@ class LineTraffic(NamedTuple):
 def why_it_stays(line: BillLine) -> str | None:
     """Say why an open language model cannot take over a line, or return None if one could."""
     if line.is_fee:
-        return "these are fees for tools"
+        return "tools and other fees"
     if _NOT_TEXT.search((line.model or "").lower()) or (line.input_tokens and not line.output_tokens):
         return "it is not text generation"
     return None
@@ -67,15 +67,18 @@ def line_traffic(
         return LineTraffic(
             line, charges, tokens, usd / months, ("input_tokens", "output_tokens", "cached_share")
         )
-    totals = Tokens(0, line.input_tokens or 0, line.cached_input_tokens or 0, line.output_tokens or 0)
+    read, cached = line.input_tokens or 0, line.cached_input_tokens
+    totals = Tokens(
+        0, read, read * usual.cached / usual.input if cached is None else cached, line.output_tokens or 0
+    )
     if totals.input <= 0 or totals.output <= 0:
         return None
-    assumed: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ("cached_share",) if cached is None else ()
     if with_requests := sum(each.tokens for each in counted if each.requests):
         requests = (line.requests or 0) * (totals.input + totals.output) / with_requests
     else:
         requests = totals.input / usual.input if by_input else totals.output / usual.output
-        assumed = ("input_tokens" if by_input else "output_tokens",)
+        assumed += ("input_tokens" if by_input else "output_tokens",)
     # Costs may cover days that the usage does not, and those days are taken to be like the others.
     uncounted_usd = 0 if price else sum(each.usd or 0 for each in charges if not (each.tokens or each.joined))
     scale = usd / (usd - uncounted_usd) if 0 < uncounted_usd < usd else 1

@@ -31,6 +31,9 @@ def broken_references(settings: Settings) -> Iterator[str]:
 def _unbilled(settings: Settings) -> Iterator[str]:
     """Name each commitment or invoice that belongs to no endpoint, since it would be ignored."""
     tables = {"api_commitments": settings.costs.api_commitments, "invoices": settings.costs.invoices}
+    for field, table in tables.items():
+        if table and getattr(settings.costs, field.removesuffix("s")):
+            yield f"costs.{field.removesuffix('s')} names no provider. Move it to [costs.{field}.PROVIDER]."
     for field, table in tables.items() if settings.endpoints else ():
         used = {settings.billing_key(name, table) for name in settings.endpoints}
         for key in (key for key in table if key not in used):

@@ -38,7 +38,16 @@ def prepare_folder(folder: Path) -> Settings:
         tasks = demo_tasks(_WORKLOAD_TASKS, _FIRST_WORKLOAD_CASE)
         rows = ({"messages": task.messages, "expected": task.expected, "tags": [task.tag]} for task in tasks)
         (folder / WORKLOAD).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    _copy_sample_bills(folder / "bills")
     return settings
+
+
+def _copy_sample_bills(folder: Path) -> None:
+    """Add the invented exports that the manual tries `bill` and `plan --bill` on."""
+    if not folder.exists():
+        folder.mkdir()
+        for sample in files("configs").joinpath("bills").iterdir():
+            (folder / sample.name).write_bytes(sample.read_bytes())
 
 
 def tasks_so_far(settings: Settings) -> int:

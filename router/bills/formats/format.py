@@ -1,5 +1,6 @@
 """What a reader of exports is, and the state that it keeps over one file."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -64,7 +65,7 @@ class ExportFormat:
 
 def label(row: Record, *names: str) -> str | None:
     """Read a name, treating the dashes that exports put in an empty cell as no name."""
-    texts = ((row.text(name) or "").strip() for name in names)
+    texts = (unicodedata.normalize("NFKC", row.text(name) or "").strip() for name in names)
     return next((text for text in texts if text and text.lower() not in _BLANKS), None)
 
 

@@ -82,16 +82,18 @@ def _read_litellm_day(day: Record, reading: ExportPass) -> Iterator[Charge]:
 
 
 def _read_table(row: Record, reading: ExportPass) -> Iterator[Charge]:
-    counted = row.column(*_USUAL.requests)
+    at_s = reading.start_s(row, *_USUAL.time)
+    # Totals start on a whole minute, so a row at any other time is a single call.
+    uncounted = 1 if at_s % 60 else None
     yield Charge(
         report="a table of usage",
         provider=provider_named(label(row, "provider")),
-        at_s=reading.start_s(row, *_USUAL.time),
+        at_s=at_s,
         until_s=reading.end_s(row, "end_time", "bucket_end", "period_end"),
         model=label(row, *_MODEL),
         project=label(row, "project", "project_id", "workspace", "team"),
         tier=tier_of(row, "service_tier"),
-        requests=row.count(*_USUAL.requests) if counted else None,
+        requests=row.count(*_USUAL.requests) if row.column(*_USUAL.requests) else uncounted,
         input_tokens=row.count(*_USUAL.input_tokens),
         cached_input_tokens=row.count(*_USUAL.cached_tokens),
         cache_write_tokens=row.count("cache_write_tokens", "input_cache_write_tokens"),

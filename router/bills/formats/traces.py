@@ -15,7 +15,7 @@ _ERROR_STATUS = ("2", "STATUS_CODE_ERROR")
 
 def _read_langfuse(row: Record, reading: ExportPass) -> Iterator[Charge]:
     """Read a generation. Its usage keys do not overlap: `input` leaves out the cached tokens."""
-    if (label(row, "type") or "").upper() not in ("GENERATION", "EMBEDDING"):
+    if not (label(row, "type") or "").upper().startswith(("GENERATION", "EMBEDDING")):
         return
     usage = inner(row, "usage_details")
     counts = {key.lower(): usage.count(key) for key in usage.fields}

@@ -17,7 +17,12 @@ from tui.terminal.console import console, plain, print_json
 
 def answer(flags: Flags, hints: Hints, config_path: Path, *, everything: bool, as_json: bool) -> None:
     asked = ask(flags, hints, optional_settings(config_path))
-    plans = ranked_plans([make_plan(question) for question in asked.questions])
+    unranked = []
+    with console(stderr=True).status("") as status:
+        for question in asked.questions:
+            status.update(plain(f"Trying every system and layout for {question.model}"))
+            unranked.append(make_plan(question))
+    plans = ranked_plans(unranked)
     sentence = sentence_on_models(plans) if len(plans) > 1 else plans[0].sentence
     tested = plan_to_test(plans)
     if flags.write_config:

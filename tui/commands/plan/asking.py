@@ -88,7 +88,7 @@ def _traffic_and_api(flags: Flags, hints: Hints, today: date) -> tuple[Planned, 
     if paths := list(flags.bills) or ([flags.workload] if flags.workload else []):
         from tui.commands.plan.billed import billed_traffic, is_a_bill
 
-        if flags.bills or is_a_bill(paths[0], hints):
+        if flags.bills or is_a_bill(paths[0], flags, hints):
             return billed_traffic(paths, flags, hints, today)
     planned = traffic_of(flags, hints)
     return planned, api_of(flags, planned.traffic, today)

@@ -12,8 +12,8 @@ from models.errors import InputError
 from models.planner.api_price import ApiLine, paid_price
 from router.bills.bill import ApiSpend, read_bill
 from router.bills.charge import Charge
+from router.bills.coverage import missing_pages
 from router.bills.export import export_format
-from router.bills.formats.gateways import TABLE
 from router.bills.names import listed_model, model_identity, provider_named
 from router.bills.summary import BillLine
 from router.bills.traffic import LineTraffic, combined_traffic, line_traffic, why_it_stays
@@ -31,16 +31,22 @@ class _PricedLine(NamedTuple):
     """Whether the price takes the place of the cost that the bill gives."""
 
 
-def is_a_bill(path: Path, hints: Hints) -> bool:
-    """Say whether a --workload has prices that the workload readers would lose: models, tiers or pages."""
+def is_a_bill(path: Path, flags: Flags, hints: Hints) -> bool:
+    """Say whether a --workload is an export whose models, tiers, cache writes or pages matter to its cost."""
     kind = export_format(path) if path.is_file() and not hints.columns else None
-    if kind is None or not (kind.per_call or kind is TABLE):
-        return kind is not None
-    try:
-        lines = read_bill([path], hints.day_first).lines
-    except InputError:
+    if kind is None:
         return False
-    return len(lines) > 1 or any(line.batch_share for line, _ in lines)
+    try:
+        spend = read_bill([path], hints.day_first)
+    except InputError:
+        return False  # The workload readers take more spellings, and report the rest.
+    lines = [line for line, _ in spend.lines]
+    if not (flags.api_model or flags.api_price):
+        return True
+    if kind.origin == "log" and not (flags.api_model and any(_is_asked(line, flags) for line in lines)):
+        return False
+    special = (line.batch_share or line.cache_write_tokens or not line.requests for line in lines)
+    return len(lines) > 1 or any(special) or any(missing_pages(spend.exports))
 
 
 def billed_traffic(
