@@ -24,12 +24,11 @@ from models.decision.results.decision import Decision
 from models.decision.sensitivity.flip_points import sensitivity_of
 from models.decision.sensitivity.reversals import reversals_of
 from models.decision.sensitivity.what_ifs import standard_scenarios
+from models.decision.verdict.company import judges_of, one_purchase, rule_in_company, sharing_cautions
 from models.decision.verdict.headline import nothing_to_own, owning_answer
-from models.decision.verdict.option_verdict import rule_on
 from models.decision.verdict.rivals import best_owned, rivals_of
 from models.decision.verdict.tags import tag_verdicts
 from models.evidence.experiment import Evidence
-from models.evidence.judge import check_judge
 from models.evidence.rules import Rules
 from models.evidence.scenario import Scenario
 
@@ -40,21 +39,19 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
     Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
     """
     workload, rules = with_quoted_deployments(Workload(evidence, scenario)), scenario.rules
-    judges = {
-        arm: check_judge(each, rules.quality_margin, workload.alpha)
-        for arm, each in evidence.candidates.items()
-    }
+    judges = judges_of(workload)
     deployments = size_deployments(workload)
-    costed_options = list(list_costed_options(workload, deployments))
-    option_verdicts = [rule_on(costed, judges.get(costed.arm)) for costed in costed_options]
+    option_verdicts = rule_in_company(workload, list(list_costed_options(workload, deployments)), judges)
+    costed_options = [each.costed for each in option_verdicts]
     headline, best, proven = (
-        best_owned(option_verdicts),
+        best_owned(one_purchase(option_verdicts)),
         best_verdict(workload, option_verdicts),
         best_verdict(workload, option_verdicts, proven=True),
     )
     own = headline.costed if headline else None
     pairs, judge = (own.pairs, judges.get(own.arm)) if own else (workload.fullest_comparison, None)
     judged = bool(pairs.judged) and not (judge and judge.state == "agrees")
+    fleet_share = own.costing.share if own and own.costing else 1
     break_even = break_even_of(own) if own else None
     rivals = rivals_of(option_verdicts)
     sensitivity = sensitivity_of(own, rivals) if own else ()
@@ -80,7 +77,7 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         options=ranked_options(workload, option_verdicts),
         quotes=quote_rows(option_verdicts, own),
         tags=tags,
-        demand=demand_figures(workload),
+        demand=demand_figures(workload, fleet_share),
         coverage=coverage_of(workload, own.arm if own else workload.arm_of(pairs), pairs)
         if pairs.tasks
         else None,
@@ -99,9 +96,9 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         drills=evidence.drills,
         spend=evidence.spend,
         reconciliation=reconcile(workload),
-        realised=realised_saving(workload, deployments),
+        realised=realised_saving(workload, deployments, fleet_share),
         canary=canary_arms(workload),
-        warnings=cautions(workload, deployments, judges, worths, option_verdicts),
+        warnings=(*cautions(workload, deployments, judges, worths, option_verdicts), *sharing_cautions(own)),
         inputs=inputs,
         provenance=Counter(each.basis for each in inputs if each.value is not None),
         rules=Rules(**{key: getattr(rules, key) for key in Rules.model_fields}),

@@ -65,7 +65,7 @@ def gpu_hour_prices_usd(costing: Costing) -> tuple[float, float] | None:
     if not isinstance(case, FleetCase) or not math.isfinite(costing.api_usd_per_accepted):
         return None
     nodes = sum(year.weight * year.fleet.use.nodes for year in costing.years if year.fleet)
-    gpu_hours = nodes * case.offer.gpus_per_node * HOURS_PER_MONTH * case.workload.fleet_share
+    gpu_hours = nodes * case.offer.gpus_per_node * HOURS_PER_MONTH * costing.share
     others = sum(costing.bill.get(line, 0) for line in ("people", "overflow", "unused_commitment"))
     affordable = costing.api_usd_per_accepted * costing.accepted - others
     return (costing.usd - others) / gpu_hours, affordable / gpu_hours
@@ -74,12 +74,13 @@ def gpu_hour_prices_usd(costing: Costing) -> tuple[float, float] | None:
 def utilisations(costing: Costing) -> tuple[float, float | None] | None:
     """The share of paid capacity that is used, spares included, and the share at which the fleet breaks
     even."""
+    costing = costing.of_whole_fleet
     case = costing.case
     if not isinstance(case, FleetCase):
         return None
     supply, fleets = case.supply, [(year, year.fleet) for year in costing.years if year.fleet]
     node_tasks = supply.requests_per_s * supply.block_replicas / supply.block_nodes * MONTH_S
-    capacity = node_tasks * case.workload.fleet_share * sum(y.weight * fleet.use.nodes for y, fleet in fleets)
+    capacity = node_tasks * sum(y.weight * fleet.use.nodes for y, fleet in fleets)
     used = sum(year.weight * year.tasks * (1 - fleet.overflow_share) for year, fleet in fleets) / capacity
     worth = costing.own_accepted * costing.api_usd_per_accepted
     fleet_usd = costing.usd - costing.bill.get("overflow", 0)
@@ -101,7 +102,7 @@ def _block_rate(case: FleetCase) -> float:
     """The mean rate, as of today, whose peak would fill one block when the term starts."""
     workload, supply = case.workload, case.supply
     peak: float = workload.shape.peak * (1 + workload.growth_per_year) ** (case.costs.lead_time_months / 12)
-    return supply.requests_per_s * supply.block_replicas * workload.fleet_share / peak
+    return supply.requests_per_s * supply.block_replicas / peak
 
 
 def _grid(case: FleetCase) -> list[float]:
@@ -116,7 +117,7 @@ def _grid(case: FleetCase) -> list[float]:
 def _step_edges(case: FleetCase, costed: dict[float, Costing]) -> list[float]:
     """The rates just below and above each volume that adds a block, where that step could cross the API's
     cost."""
-    if case.overflow:
+    if case.overflow or case.company:
         return []
     growth, years = 1 + case.workload.growth_per_year, len(next(iter(costed.values())).years)
     tops = {max(growth**year, growth ** min(year + 1, case.costs.term_years)) for year in range(years)}

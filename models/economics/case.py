@@ -34,18 +34,18 @@ class CostedDemand:
     """The share of tasks that the API answers acceptably and in time."""
     own_accepted: float = 1
     """The share that the alternative answers acceptably."""
-    fleet_share: float = 1
-    """This workload's part of the work on a shared fleet, and so of its cost."""
     unmovable_usd_per_task: float = 0
     """API spend that stays whatever happens, per task that can move. It counts towards a commitment."""
     commitment_months: float = 0
     """How long `costs.api_commitment` still runs."""
-    commitment_share: float = 1
-    """This workload's share of an unused commitment, where several workloads leave the API together."""
 
     @property
     def usd_per_s(self) -> float:
         return self.requests_per_s * self.api_usd_per_task
+
+    @property
+    def usd_per_month(self) -> float:
+        return self.usd_per_s * MONTH_S
 
     @property
     def relative_acceptance(self) -> float:
@@ -91,7 +91,7 @@ class Job:
     @cached_property
     def served_by(self) -> str:
         """A key that is equal for jobs whose replicas are alike, whatever their deployments are called."""
-        return self.replica.deployment.model_dump_json(exclude={"quality_from", "fabric_evidence"})
+        return repr(self.replica.deployment.serving_keys())
 
 
 class Tenant(NamedTuple):
@@ -126,6 +126,14 @@ class FleetCase:
     """Nodes that are already committed to."""
     pools: tuple[Pool, ...] = ()
     """The parts of a load that cannot share replicas, and so need whole replicas each."""
+    job: Job | None = None
+    company: tuple["Case", ...] = ()
+    """The other workloads on the fleet, each as it would run by itself. They all need a `job`."""
+
+    @property
+    def tenant(self) -> Tenant:
+        assert self.job
+        return Tenant(self.workload, self.supply, self.job)
 
     def __post_init__(self) -> None:
         # A slice holds fewer replicas than the whole node that the supply was worked out for.
@@ -144,6 +152,8 @@ class HostedCase:
     workload: CostedDemand
     usd_per_task: float
     costs: Costs
+    company: tuple["Case", ...] = ()
+    """The other workloads that leave the API with it, and so share what it leaves of a commitment."""
     price_changes: PriceChanges = ()
 
 

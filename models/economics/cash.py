@@ -130,4 +130,4 @@ def _capital_by_month(costing: Costing, lead: int) -> dict[int, float]:
         sale += bought * offer.price_usd * (1 - used * (1 - case.costs.residual_share))
         held += bought
     capital[lead + term] = -sale
-    return {month: usd * case.workload.fleet_share for month, usd in capital.items()}
+    return {month: usd * costing.share for month, usd in capital.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.economics.arrivals import Floats
 from models.economics.bill import Bill, fleet_bill
-from models.economics.case import MONTH_S, Case, FleetCase, HostedCase, Tenant
+from models.economics.case import MONTH_S, Case, CostedDemand, FleetCase, HostedCase
 from models.economics.costs import Costs
 from models.economics.fleet import Fleet, Outlook, size_fleet
 from models.economics.ownership import annuity_usd
@@ -52,6 +52,13 @@ class Costing:
 
     case: Case
     years: tuple[Year, ...]
+    share: float = 1
+    """The case's share of a shared fleet's GPU time, and so of its cost."""
+    shared: "Costing | None" = None
+
+    @property
+    def of_whole_fleet(self) -> "Costing":
+        return self.shared or self
 
     @cached_property
     def bill(self) -> Bill:
@@ -122,6 +129,8 @@ class _UncostedYear(NamedTuple):
 def cost_case(case: Case) -> Costing:
     """Cost a case over the months in which hardware ordered today would serve, so that all options
     compare."""
+    if isinstance(case, FleetCase) and case.company:
+        return _cost_in_company(case)
     workload, costs = case.workload, case.costs
     spans = _spans(costs.term_years, costs.discount_rate)
     moving = workload.growth_per_year or costs.api_price_change_per_year or costs.rent_change_per_year
@@ -139,33 +148,97 @@ def cost_case(case: Case) -> Costing:
             year = year._replace(bill=bill, own_accepted=year.tasks * workload.own_accepted)
         else:
             year = _with_fleet(case, ahead[index:], years)
-        if workload.commitment_months:
-            lead = lead_time_months(case, (years[0] if years else year).fleet)
-            spent = np.asarray(year.bill.get("overflow", 0.0))
-            year.bill["unused_commitment"] = float(owed.unused_usd(year, spent, lead)) if owed else 0
+        _charge_commitment(case, year, owed, (years[0] if years else year).fleet)
         years.append(year)
     alike = (Year(months, weight, *years[0][2:]) for _, months, weight in spans[len(years) :])
     return Costing(case, (*years, *alike))
 
 
 def cost_together(
-    case: FleetCase, tenants: Sequence[Tenant], alone: Sequence[Costing]
+    members: Sequence[FleetCase], alone: Sequence[Costing], *, overflow: bool, least_nodes: int
 ) -> tuple[Costing, tuple[float, ...]]:
-    """Cost one fleet on the terms of `case` for all the tenants, and give each one's share of its GPU time.
+    """Cost one fleet for all the members, and give each one's share of its GPU time.
 
-    `alone` has each tenant's own API bill by year, since their traffic and prices may move differently.
+    `alone` has each member's own API bill by year, since their traffic and prices may move differently.
+    Unused commitments are left for the caller to charge.
     """
-    demand, supply, pools, shares = pack(tuple(tenants), case.costs.term_years)
-    offer = replace(case.offer, slice_replicas=None)
-    whole = cost_case(replace(case, workload=demand, supply=supply, pools=pools, offer=offer))
+    # A replica that crosses nodes needs a network, which every node then gets.
+    offer = replace(
+        max((each.offer for each in members), key=lambda each: each.network_usd), slice_replicas=None
+    )
+    demand, supply, pools, shares = pack(tuple(each.tenant for each in members), offer.costs.term_years)
+    whole = cost_case(
+        FleetCase(
+            workload=_with_commitment(demand, members),
+            supply=supply,
+            pools=pools,
+            offer=offer,
+            overflow=overflow,
+            least_nodes=least_nodes,
+        )
+    )
     years = []
     for index, year in enumerate(whole.years):
         api_usd = sum(each.years[index].api_usd for each in alone)
-        overflow: Bill = (
-            {"overflow": year.fleet.overflow_share * api_usd} if case.overflow and year.fleet else {}
-        )
-        years.append(year._replace(api_usd=api_usd, bill=year.bill | overflow))
+        peaks: Bill = {"overflow": year.fleet.overflow_share * api_usd} if overflow and year.fleet else {}
+        bill = {line: usd for line, usd in year.bill.items() if line != "unused_commitment"}
+        years.append(year._replace(api_usd=api_usd, bill=bill | peaks))
     return Costing(whole.case, tuple(years)), shares
+
+
+def _with_commitment(pooled: CostedDemand, members: Sequence[FleetCase]) -> CostedDemand:
+    """Size for a commitment that all the members have, since overflow that it covers costs nothing more."""
+    first = members[0].workload
+    if any(each.costs.api_commitment != members[0].costs.api_commitment for each in members):
+        return pooled
+    staying_usd = first.unmovable_usd_per_task * first.requests_per_s + first.usd_per_s - pooled.usd_per_s
+    unmovable_usd = max(0, staying_usd) / pooled.requests_per_s
+    return replace(pooled, commitment_months=first.commitment_months, unmovable_usd_per_task=unmovable_usd)
+
+
+def cost_on_api(demand: CostedDemand, costs: Costs) -> Costing:
+    """Work out what the API would charge for a demand over the term."""
+    return cost_case(HostedCase(workload=replace(demand, commitment_months=0), usd_per_task=0, costs=costs))
+
+
+def _cost_in_company(case: FleetCase) -> Costing:
+    """Cost the whole fleet once, on this case's terms, and then take this case's share of it."""
+    members = [case]
+    for each in case.company:
+        assert isinstance(each, FleetCase)
+        costs = case.costs.model_copy(update={"api_commitment": each.costs.api_commitment})
+        members.append(replace(each, offer=replace(each.offer, price_usd=case.offer.price_usd, costs=costs)))
+    alone = [cost_on_api(each.workload, case.costs) for each in members]
+    whole, shares = cost_together(members, alone, overflow=case.overflow, least_nodes=case.least_nodes)
+    parts = [
+        _part(replace(each, company=(*members[:at], *members[at + 1 :])), whole, shares[at])
+        for at, each in enumerate(members)
+        if at == 0 or each.workload.commitment_months
+    ]
+    for year, *own in zip(whole.years, *parts, strict=True):
+        if unused_usd := sum(each.bill.get("unused_commitment", 0) for each in own):
+            year.bill["unused_commitment"] = unused_usd
+    return Costing(case, parts[0], shares[0], whole)
+
+
+def _part(case: FleetCase, whole: Costing, share: float) -> tuple[Year, ...]:
+    years = []
+    for span, shared in zip(
+        _spans(case.costs.term_years, case.costs.discount_rate), whole.years, strict=True
+    ):
+        assert shared.fleet
+        ahead = _uncosted_year(case, *span)
+        years.append(
+            _served(case, ahead.year, shared.fleet, {line: usd * share for line, usd in shared.bill.items()})
+        )
+        _charge_commitment(case, years[-1], ahead.owed, whole.fleet)
+    return tuple(years)
+
+
+def _charge_commitment(case: Case, year: Year, owed: _CommitmentLeft | None, first: Fleet | None) -> None:
+    if case.workload.commitment_months:
+        spent, lead = np.asarray(year.bill.get("overflow", 0.0)), lead_time_months(case, first)
+        year.bill["unused_commitment"] = float(owed.unused_usd(year, spent, lead)) if owed else 0
 
 
 def lead_time_months(case: Case, fleet: Fleet | None) -> int:
@@ -249,9 +322,14 @@ def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]
     case, outlooks = _at_later_rent(case, now), [_outlook(case, each) for each in bound]
     top_rate = outlooks[0].rate * max(growth, 1 / growth) ** (year.months / 24)
     fleet = size_fleet(case, outlooks, top_rate, _nodes_held(case, now.start_month, earlier))
-    bill = {line: usd * workload.fleet_share for line, usd in fleet_bill(case.offer, fleet.use).items()}
+    bill = fleet_bill(case.offer, fleet.use)
     if "rent" in bill:
         bill["rent"] *= _rent_for_each_month_served(case)
+    return _served(case, year, fleet, bill)
+
+
+def _served(case: FleetCase, year: Year, fleet: Fleet, bill: Bill) -> Year:
+    workload = case.workload
     if case.overflow:
         bill["overflow"] = fleet.overflow_share * year.api_usd
     return year._replace(
@@ -263,21 +341,25 @@ def _with_fleet(case: FleetCase, ahead: list[_UncostedYear], earlier: list[Year]
 
 
 def _outlook(case: FleetCase, ahead: _UncostedYear) -> Outlook:
-    year, owed, share = ahead.year, ahead.owed, case.workload.fleet_share
+    year, owed = ahead.year, ahead.owed
     likely_lead = (
         case.costs.lead_time_months if case.offer.tenure == "owned" and not case.offer.sunk_nodes else 0
     )
 
     def api_usd(overflow: Floats) -> Floats:
         spent = overflow * year.api_usd
-        return (spent + owed.unused_usd(year, spent, likely_lead) if owed else spent) / share
+        return spent + owed.unused_usd(year, spent, likely_lead) if owed else spent
 
-    return Outlook(year.weight, year.tasks / MONTH_S / share, api_usd)
+    return Outlook(year.weight, year.tasks / MONTH_S, api_usd)
 
 
 def _owed(case: Case, year: Year, start_month: int, prices: float) -> _CommitmentLeft | None:
     workload, commitment = case.workload, case.costs.api_commitment
     if commitment is None or workload.commitment_months <= start_month:
         return None
-    usd = commitment.usd_per_month - year.tasks * workload.unmovable_usd_per_task * prices
-    return _CommitmentLeft(usd * workload.commitment_share, workload.commitment_months - start_month)
+    # Workloads that leave together bear the commitment in proportion to their spend.
+    others = sum(each.workload.usd_per_s for each in case.company if each.costs.api_commitment == commitment)
+    staying_usd = max(0, workload.unmovable_usd_per_task - others / workload.requests_per_s)
+    usd = commitment.usd_per_month - year.tasks * staying_usd * prices
+    share = workload.usd_per_s / (workload.usd_per_s + others) if others else 1
+    return _CommitmentLeft(usd * share, workload.commitment_months - start_month)

@@ -1,13 +1,12 @@
 """The load to plan for: from declared demand, observed arrivals, or both."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from models.economics.arrivals import DAY_S, Arrivals
+from models.economics.arrivals import DAY_S, HOUR_S, Arrivals
 from models.economics.demand import Demand
 from models.economics.shape import (
     MINUTE_S,
@@ -49,6 +48,8 @@ class Load:
     """The shape to use at a far higher volume, where `shape` comes from thin and so noisy traffic."""
     gap_hours: float = 0
     """The silent hours that were taken for gaps in the meter."""
+    start_s: float | None = None
+    """When the shape's first hour began, in seconds since the Unix epoch, if it was observed on a clock."""
 
 
 @lru_cache(maxsize=4)
@@ -75,19 +76,17 @@ def plan_load(demand: Demand | None, arrivals: Arrivals | None = None, *, from_f
         volume_basis="measured" if steady and not declared else "assumed",
         shape_basis=shape_basis,
         shape_source=shape_source,
+        start_s=_start_s(steady) if steady and shape_source.startswith("the arrivals") else None,
         spread_basis="assumed" if spread is None else "measured",
         grown_shape=_grown_shape(demand, steady, from_file),
         gap_hours=steady.gap_hours if steady else 0,
     )
 
 
-def merged(parts: Sequence[tuple[Arrivals, float]]) -> Arrivals:
-    """Put several streams of arrivals on one clock, each weighted by the work of one of its requests."""
-    return Arrivals(
-        max(arrivals.bin_s for arrivals, _ in parts),
-        np.concatenate([arrivals.starts_s for arrivals, _ in parts]),
-        np.concatenate([arrivals.requests * work for arrivals, work in parts]),
-    )
+def _start_s(steady: SteadyTraffic) -> float | None:
+    # A trace may count its seconds from its own start, and a table of days has no hours.
+    start_s = float(steady.arrivals.starts_s.min())
+    return start_s if start_s > 1e9 and steady.arrivals.bin_s <= HOUR_S else None
 
 
 def _shape(demand: Demand, steady: SteadyTraffic | None, from_file: bool) -> tuple[LoadShape, Basis, str]:

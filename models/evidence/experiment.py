@@ -7,7 +7,6 @@ from typing import NamedTuple
 from pydantic import Field
 
 from models.economics.arrivals import Arrivals, Tokens
-from models.economics.demand import Demand
 from models.economics.price import Cost
 from models.evidence.scope import Scope
 from models.evidence.sweep import SweepResult
@@ -139,15 +138,6 @@ class Traffic:
     """The file that it came from, if any."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sharer:
-    """Another experiment of `costs.shared_fleet`."""
-
-    name: str
-    traffic: Traffic
-    demand: Demand | None
-
-
 class ModelSpend(Frozen):
     """The requests for one model, over the time that the ledger covers."""
 
@@ -218,7 +208,8 @@ class Evidence:
     """By endpoint, the baseline included. One that has answered nothing yet may be missing."""
     candidates: Mapping[str, CandidateEvidence] = field(default_factory=dict)
     traffic: Traffic = field(default_factory=Traffic)
-    sharers: tuple[Sharer, ...] = ()
+    company: Mapping[str, "Evidence"] = field(default_factory=dict)
+    """The evidence of the other experiments in `costs.shared_fleet`, by name."""
     replayed_tasks: int = 0
     """Paired tasks that came from a replay, and so were not drawn from the traffic."""
     paired_clusters_per_hour: float | None = None

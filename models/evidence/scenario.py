@@ -50,6 +50,8 @@ class Scenario:
     """Whether `costs.invoice` also bills another experiment."""
     sizes_at_saturation: bool = False
     """Whether a missing SLO means no limits, as it does for routing, instead of the usual ones."""
+    company: tuple["Scenario", ...] = ()
+    """The scenarios of the other experiments in `costs.shared_fleet`."""
     config_hash: str = ""
     overrides: tuple[str, ...] = ()
     """The KEY=VALUE changes of a what-if."""

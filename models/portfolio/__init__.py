@@ -1,1 +1,1 @@
-"""One decision for the whole bill: which workloads stay, move to a host or share a fleet. Start at decide.py."""
+"""One decision for the whole bill: what stays, moves to a host or shares a fleet. Start at decide.py."""

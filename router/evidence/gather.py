@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import reduce
 from operator import xor
 
 from models.errors import InputError
-from models.evidence.experiment import Evidence, Sharer
+from models.evidence.experiment import Evidence
 from models.evidence.rules import Rules
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult
@@ -18,6 +19,7 @@ from router.evidence.kinds import Kinds
 from router.evidence.measurements import read_measurements
 from router.evidence.pairs import compare
 from router.evidence.routed import feedback_of, routed_of
+from router.evidence.scenario import fleet_mates, scenario_of
 from router.evidence.spend import metered_over, spend_of
 from router.evidence.totals import Group, Totals
 from router.evidence.traffic import traffic_of
@@ -31,8 +33,22 @@ from router.settings.settings import Settings
 def gather_evidence(
     calls: Calls, settings: Settings, name: str, compared: tuple[str, ...], totals: Totals | None = None
 ) -> Evidence:
-    """Gather the evidence for the arms in `compared`. This leaves the view `answers` in `calls`."""
-    experiment, totals = settings.experiments[name], totals or Totals.of(calls)
+    """Gather the evidence for the arms in `compared`, and that of the experiments which share their fleet.
+
+    This leaves the experiment's view `answers` in `calls`.
+    """
+    totals = totals or Totals.of(calls)
+    company = {
+        other: gather_alone(calls, settings, other, scenario_of(settings, other).compared, totals)
+        for other in fleet_mates(settings, name)
+    }
+    return replace(gather_alone(calls, settings, name, compared, totals), company=company)
+
+
+def gather_alone(
+    calls: Calls, settings: Settings, name: str, compared: tuple[str, ...], totals: Totals
+) -> Evidence:
+    experiment = settings.experiments[name]
     groups = totals.of_experiment(name)
     tasks = [group for group in groups if group.origin not in ("sweep", "drill")]
     self_hosted = {key for key, each in settings.endpoints.items() if each.deployment and not each.priced}
@@ -43,14 +59,12 @@ def gather_evidence(
     candidates = {arm: found for arm in compared if (found := compare(calls, settings, name, arm, kinds))}
     sweeps, unread_sweeps = read_measurements(calls, "sweep", name, SweepResult)
     drills, unread_drills = read_measurements(calls, "drill", name, DrillResult)
-    sharers = settings.costs.shared_fleet if name in settings.costs.shared_fleet else ()
     any_unmatched = any(group.experiment is None and group.from_clients for group in totals.groups)
     unmatched = unmatched_spend(calls, settings) if any_unmatched else ()
     return Evidence(
         arms=sample.arms,
         candidates=candidates,
         traffic=traffic,
-        sharers=tuple(_sharer(calls, settings, other, totals) for other in sharers if other != name),
         replayed_tasks=sample.replayed_tasks,
         paired_clusters_per_hour=sample.live_clusters_per_hour,
         spend=spend_of(groups, self_hosted, metered_over(calls, settings, experiment.baseline), unmatched),
@@ -65,12 +79,6 @@ def gather_evidence(
         damaged=tuple(_damaged(calls, experiment)),
         warnings=(*calls.ledger.warnings, *_warnings(totals, name, unread_sweeps + unread_drills)),
         ledger_hash=_hash(groups, sweeps, drills, [each.labels for each in candidates.values()]),
-    )
-
-
-def _sharer(calls: Calls, settings: Settings, name: str, totals: Totals) -> Sharer:
-    return Sharer(
-        name=name, traffic=traffic_of(calls, settings, name, totals), demand=settings.experiments[name].demand
     )
 
 

@@ -1,6 +1,7 @@
 """The config as the Decision sees it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from models.catalogue.catalogue import load_catalogue
@@ -15,6 +16,17 @@ from router.settings.settings import Settings
 
 def scenario_of(settings: Settings, name: str, overrides: Sequence[str] = ()) -> Scenario:
     """Build an experiment's Scenario. `overrides` are already in `settings`, and only label it."""
+    company = tuple(_scenario(settings, other, overrides) for other in fleet_mates(settings, name))
+    return replace(_scenario(settings, name, overrides), company=company)
+
+
+def fleet_mates(settings: Settings, name: str) -> list[str]:
+    """List the other experiments of `costs.shared_fleet`, if this one is in it."""
+    shared = settings.costs.shared_fleet
+    return sorted(set(shared) - {name}) if name in shared else []
+
+
+def _scenario(settings: Settings, name: str, overrides: Sequence[str]) -> Scenario:
     experiment, today = settings.experiments[name], datetime.now(UTC).date()
     invoiced = settings.endpoints if settings.costs.invoice else settings.invoiced_with(experiment.baseline)
     return Scenario(

@@ -56,6 +56,8 @@ class Stream:
 class World:
     """`document` is the config, which may be changed between calls. Keywords are keys of the experiment."""
 
+    experiment, baseline = "support", "api"
+
     def __init__(self, folder, seed=0, **experiment):
         usual = {"checks": [{"kind": "final_number"}], "slo": SLO.model_dump(exclude_none=True)}
         self.document = config(**usual | {"ruled_out_hosts": ["*"]} | experiment)
@@ -78,7 +80,7 @@ class World:
             settings_hash=settings.fingerprint(),
             settings_json=settings.public_json(),
         )
-        checks = checks_hash(settings, named_checks(settings, "support"))
+        checks = checks_hash(settings, named_checks(settings, self.experiment))
         rows = [
             row
             for number, stream in enumerate(streams)
@@ -93,7 +95,7 @@ class World:
         usual = {
             "deployment_name": deployment,
             "deployment": Deployment(**self.document["deployments"][deployment]),
-            "slo": settings.experiments["support"].slo,
+            "slo": settings.experiments[self.experiment].slo,
             "measured_at": TODAY_S - DAY_S,
         }
         result = sweep(requests_per_s, **usual | changes)
@@ -103,7 +105,7 @@ class World:
             kind="sweep",
             endpoint=result.endpoint,
             result_json=result.model_dump_json(),
-            experiment="support",
+            experiment=self.experiment,
             deployment=deployment,
         )
         write_rows(settings, [row])
@@ -111,7 +113,7 @@ class World:
 
     def verdict(self):
         """The Decision that `breakeven verdict` shows."""
-        return decide_experiment(self.settings, "support")
+        return decide_experiment(self.settings, self.experiment)
 
     def _rows(self, stream, run_id, prefix, checks):
         drawn = self._random.permutation(stream.tasks) < round(stream.paired * stream.tasks)
@@ -120,20 +122,20 @@ class World:
         usage = {"input_tokens": stream.input_tokens, "output_tokens": stream.output_tokens}
         for number, paired in enumerate(drawn.tolist()):
             name, at = f"{prefix}-{number:07}", end_s - (stream.tasks - number - 0.5) * step_s
-            shared = {"experiment": "support", "started_at": at}
-            draw = {"paired": paired, "pair_probability": float(stream.paired), "served_by": "api"}
+            shared = {"experiment": self.experiment, "started_at": at}
+            draw = {"paired": paired, "pair_probability": float(stream.paired), "served_by": self.baseline}
             draw["drawn_singly"] = stream.origin != "replay"
             about = {"run_id": run_id, "origin": stream.origin, "tags": stream.tags}
             yield task(name, **shared | draw | about | _changes(stream.task, number))
             answer = shared | usage | {"usage_source": "reported", "in_pair": paired}
-            yield attempt(name, **answer | _changes(stream.api, number))
+            yield attempt(name, self.baseline, **answer | _changes(stream.api, number))
             if not paired:
                 continue
             for arm in stream.candidates:
                 yield attempt(name, arm, **answer | {"role": "shadow"} | _changes(stream.trial, number))
             hard = next(hardness)
-            for arm in ("api", *stream.candidates):
-                share = stream.api_accepts if arm == "api" else stream.trial_accepts
+            for arm in (self.baseline, *stream.candidates):
+                share = stream.api_accepts if arm == self.baseline else stream.trial_accepts
                 accepted = None if share is None else bool(hard < share)
                 found = {"check": "answer", "kind": "final_number", "content": accepted is not None}
                 results = [CheckResult(passed=accepted, **found | stream.check)]

@@ -11,7 +11,9 @@ from tui.commands.common.options import FiniteRange, config_option
 
 @click.command()
 @config_option
-@click.option("--experiment", metavar="NAME", help="The experiment to open. By default the first.")
+@click.option(
+    "--experiment", metavar="NAME", help="The experiment to open. Without it, several open on the whole bill."
+)
 @click.option(
     "--refresh",
     "refresh_s",

@@ -1,13 +1,14 @@
 """`breakeven report`: write the decision to files."""
 
 from datetime import UTC, datetime
+from itertools import zip_longest
 from pathlib import Path
 
 import click
 
 from models.errors import InputError
 from models.text import printable
-from tui.commands.common.options import config_option, experiment_option, json_option
+from tui.commands.common.options import config_option, json_option, one_experiment_option
 from tui.terminal.console import print_json, remark
 
 MOST_EXAMPLES = 100
@@ -25,7 +26,7 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
 
 @click.command()
 @config_option
-@experiment_option
+@one_experiment_option
 @click.option(
     "-o",
     "--output",
@@ -78,12 +79,13 @@ def command(
     """Export the decision as HTML, PDF, Markdown, JSON, CSV or XLSX.
 
     The first page is a complete summary for whoever approves the spending. In the workbook, the ownership
-    and cash-flow sheets are live formulas.
+    and cash-flow sheets are live formulas. With several experiments, the report is on the whole bill.
     """
-    from router.evidence.decide import decide_experiment
+    from models.decision.results.decision import Decision
     from router.evidence.examples import disputed_examples
     from router.rollup.calls import Window
     from router.settings.load import load_settings
+    from router.verdicts.whole_bill import decide_each, decide_named_or_all
     from tui.report.write import check_destination, write_report
 
     for path in outputs:
@@ -91,19 +93,24 @@ def command(
     if since and until and until <= since:
         raise InputError("--until must be later than --since. A date alone means its first moment.")
     settings, window = load_settings(config_path, overrides), Window(since, until)
-    decision = decide_experiment(settings, experiment, overrides=overrides, window=window)
-    if (since or until) and decision.first_task_at is None:
+    decision = decide_named_or_all(settings, experiment, overrides=overrides, window=window)
+    if isinstance(decision, Decision):
+        experiments = {decision.experiment: decision}
+    else:
+        experiments = decide_each(settings, overrides=overrides, window=window)
+    if (since or until) and not any(each.first_task_at for each in experiments.values()):
         raise InputError(
-            f"The experiment {decision.experiment!r} has no task in that window. Widen --since and --until; "
+            f"There is no task in that window for {', '.join(experiments)}. Widen --since and --until; "
             "times are in UTC."
         )
-    examples = (
-        disputed_examples(settings, decision.experiment, window, most_examples) if most_examples else []
-    )
+    disputed = [
+        disputed_examples(settings, name, window, most_examples) for name in experiments if most_examples
+    ]
+    examples = [each for in_turn in zip_longest(*disputed) for each in in_turn if each][:most_examples]
     if most_examples and not examples:
         remark("There are no examples to add: the ledger holds no text of a paired task.")
     for path in outputs:
-        write_report(decision, path, examples)
+        write_report(decision, path, examples, experiments)
         if not as_json:
             click.echo(printable(f"Wrote {path}"))
     if as_json:

@@ -16,6 +16,7 @@ from models.decision.results.decision import Decision
 from models.errors import BreakevenError
 from router.ledger.storage.location import EmptyLedgerError
 from router.settings.load import load_settings
+from router.verdicts.whole_bill import decide_each
 from tui.dashboard.background import in_thread
 from tui.dashboard.data import DashboardData, DashboardScope, read
 from tui.dashboard.help import Help
@@ -25,12 +26,13 @@ from tui.dashboard.topology import TopologyPage
 from tui.dashboard.traffic import TrafficPage
 from tui.dashboard.verdict import VerdictPage
 from tui.dashboard.what_if import WhatIfPage
+from tui.dashboard.whole_bill import WholeBillPage
 from tui.dashboard.widgets.filter import Filter
 from tui.dashboard.widgets.keys import Keys
 from tui.dashboard.widgets.tabs import Tabs
 from tui.terminal.console import plain
 
-PAGES = (VerdictPage, TrafficPage, QualityPage, TopologyPage, WhatIfPage)
+PAGES = (WholeBillPage, VerdictPage, TrafficPage, QualityPage, TopologyPage, WhatIfPage)
 SPANS_S = (300, 3600, 86_400)
 LEAST_SIZE = (60, 16)
 _BETWEEN_PAGES_S = 0.02
@@ -41,7 +43,7 @@ class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
     BINDINGS = [
-        *(Binding(str(n), f"go_to({n})", page.TITLE, show=False) for n, page in enumerate(PAGES, 1)),
+        *(Binding(str(n), f"go_to({n})", page.TITLE, show=False) for n, page in enumerate(PAGES)),
         Binding("question_mark", "explain", "Help"),
         Binding("slash", "filter", "Filter"),
         Binding("e", "export", "Export"),
@@ -57,12 +59,12 @@ class Dashboard(App[None]):
         super().__init__()
         settings = load_settings(config_path)
         self.experiments = list(settings.experiments)
-        self.scope = DashboardScope(
-            config_path, settings.pick_experiment(experiment or next(iter(self.experiments), None))
-        )
+        first = settings.pick_experiment(experiment or next(iter(self.experiments), None))
+        whole_bill = experiment is None and len(self.experiments) > 1
+        self.scope = DashboardScope(config_path, first, whole_bill=whole_bill)
         self.data: DashboardData | None = None
         self._pages = [page() for page in PAGES]
-        self.page = self._pages[0]
+        self.page = self._pages[0 if whole_bill else 1]
         self.paused = False
         self.animation_level = "none"
         self._refresh_s, self._due_at = refresh_s, 0.0
@@ -89,13 +91,19 @@ class Dashboard(App[None]):
             return False
         if action == "filter":
             return bool(self.data and self.page.tables)
-        return action != "next_experiment" or len(self.experiments) > 1
+        needs_several = action == "next_experiment" or (action, parameters) == ("go_to", (0,))
+        return not needs_several or len(self.experiments) > 1
 
     def action_go_to(self, number: int) -> None:
-        if self.page is not self._pages[number - 1]:
-            self.page = self._pages[number - 1]
+        if self.page is not self._pages[number]:
+            self.page, self.scope = self._pages[number], replace(self.scope, whole_bill=number == 0)
             self._draw()
             self._focus_page()
+            if number == 0:
+                self._read()
+
+    def on_whole_bill_page_opened(self, event: WholeBillPage.Opened) -> None:
+        self._open(event.experiment)
 
     def action_explain(self) -> None:
         self.push_screen(Help(self.page))
@@ -112,9 +120,12 @@ class Dashboard(App[None]):
 
     def action_next_experiment(self) -> None:
         names, current = self.experiments, self.scope.experiment
-        following = names[(names.index(current) + 1) % len(names)] if current in names else names[0]
-        self.scope, self.data = replace(self.scope, experiment=following), None
-        self._problem = f"Reading {following}."
+        self._open(names[(names.index(current) + 1) % len(names)] if current in names else names[0])
+
+    def _open(self, experiment: str) -> None:
+        self.page = self._pages[1] if self.scope.whole_bill else self.page
+        self.scope, self.data = replace(self.scope, experiment=experiment, whole_bill=False), None
+        self._problem = f"Reading {experiment}."
         self._draw()
         self._read()
 
@@ -125,14 +136,15 @@ class Dashboard(App[None]):
 
     @work(group="export")
     async def action_export(self) -> None:
-        if self.data is None:
+        if self.data is None or (self.scope.whole_bill and self.data.whole_bill is None):
             self.notify("There is nothing to export yet.", severity="warning")
             return
         tried = self.page.tried if isinstance(self.page, WhatIfPage) else None
-        name = f"{self.scope.experiment}{'-what-if' if tried else ''}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"
+        stem = "whole-bill" if self.scope.whole_bill else self.scope.experiment + "-what-if" * bool(tried)
+        name = f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}.html"
         path = self.scope.config_path.with_name(name)
         try:
-            await in_thread(_write_report, tried or self.data.decision, path)
+            await in_thread(_write_report, replace(self.data, scope=self.scope), tried, path)
         except BreakevenError as error:
             self.notify(plain(error).plain, severity="error", markup=False)
         else:
@@ -178,14 +190,18 @@ class Dashboard(App[None]):
         if notice:
             self._notice.update(plain(notice))
         self._show_status()
-        self._tabs.show([page.TITLE for page in PAGES], self._pages.index(self.page) + 1)
+        titles = {
+            number: page.TITLE for number, page in enumerate(PAGES) if number or len(self.experiments) > 1
+        }
+        self._tabs.show(titles, self._pages.index(self.page))
         for page in self._pages:
             page.display = page is self.page and self.data is not None
             if self.data and (again or page.display):
                 page.show(self.data, again=again)
 
     def _show_status(self) -> None:
-        line = status_line(self.scope.experiment, self.experiments, self.data, self.paused)
+        name = "all experiments" if self.scope.whole_bill else self.scope.experiment
+        line = status_line(name, self.experiments, self.data, self.paused)
         self._status.update(line, layout=False)
 
     def _focus_page(self) -> None:
@@ -196,7 +212,10 @@ class Dashboard(App[None]):
             self.refresh_bindings()
 
 
-def _write_report(decision: Decision, path: Path) -> None:
+def _write_report(data: DashboardData, tried: Decision | None, path: Path) -> None:
     from tui.report.write import write_report
 
-    write_report(decision, path)
+    if data.scope.whole_bill and data.whole_bill:
+        write_report(data.whole_bill, path, experiments=decide_each(data.settings))
+    else:
+        write_report(tried or data.decision, path)

@@ -8,6 +8,8 @@ from pathlib import Path
 from models.decision.decide import decide
 from models.decision.results.decision import Decision
 from models.evidence.experiment import Evidence
+from models.portfolio.decide import decide_portfolio
+from models.portfolio.results import PortfolioDecision
 from router.evidence.activity import Activity, activity_of
 from router.evidence.gather import gather_evidence
 from router.evidence.scenario import scenario_of
@@ -15,6 +17,7 @@ from router.evidence.totals import Totals
 from router.rollup.calls import Calls, open_calls
 from router.settings.load import load_settings
 from router.settings.settings import Settings
+from router.verdicts.whole_bill import read_portfolio
 
 STORE_REFRESH_S = 10
 MOST_TIME_SHARE = 0.1
@@ -28,6 +31,8 @@ class DashboardScope:
     experiment: str
     span_s: float = 3600
     """How much of the latest traffic to show."""
+    whole_bill: bool = False
+    """Whether the decision for all experiments is wanted too."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class DashboardData:
     decided_on: tuple[object, object] = (None, None)
     """The settings and the files behind the Decision, which may be older than the activity."""
     decide_again_at: float = 0
+    whole_bill: PortfolioDecision | None = None
 
 
 def read(scope: DashboardScope, previous: DashboardData | None = None) -> DashboardData:
@@ -54,6 +60,7 @@ def read(scope: DashboardScope, previous: DashboardData | None = None) -> Dashbo
         files = _files(calls)
         state = (scope, terms, files)
         stands = previous is not None and _still_stands(previous, terms, files)
+        stands &= not scope.whole_bill or bool(previous and previous.whole_bill)
         if previous and stands and previous.state == state:
             return previous
         totals = Totals.of(calls)
@@ -62,9 +69,18 @@ def read(scope: DashboardScope, previous: DashboardData | None = None) -> Dashbo
             return replace(previous, scope=scope, activity=activity, state=state)
         scenario, started_at = scenario_of(settings, name), time.monotonic()
         evidence = gather_evidence(calls, settings, name, scenario.compared, totals)
+        whole_bill = decide_portfolio(read_portfolio(calls, settings)) if scope.whole_bill else None
     again_at = started_at + (time.monotonic() - started_at) / MOST_TIME_SHARE
     return DashboardData(
-        scope, settings, evidence, decide(evidence, scenario), activity, state, (terms, files), again_at
+        scope,
+        settings,
+        evidence,
+        decide(evidence, scenario),
+        activity,
+        state,
+        (terms, files),
+        again_at,
+        whole_bill,
     )
 
 

@@ -12,6 +12,7 @@ from tui.terminal.tables import labelled_lines
 
 _KEYS = {
     "1 to 5": "Go to a tab. Page Up and Page Down scroll, and Tab moves between tables and fields.",
+    "0": "With several experiments, go to the decision for the whole bill.",
     "/": "Filter the tab's tables. Esc clears the filter.",
     "s": "Sort a table by its next column. Clicking a heading does the same.",
     "x": "Switch to the next experiment.",

@@ -1,14 +1,16 @@
 """Write a Decision to a file, whole or not at all."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from models.decision.results.decision import Decision
 from models.errors import InputError
+from models.portfolio.results import PortfolioDecision
 from router.evidence.examples import Example
 from router.files.disk import draft_beside, sync
 from tui.report.content.compose import compose
+from tui.report.content.whole_bill import compose_whole_bill
 
 SUFFIXES = (".html", ".pdf", ".md", ".json", ".csv", ".xlsx")
 # Workloads and exports have these suffixes too, and a slip of the name must not destroy one.
@@ -16,9 +18,19 @@ _OPENINGS = {".csv": b"section", ".json": b'"schema_version"'}
 _OTHER_SPELLINGS = {".htm": ".html", ".markdown": ".md"}
 
 
-def write_report(decision: Decision, path: Path, examples: Sequence[Example] = ()) -> None:
-    """Write the format that the suffix names, replacing an older report of that name."""
-    content = _render(check_destination(path, with_examples=bool(examples)), decision, examples)
+def write_report(
+    decision: Decision | PortfolioDecision,
+    path: Path,
+    examples: Sequence[Example] = (),
+    experiments: Mapping[str, Decision] | None = None,
+) -> None:
+    """Write the format that the suffix names, replacing an older report of that name.
+
+    A report on the whole bill takes the evidence for its later pages from each of `experiments`.
+    """
+    content = _render(
+        check_destination(path, with_examples=bool(examples)), decision, examples, experiments or {}
+    )
     target = path.resolve()
     try:
         with draft_beside(target) as draft:
@@ -61,11 +73,19 @@ def _usual_mode(path: Path) -> int:
     return path.stat().st_mode & 0o777 if path.exists() else 0o600 | (path.parent.stat().st_mode & 0o044)
 
 
-def _render(suffix: str, decision: Decision, examples: Sequence[Example]) -> bytes:
+def _render(
+    suffix: str,
+    decision: Decision | PortfolioDecision,
+    examples: Sequence[Example],
+    experiments: Mapping[str, Decision],
+) -> bytes:
     """Render one format, importing only the libraries that it needs."""
     if suffix == ".json":
         return (json.dumps(decision.model_dump(mode="json"), indent=2) + "\n").encode()
-    report = compose(decision, examples)
+    if isinstance(decision, Decision):
+        report, single = compose(decision, examples), decision
+    else:
+        report, single = compose_whole_bill(decision, experiments, examples), None
     if suffix == ".html":
         from tui.report.html import render_html
 
@@ -77,7 +97,7 @@ def _render(suffix: str, decision: Decision, examples: Sequence[Example]) -> byt
     if suffix == ".xlsx":
         from tui.report.xlsx.workbook import render_xlsx
 
-        return render_xlsx(report, decision.date, decision)
+        return render_xlsx(report, decision.date, single)
     if suffix == ".csv":
         from tui.report.csv import render_csv
 

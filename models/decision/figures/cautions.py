@@ -151,12 +151,6 @@ def _of_demand(workload: Workload) -> Found:
             "unmirrorable",
             f"{workload.unmirrorable_share:.1%} of requests cannot leave the API, and are in no saving.",
         )
-    if workload.fleet_share < 1:
-        yield (
-            "shared_fleet",
-            f"This experiment bears {workload.fleet_share:.0%} of a shared fleet. "
-            "That holds only if the others move too, onto the same model, and their volumes change with its.",
-        )
     if load.gap_hours:
         yield (
             "meter_gap",

@@ -65,7 +65,7 @@ def finance_of(costed: CostedOption) -> Finance | None:
         cash_flows=cash_flows(costing),
         purchase=purchase_of(
             cash_committed_usd(costing),
-            savings_in_service(cash_flows(costing)),
+            savings_in_service(cash_flows(costing.of_whole_fleet)),
             lead_time_months(costing.case, costing.fleet),
         ),
         hours_to_repay_rent=_hours_to_repay_rent(costed, costing.case),
@@ -91,7 +91,7 @@ def _inputs(case: FleetCase, costing: Costing) -> OwnershipInputs:
         "node_power_kw": offer.power_kw,
         "gpus_per_node": offer.gpus_per_node,
         "sunk_nodes": offer.sunk_nodes,
-        "fleet_share": case.workload.fleet_share,
+        "fleet_share": costing.share,
     }
     return OwnershipInputs.model_validate(from_costs | own)
 

@@ -117,13 +117,18 @@ def _money(costed: CostedOption, costing: Costing) -> dict[str, object]:
     money: dict[str, object] = {
         "monthly_usd": costing.usd,
         "breakdown_usd": {line: usd for line, usd in costing.bill.items() if usd},
-        "fleet": _fleet_size(costing),
+        "fleet": _fleet_size(costing.of_whole_fleet),
+        "fleet_share": costing.share if costing.fleet else None,
         "cash_committed_usd": cash_committed_usd(costing),
     }
     if costed.api_priced:
         flows = cash_flows(costing)
         money["npv_usd"] = net_present_value_usd(flows, costing.case.costs.discount_rate)
-        money["payback_months"] = payback_month(flows) if costed.kind == "owned" else None
+        money["payback_months"] = (
+            payback_month(cash_flows(costing.shared) if costing.shared else flows)
+            if costed.kind == "owned"
+            else None
+        )
     return money
 
 
@@ -132,7 +137,7 @@ def _fleet_size(costing: Costing) -> FleetSize | None:
     if not isinstance(case, FleetCase) or fleet is None or used is None:
         return None
     workload, supply = case.workload, case.supply
-    rate = workload.requests_per_s / workload.fleet_share
+    rate = workload.requests_per_s
     peaks = np.minimum(mean_day(workload.shape.hourly_peak), workload.shape.peak)
     blocks = np.ceil(peaks * rate / (supply.requests_per_s * supply.block_replicas))
     return FleetSize(

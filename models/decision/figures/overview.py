@@ -10,7 +10,7 @@ from models.economics.arrivals import DAY_S
 from models.economics.shape import mean_day
 
 
-def demand_figures(workload: Workload) -> DemandFigures:
+def demand_figures(workload: Workload, fleet_share: float) -> DemandFigures:
     load, tokens, spend = workload.load, workload.tokens, workload.evidence.spend
     unmirrorable_usd = spend.unmirrorable_usd if spend.unmirrorable_tasks else 0
     known = spend.served_usd and unmirrorable_usd is not None
@@ -26,7 +26,7 @@ def demand_figures(workload: Workload) -> DemandFigures:
         days_seen=load.days_seen,
         unmirrorable_share=workload.unmirrorable_share,
         unmirrorable_spend_share=(unmirrorable_usd or 0) / (spend.served_usd or 1) if known else None,
-        fleet_share=workload.fleet_share,
+        fleet_share=fleet_share,
         basis=load.volume_basis,
         shape_basis=load.shape_basis,
         shape_source=load.shape_source,

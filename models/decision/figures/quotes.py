@@ -14,7 +14,7 @@ def quote_rows(option_verdicts: list[OptionVerdict], own: CostedOption | None) -
             continue
         if costed.capacity and costed.offer and costed.offer.quote:
             if own is None or costed.arm == own.arm:
-                fleets.append(QuotedFleet(costed.capacity.replica, costing))
+                fleets.append(QuotedFleet(costed.capacity.replica, costing.of_whole_fleet))
         elif costed.kind != "owned" and each.verdict != "not_justified":
-            rivals[f'the option "{costed.label}"'] = costing.saving_usd
+            rivals[f'the option "{costed.label}"'] = costing.of_whole_fleet.saving_usd
     return rank_quotes(fleets, rivals)

@@ -26,7 +26,9 @@ class _RunningFleet(NamedTuple):
     requests_per_s: float | None
 
 
-def realised_saving(workload: Workload, deployments: list[DeploymentCapacity]) -> Realised | None:
+def realised_saving(
+    workload: Workload, deployments: list[DeploymentCapacity], fleet_share: float
+) -> Realised | None:
     """What routing has saved so far, beside what was predicted. None if nothing was routed."""
     routed, scenario = workload.evidence.routed, workload.scenario
     if name := min(scenario.costs.running.keys() - scenario.deployments.keys(), default=None):
@@ -38,17 +40,13 @@ def realised_saving(workload: Workload, deployments: list[DeploymentCapacity]) -
     fleets = [_running_fleet(workload, each) for each in serving]
     monthly = _total([fleet.usd_per_month for fleet in fleets])
     people = max((fleet.people_usd_per_month for fleet in fleets), default=0)
-    fixed = (
-        None
-        if monthly is None
-        else (monthly + people) * routed.hours / HOURS_PER_MONTH * workload.fleet_share
-    )
+    fixed = None if monthly is None else (monthly + people) * routed.hours / HOURS_PER_MONTH * fleet_share
     api = _total(list(routed.metered_usd.values()))
     api_only = _total([_on_baseline_usd(workload, routed, endpoint) for endpoint in routed.served])
     cost = _total([fixed, api])
     moved = sum(routed.served.get(each.arm, 0) for each in serving) / tasks
     by_capacity = scenario.policy not in ("canary", "cheapest")
-    expected = _share_that_fits(workload, routed, fleets) if by_capacity else moved or None
+    expected = _share_that_fits(workload, routed, fleets, fleet_share) if by_capacity else moved or None
     predicted = None if api_only is None or expected is None else _total([fixed, (1 - expected) * api_only])
     return Realised(
         hours=routed.hours,
@@ -68,11 +66,13 @@ def realised_saving(workload: Workload, deployments: list[DeploymentCapacity]) -
     )
 
 
-def _share_that_fits(workload: Workload, routed: Routed, fleets: list[_RunningFleet]) -> float | None:
+def _share_that_fits(
+    workload: Workload, routed: Routed, fleets: list[_RunningFleet], fleet_share: float
+) -> float | None:
     capacity, movable = _total([fleet.requests_per_s for fleet in fleets]), 1 - workload.unmirrorable_share
     if not (capacity and routed.hours and movable):
         return None
-    rate = sum(routed.served.values()) * movable / (routed.hours * 3600) / workload.fleet_share
+    rate = sum(routed.served.values()) * movable / (routed.hours * 3600) / fleet_share
     return movable * (1 - float(workload.load.shape.overflow_share(capacity / rate)))
 
 

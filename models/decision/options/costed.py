@@ -49,8 +49,8 @@ class CostedOption:
     """The share of the requests that carry the tag, if this option is for one tag."""
     work_ratio: float = 1
     """The work of the tag's requests, relative to the mean request."""
-    moved_work_share: float = 1
-    """The share of all work that the fleet is sized for."""
+    company: tuple["CostedOption", ...] = ()
+    """The other experiments and tags that move with it, and share its fleet if it has one."""
 
     @property
     def kind(self) -> Kind:
@@ -79,7 +79,7 @@ class CostedOption:
         workload, sums = self.workload, self.pairs.sums
         if sums.clusters < 2 or (self.overflow and not self.api_priced):
             return None
-        demand = self._workload()
+        demand, company = self._workload(), tuple(each.case for each in self.company if each.case)
         if self.capacity is None or self.offer is None:
             if (usd := sums.mean("candidate_usd", per="candidate_priced")) is None:
                 return None
@@ -90,6 +90,7 @@ class CostedOption:
                 usd_per_task=usd,
                 costs=workload.scenario.costs,
                 price_changes=workload.price_changes(self.arm),
+                company=company,
             )
         if not self.capacity.rate or not self.capacity.rate.value:
             return None
@@ -100,6 +101,8 @@ class CostedOption:
             offer=self.offer,
             overflow=self.overflow,
             least_nodes=self.least_nodes,
+            job=workload.job(self.capacity.replica, self.capacity.mix),
+            company=company,
         )
 
     @cached_property
@@ -113,29 +116,35 @@ class CostedOption:
     def corners(self) -> dict[Corner, Costing]:
         if self.costing is None:
             return {}
-        ends = (-1, 1) if self.workload.api_bill.doubts else (0,)
+        ends = (-1, 1) if any(each.workload.api_bill.doubts for each in (self, *self.company)) else (0,)
         corners = [CORNERS[0], *(corner._replace(bill=end) for corner in CORNERS[1:] for end in ends)]
         return {corner: self.at(corner) for corner in corners}
 
     def at(self, corner: Corner) -> Costing:
         """Cost the option at one corner of the ranges of demand, capacity and the API's bill."""
+        case = self.case_at(corner)
+        return self.costing if self.costing and case is self.case else cost_case(case)
+
+    def case_at(self, corner: Corner) -> Case:
         case, known = self.case, self.capacity.rate if self.capacity else None
-        assert case is not None and self.costing is not None
+        assert case is not None
         price, volume = self.workload.api_bill.at(corner.bill)
         volume *= 1 + corner.demand * self.workload.load.spread
         speed = (known.low, known.value, known.high)[corner.capacity + 1] / known.value if known else 1
-        if volume == speed == price == 1:
-            return self.costing
+        if volume == speed == price == 1 and not self.company:
+            return case
         demand = replace(
             case.workload,
             requests_per_s=case.workload.requests_per_s * volume,
             api_usd_per_task=case.workload.api_usd_per_task * price,
         )
-        case = replace(case, workload=demand)
+        case = replace(
+            case, workload=demand, company=tuple(each.case_at(corner) for each in self.company if each.case)
+        )
         if isinstance(case, FleetCase):
             rate = case.supply.requests_per_s * max(LEAST_CAPACITY_SHARE, speed)
             case = replace(case, supply=replace(case.supply, requests_per_s=rate))
-        return cost_case(case)
+        return case
 
     @cached_property
     def sampling(self) -> SamplingError:
@@ -172,18 +181,15 @@ class CostedOption:
 
     def _workload(self) -> CostedDemand:
         whole = self.workload.costed_demand(self.arm, self.pairs)
-        if self.traffic_share == self.work_ratio == self.moved_work_share == 1:
+        if self.traffic_share == 1:
             return whole
-        others = 1 / whole.fleet_share - 1
-        # What the other tags spend counts towards a commitment only while they stay on the API.
+        # What the other tags spend counts towards a commitment for as long as they stay on the API.
         mean_usd = self.workload.costed_demand(self.arm, self.workload.comparison(self.arm)).api_usd_per_task
-        moving, own_usd = mean_usd * self.moved_work_share, whole.api_usd_per_task * self.traffic_share
         return replace(
             whole,
             requests_per_s=whole.requests_per_s * self.traffic_share,
-            fleet_share=min(1, self.traffic_share * self.work_ratio / (self.moved_work_share + others)),
-            unmovable_usd_per_task=(whole.unmovable_usd_per_task + mean_usd - moving) / self.traffic_share,
-            commitment_share=min(1, own_usd / moving) if moving else 1,
+            unmovable_usd_per_task=(whole.unmovable_usd_per_task + mean_usd) / self.traffic_share
+            - whole.api_usd_per_task,
         )
 
 

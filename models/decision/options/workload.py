@@ -5,14 +5,16 @@ from functools import cached_property
 
 from models.decision.options.api_bill import DAYS_PER_MONTH, ApiBill, count_bill, list_cost_usd
 from models.economics.arrivals import Tokens
-from models.economics.case import CostedDemand
+from models.economics.case import CostedDemand, Job
 from models.economics.demand import Demand
-from models.economics.load import Load, merged, plan_load
+from models.economics.load import Load, plan_load
 from models.economics.price_over_time import PriceChanges, listed_changes
-from models.evidence.experiment import Evidence, Length, PairedSample, Traffic
+from models.evidence.experiment import Evidence, Length, PairedSample
 from models.evidence.scenario import Scenario
 from models.evidence.scope import Scope
 from models.provenance import Basis
+from models.serving.engine.replica import Replica
+from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.statistics.sums import PairSums
 
@@ -72,8 +74,10 @@ class Workload:
         return "emulated" if any(each and each.emulated for each in counts) else "measured"
 
     @cached_property
-    def own_load(self) -> Load:
-        return _load_of(self.evidence.traffic, self.demand)
+    def load(self) -> Load:
+        return plan_load(
+            self.demand, self.evidence.traffic.arrivals, from_file=bool(self.evidence.traffic.file)
+        )
 
     @property
     def unmirrorable_share(self) -> float:
@@ -86,37 +90,37 @@ class Workload:
         Metered arrivals hold only those. A declared volume or a file also holds the ones that cannot.
         """
         whole = self.demand.requests_per_day or self.evidence.traffic.file
-        return (self.own_load.requests_per_s or 0) * (1 - self.unmirrorable_share if whole else 1) or None
+        return (self.load.requests_per_s or 0) * (1 - self.unmirrorable_share if whole else 1) or None
 
     @cached_property
-    def load(self) -> Load:
-        """The load to size for. On a shared fleet it has the shape of all the fleet's traffic."""
-        if not self._sharers:
-            return self.own_load
-        streams = [(self.evidence.traffic, self.own_load, 1.0), *self._sharers]
-        observed = [
-            (traffic.arrivals, work)
-            for traffic, load, work in streams
-            if traffic.arrivals and not traffic.file and load.volume_basis == load.shape_basis == "measured"
-        ]
-        if len(observed) == len(streams):
-            shared = plan_load(self.demand, merged(observed))
-            return replace(self.own_load, shape=shared.shape, grown_shape=shared.grown_shape)
-        # With no common clock, the peaks are taken to coincide.
-        peakiest = max((load for _, load, _ in streams), key=lambda load: load.shape.peak)
-        source = f"that of the peakiest experiment on the fleet: {peakiest.shape_source}"
-        return replace(
-            self.own_load,
-            shape=peakiest.shape,
-            grown_shape=peakiest.grown_shape,
-            shape_basis="assumed",
-            shape_source=source,
+    def whole_bill(self) -> CostedDemand | None:
+        """All the traffic at the API's prices, including what cannot move. None if that is unknown."""
+        if not (self.requests_per_s and self.mean_api_usd):
+            return None
+        return CostedDemand(
+            requests_per_s=self.requests_per_s,
+            shape=self.load.shape,
+            api_usd_per_task=self.mean_api_usd + self._unmirrorable_usd_per_task,
+            api_price_changes=self.price_changes(self.scenario.baseline),
+            growth_per_year=self.demand.growth_per_year,
         )
 
+    def job(self, replica: Replica, lengths: RequestLengths | None) -> Job | None:
+        """Describe this traffic on a replica. The Job is reused, since packings are cached by it."""
+        if lengths and id(replica) not in self._jobs:
+            self._jobs[id(replica)] = Job(replica, lengths, self.slo, self.load.start_s)
+        return self._jobs.get(id(replica))
+
     @cached_property
-    def fleet_share(self) -> float:
-        others = sum((load.requests_per_s or 0) * work for _, load, work in self._sharers)
-        return self.requests_per_s / (self.requests_per_s + others) if self.requests_per_s else 1
+    def _jobs(self) -> dict[int, Job]:
+        return {}
+
+    @property
+    def _unmirrorable_usd_per_task(self) -> float:
+        """What the requests that cannot be copied cost, for each one that can."""
+        spend = self.evidence.spend
+        movable = spend.tasks - spend.unmirrorable_tasks
+        return (spend.unmirrorable_usd or 0) / movable if movable else 0
 
     @cached_property
     def tokens(self) -> Tokens | None:
@@ -209,11 +213,9 @@ class Workload:
         """
         sums, moving = pairs.sums, self.comparison(arm).scope
         api_usd = (self.api_bill.usd_per_task or 0) * self._over_mean(pairs.scope, "usd_share")
-        tokens, spend = self.tokens_of(arm), self.evidence.spend
-        commitment, movable = self.scenario.costs.api_commitment, spend.tasks - spend.unmirrorable_tasks
+        tokens, commitment = self.tokens_of(arm), self.scenario.costs.api_commitment
         days_left = (commitment.until - self.scenario.today).days if commitment else 0
-        staying_usd = (spend.unmirrorable_usd or 0) / movable if movable else 0
-        staying_usd += (self.mean_api_usd or 0) * (1 - moving.usd_share)
+        staying_usd = self._unmirrorable_usd_per_task + (self.mean_api_usd or 0) * (1 - moving.usd_share)
         return CostedDemand(
             requests_per_s=(self.requests_per_s or 1) * moving.task_share,
             shape=self.load.shape,
@@ -223,24 +225,6 @@ class Workload:
             output_tokens=tokens.output if tokens else 0,
             api_accepted=sums.baseline_in_time / sums.tasks,
             own_accepted=sums.candidate_timely / sums.tasks,
-            fleet_share=self.fleet_share,
             unmovable_usd_per_task=staying_usd / moving.task_share,
             commitment_months=max(0, days_left / DAYS_PER_MONTH),
         )
-
-    @cached_property
-    def _sharers(self) -> list[tuple[Traffic, Load, float]]:
-        """The fleet's other experiments, each with the work of its request relative to this one's."""
-        own_work = self.tokens.work_per_request if self.tokens else 0
-        loads = (
-            (sharer.traffic, _load_of(sharer.traffic, sharer.demand)) for sharer in self.evidence.sharers
-        )
-        return [
-            (traffic, load, (traffic.tokens.work_per_request / own_work if own_work else 0) or 1)
-            for traffic, load in loads
-            if load.requests_per_s
-        ]
-
-
-def _load_of(traffic: Traffic, demand: Demand | None) -> Load:
-    return plan_load(demand, traffic.arrivals, from_file=bool(traffic.file))

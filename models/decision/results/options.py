@@ -13,7 +13,7 @@ Leaning = Literal["yes", "no", "almost_surely_no"]
 Kind = Literal["api", "hosted", "on_demand", "reserved", "owned"]
 Topic = Literal[
     "setup", "samples", "quality", "judge", "cost", "slo", "shed", "rival",
-    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault",
+    "emulated", "capacity", "content", "demand", "hosted", "weights", "usage", "fault", "company",
     "scope", "checks", "ledger", "outlook",
 ]  # fmt: skip
 
@@ -77,6 +77,9 @@ class Option(Frozen):
     price_usd: float | None = None
     """The price of one node if it is owned, or of one GPU-hour if it is rented."""
     cash_committed_usd: float | None = None
+    """The cash for the whole fleet, even if it is shared. So is the payback."""
+    fleet_share: float | None = None
+    """This experiment's share of the fleet's GPU time, and so of its cost."""
     npv_usd: float | None = None
     payback_months: int | None = None
     """Months from the order until it has paid back. Null if nothing is bought, or not within the term."""

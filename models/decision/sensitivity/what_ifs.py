@@ -56,12 +56,14 @@ def _outcome(name: str, costing: Costing, rules: Rules) -> WhatIf:
 def _node_down(own: CostedOption, case: FleetCase, costing: Costing, fleet: Fleet) -> WhatIf:
     """Cost a month of the first year in which one node, or one replica of a rack, is down but still paid
     for."""
-    supply, workload, year = case.supply, case.workload, costing.years[0]
+    whole = costing.of_whole_fleet
+    assert isinstance(whole.case, FleetCase)
+    supply, workload, year = whole.case.supply, case.workload, costing.years[0]
     blocks = (fleet.nodes - (0 if case.offer.is_rack else 1)) // supply.block_nodes
     replicas = blocks * supply.block_replicas - case.offer.is_rack
-    left = replicas * supply.requests_per_s / (year.tasks / MONTH_S / workload.fleet_share)
+    left = replicas * supply.requests_per_s / (whole.years[0].tasks / MONTH_S)
     covered = not case.overflow and replicas >= fleet.replicas
-    overflow = 0 if covered else float(workload.shape.overflow_share(left))
+    overflow = 0 if covered else float(whole.case.workload.shape.overflow_share(left))
     usd = sum(year.bill.values()) + (overflow - fleet.overflow_share) * year.api_usd
     accepted = (1 - overflow) * workload.own_accepted * fleet.in_time + overflow * workload.api_accepted
     ratio = usd / accepted / (year.api_usd / workload.api_accepted)

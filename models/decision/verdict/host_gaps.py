@@ -15,27 +15,19 @@ from models.wording import dollars
 
 def host_gaps(costed: CostedOption) -> Iterator[Gap]:
     """Name the cheaper hosts that have no sample to be judged on. One that has is a rival instead."""
-    workload, costing, capacity = costed.workload, costed.costing, costed.capacity
-    scenario, tokens = workload.scenario, workload.tokens_of(costed.arm)
-    if costed.kind not in COMMITMENTS or scenario.rules.api_excluded or not (capacity and costing and tokens):
+    scenario, costing = costed.workload.scenario, costed.costing
+    if costed.kind not in COMMITMENTS or costing is None:
         return
-    weights, own_usd = capacity.replica.deployment.model, costing.usd / costing.tasks
+    own_usd = costing.usd / costing.tasks
     # Hosts' prices are taken to move as the API's do.
     drift = costing.api_usd / costing.tasks / (costing.case.workload.api_usd_per_task or 1) or 1
-    untried = _listed_hosts(scenario, weights) | {
-        arm: price
-        for arm in scenario.candidates
-        if (price := scenario.endpoints[arm].price)
-        and _has_no_sample(workload.comparison(arm))
-        and not scenario.rules_out(arm)
-    }
-    costs = sorted((list_cost_usd(price, tokens), len(host), host) for host, price in untried.items())
-    cheaper = [host for usd, _, host in costs if usd * drift < own_usd]
+    hosts = untried_hosts(costed)
+    cheaper = [host for host, usd in hosts.items() if usd * drift < own_usd]
     if not cheaper:
         return
     host, others = cheaper[0], f" So would {len(cheaper) - 1} more." if cheaper[1:] else ""
     text = (
-        f"The host {host} has not been tried, and would be cheaper: {dollars(costs[0][0] * 1000)} per 1,000 "
+        f"The host {host} has not been tried, and would be cheaper: {dollars(hosts[host] * 1000)} per 1,000 "
         f"tasks at its list price, against {dollars(own_usd * 1000)} on this hardware.{others}"
     )
     names = ", ".join(f'"{each}"' for each in dict.fromkeys(cheaper))
@@ -44,6 +36,23 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
         f"{trying}, or set `ruled_out_hosts = [{names}]` if you would not use {'them' if others else 'it'}."
     )
     yield Gap(topic="hosted", holds_up="commitment", text=text, next_step=step)
+
+
+def untried_hosts(costed: CostedOption) -> dict[str, float]:
+    """Give the list cost of a task on each host that is neither tried nor ruled out, cheapest first."""
+    workload, capacity = costed.workload, costed.capacity
+    scenario, tokens = workload.scenario, workload.tokens_of(costed.arm)
+    if scenario.rules.api_excluded or not (capacity and tokens):
+        return {}
+    untried = _listed_hosts(scenario, capacity.replica.deployment.model) | {
+        arm: price
+        for arm in scenario.candidates
+        if (price := scenario.endpoints[arm].price)
+        and _has_no_sample(workload.comparison(arm))
+        and not scenario.rules_out(arm)
+    }
+    costs = sorted((list_cost_usd(price, tokens), len(host), host) for host, price in untried.items())
+    return {host: usd for usd, _, host in costs}
 
 
 def _has_no_sample(pairs: PairedSample) -> bool:

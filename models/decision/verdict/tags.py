@@ -35,7 +35,7 @@ def tag_verdicts(
     failing = {arm: _failing_tags(workload, arm) for arm in workload.evidence.candidates}
     hoped = {}
     for tag in workload.tags:
-        views = (_for_tag(each, tag, failing.get(each.arm, set())) for each in cheapest)
+        views = (_hoped(each, tag, failing.get(each.arm, set())) for each in cheapest)
         if option_verdicts := [rule_on(view, judges.get(view.arm)) for view in views if view]:
             hoped[tag] = option_verdicts
     proven_arms = {each.costed.arm for each in whole if each.verdict == "justified"}
@@ -86,14 +86,16 @@ def _moving_work(best: dict[str, OptionVerdict], arm: str, *, whole_is_proven: b
 def _in_company(
     option_verdict: OptionVerdict, moving: float, judges: Mapping[str, JudgeAudit | None]
 ) -> OptionVerdict:
-    view = _sharing(option_verdict.costed, moving)
-    if math.isclose(view.moved_work_share, option_verdict.costed.moved_work_share):
-        return option_verdict
-    return rule_on(view, judges.get(view.arm))
+    view = option_verdict.costed
+    return rule_on(_with_other_tags(view, moving), judges.get(view.arm))
 
 
-def _sharing(view: CostedOption, moving: float) -> CostedOption:
-    return replace(view, moved_work_share=min(1, max(moving, view.traffic_share * view.work_ratio)))
+def _with_other_tags(view: CostedOption, moving: float) -> CostedOption:
+    """Put a tag in the company of the rest of the work that moves, which is `moving` of the whole."""
+    others = tuple(each for each in view.company if each.workload is not view.workload)
+    share, whole = min(1, moving) - view.traffic_share * view.work_ratio, view.workload.comparison(view.arm)
+    rest = replace(view, pairs=whole, traffic_share=share, work_ratio=1, company=())
+    return replace(view, company=(rest, *others) if share > 1e-9 else others)
 
 
 def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
@@ -109,16 +111,20 @@ def _failing_tags(workload: Workload, arm: str) -> set[str]:
     return {tag for tag, pairs in by_tag.items() if pairs.quality(margin, workload.tag_alpha) == "fail"}
 
 
-def _for_tag(costed: CostedOption, tag: str, failing: set[str]) -> CostedOption | None:
+def for_tag(costed: CostedOption, tag: str) -> CostedOption | None:
+    """Narrow an option to one tag. Return None if its arm has no sample of that tag."""
     workload, arm = costed.workload, costed.arm
     pairs = workload.evidence.candidates[arm].by_tag.get(tag) if arm in workload.evidence.candidates else None
     if pairs is None or not pairs.sums.tasks:
         return None
     share, work = _shares(workload, arm, tag)
-    view = replace(costed, pairs=pairs, alpha=workload.tag_alpha, traffic_share=share, work_ratio=work)
-    return _sharing(
-        view, 1 - sum(math.prod(_shares(workload, arm, other)) for other in sorted(failing - {tag}))
-    )
+    return replace(costed, pairs=pairs, alpha=workload.tag_alpha, traffic_share=share, work_ratio=work)
+
+
+def _hoped(costed: CostedOption, tag: str, failing: set[str]) -> CostedOption | None:
+    """Put a tag on the largest fleet that it could share, which is with every tag that has not failed."""
+    gone = sum(math.prod(_shares(costed.workload, costed.arm, other)) for other in sorted(failing - {tag}))
+    return (view := for_tag(costed, tag)) and _with_other_tags(view, 1 - gone)
 
 
 def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:

@@ -76,7 +76,8 @@ def pack(tenants: tuple[Tenant, ...], term_years: float) -> Packing:
             w * each.demand.relative_acceptance for w, each in zip(weights, tenants, strict=True)
         ),
     )
-    in_time = ((1.0, min(each.supply.in_time(1) for each in tenants)),)
+    slowest = min((each.supply for each in tenants), key=lambda each: (each.in_time(1), each.attainment))
+    in_time = slowest.attainment[-1:] if pools else slowest.attainment
     supply = Supply(requests_per_s=1, block_nodes=nodes, block_replicas=slots, attainment=in_time)
     return Packing(demand, supply, pools, tuple(each / load for each in loads))
 

@@ -10,7 +10,7 @@ from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.price import Price
-from models.evidence.experiment import Evidence, Sharer, Spend
+from models.evidence.experiment import Evidence, Spend
 from models.evidence.rules import Rules
 from models.evidence.scenario import EndpointTerms
 from models.evidence.scope import Scope
@@ -231,10 +231,8 @@ def test_a_replayed_sample_is_repriced_to_the_lengths_of_the_demand():
 
 def test_sharing_a_fleet_can_make_a_small_workload_pay():
     small = Demand(requests_per_day=100_000, peak_to_mean=1.5)
-    other = Sharer(
-        name="search", traffic=traffic(), demand=Demand(requests_per_day=2_900_000, peak_to_mean=1.5)
-    )
-    shared = decided(replace(evidence(), sharers=(other,)), demand=small)
+    other = build.scenario(experiment="search", demand=Demand(requests_per_day=2_900_000, peak_to_mean=1.5))
+    shared = decided(replace(evidence(), company={"search": evidence()}), demand=small, company=(other,))
     assert (decided(demand=small).verdict, shared.verdict) == ("not_justified", "justified")
     assert shared.headline.monthly_usd == pytest.approx(decided().headline.monthly_usd / 30)
 

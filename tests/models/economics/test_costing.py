@@ -126,11 +126,6 @@ def test_the_first_volume_is_the_curves_first_crossing():
     assert first_volume(fleet_case(3, workload={"api_usd_per_task": 1e-5})) is None
 
 
-def test_a_shared_fleet_is_sized_whole_and_paid_by_use():
-    costing = costed(5, workload={"fleet_share": 0.25}, people_usd_per_year=12_000)
-    assert (costing.fleet.nodes, costing.usd) == (2, pytest.approx(0.25 * 3000))
-
-
 def test_a_running_commitment_is_not_saved():
     terms = {"api_commitment": Commitment(usd_per_month=2000, until=FOREVER)}
     free, bound = costed(10), costed(10, workload={"commitment_months": 24}, **terms)

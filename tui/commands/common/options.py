@@ -36,6 +36,9 @@ json_option = click.option(
 experiment_option = click.option(
     "--experiment", metavar="NAME", help="The experiment. Needed only when the config has several."
 )
+one_experiment_option = click.option(
+    "--experiment", metavar="NAME", help="One experiment by itself. Without it, several are decided together."
+)
 
 
 class FiniteRange(click.FloatRange):

@@ -1,6 +1,6 @@
 """The line of tabs. Textual's own wraps each page in three more layers, all of which a key must repaint."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from textual.content import Content
 from textual.style import Style
@@ -12,9 +12,8 @@ _ACTIVE = "bold $block-cursor-foreground on $block-cursor-background"
 class Tabs(Static):
     auto_links = False
 
-    def show(self, titles: Sequence[str], active: int) -> None:
-        """Draw the tabs, which are numbered from 1."""
-        tabs = (_tab(number, title, number == active) for number, title in enumerate(titles, 1))
+    def show(self, titles: Mapping[int, str], active: int) -> None:
+        tabs = (_tab(number, title, number == active) for number, title in titles.items())
         self.update(Content(" ").join(tabs), layout=False)
 
 

@@ -124,7 +124,7 @@ def breakdown_chart(breakdown_usd: Mapping[Any, float]) -> Charts:
 def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
     if not quotes:
         return
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for each in quotes:
         name, offer, *texts = quote_cells(each)
         values = (
@@ -136,7 +136,7 @@ def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
         )
         rows.append((name, offer, *map(Figure, values, texts, _QUOTE_UNITS)))
     key, *premiums = quote_notes(quotes)
-    blocks = (
+    blocks: tuple[Block, ...] = (
         cells.table(QUOTE_HEADERS, rows, names=2),
         Paragraph(key, aside=True),
         *map(Paragraph, premiums),

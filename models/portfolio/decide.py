@@ -1,0 +1,170 @@
+"""Decide where every workload should be served, and whether to buy GPUs for any of them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from models.decision.options.costed import Corner
+from models.decision.results.options import Reason, Verdict
+from models.decision.verdict.support import Support
+from models.economics.costing import cost_case
+from models.economics.costs import Tenure
+from models.portfolio.allocation import allocation_of
+from models.portfolio.costing import Coster, Stress
+from models.portfolio.hurdles import Hurdles
+from models.portfolio.results import Allocation, PortfolioDecision, Timing
+from models.portfolio.risks import quote_rows, risks_of
+from models.portfolio.search import Choices, best_assignment, choices_of
+from models.portfolio.sentences import headline, listed
+from models.portfolio.timing import first_date_that_pays, order_date
+from models.portfolio.workloads import Assignment, Destination, Placement, Portfolio, buys
+
+_TENURES: tuple[Tenure, ...] = ("owned", "reserved", "on_demand")
+_WORST = Stress(Corner(-1, -1, -1), sample=-1, falling_prices=True)
+_BEST = (Stress(Corner(1, 1, 1), sample=1), Stress(Corner(1, -1, 1), sample=1))
+_CANARY_STEP = "Move a share of each workload with a canary, and watch the application's feedback."
+
+
+def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
+    portfolio = replace(portfolio, workloads=dict(sorted(portfolio.workloads.items())))
+    centre = Coster(portfolio, Stress())
+    now = _proven_plan(centre)
+    likely = _choices(centre, Support.LIKELY)
+    hoped = Hurdles(portfolio, centre.cost(best_assignment(centre, likely)))
+    if hoped.plan.assignment == now.plan.assignment or hoped.plan.gain_usd <= now.plan.gain_usd:
+        hoped = now
+    verdict = _verdict(centre, now, hoped)
+    plan, prospect = (allocation_of(each, hoped.plan.assignment) for each in (now, hoped))
+    leading = hoped if verdict == "undecided" and prospect.purchase else now
+    reasons = tuple(_reasons(verdict, leading, plan))
+    order_by = order_date(portfolio, leading.plan) if buys(leading.plan.assignment) else None
+    if verdict == "justified":
+        timing: Timing = "buy_now" if order_by == portfolio.today else "wait"
+    else:
+        needs_trial = leading is not now and any(each.topic in ("capacity", "emulated") for each in reasons)
+        timing = "rent_first" if plan.fleets or needs_trial else "wait"
+        order_by = first_date_that_pays(portfolio, likely) if order_by is None else order_by
+        order_by = None if order_by == portfolio.today else order_by
+    bills = [bill.case.workload.usd_per_month for bill in centre.bills.values()]
+    return PortfolioDecision(
+        **dict(plan),
+        verdict=verdict,
+        timing=timing,
+        order_by=order_by,
+        sentence=headline(verdict, timing, order_by, plan, prospect),
+        next_step=_next_step(verdict, plan, reasons),
+        reasons=reasons,
+        if_confirmed=None if hoped is now else prospect,
+        risks=tuple(risks_of(leading, plan if leading is now else prospect)),
+        quotes=quote_rows(centre, likely, best_assignment(centre, _choices(centre, Support.LIKELY, ()))),
+        today_api_usd=sum(bills) if bills else None,
+        term_years=portfolio.costs.term_years,
+        emulated=portfolio.emulated,
+        date=portfolio.today,
+        overrides=portfolio.overrides,
+        config_hash=portfolio.config_hash,
+        ledger_hash=portfolio.ledger_hash,
+    )
+
+
+def _choices(
+    coster: Coster, support: Support, tenures: Collection[Tenure] = _TENURES, hosts: Support | None = None
+) -> Choices:
+    def allowed(at: Placement, destination: Destination) -> bool:
+        if at.fleet is None:
+            return destination.support >= (hosts or support)
+        return destination.support >= support and at.fleet.tenure in tenures
+
+    return choices_of(coster, allowed)
+
+
+def _proven_plan(centre: Coster) -> Hurdles:
+    """Find the best plan that passes every test, committing to less each time that one does not."""
+    portfolio = centre.portfolio
+    proven, cautious = partial(_choices, centre, Support.PROVEN), Coster(portfolio, _WORST)
+    for at, tenure in enumerate(_TENURES):
+        choices = proven(_TENURES[at:])
+        best = best_assignment(centre, choices)
+        if (hurdles := Hurdles(portfolio, centre.cost(best))).passed:
+            return hurdles
+        # The plan that is best in the worst case may pass where the one that is best at the centre does not.
+        safer = centre.cost(best_assignment(cautious, choices))
+        commits = any(each.tenure == tenure for each in safer.fleets)
+        if commits and safer.feasible and (hurdles := Hurdles(portfolio, safer)).passed:
+            return hurdles
+    return Hurdles(portfolio, centre.cost(best_assignment(centre, proven(()))))
+
+
+def _verdict(centre: Coster, now: Hurdles, hoped: Hurdles) -> Verdict:
+    """Refuse a purchase only if it loses at the favourable ends, with every workload that may come."""
+    if buys(now.plan.assignment):
+        return "justified"
+    if buys(hoped.plan.assignment) or _could_change(centre):
+        return "undecided"
+    choices = _choices(centre, Support.POSSIBLE, hosts=Support.PROVEN)
+    at_best = (best_assignment(Coster(centre.portfolio, stress), choices) for stress in _BEST)
+    return "undecided" if any(map(buys, at_best)) else "not_justified"
+
+
+def _could_change(centre: Coster) -> bool:
+    """Say whether workloads that cannot be costed yet might make up a bill that is worth a fleet."""
+    workloads = centre.portfolio.workloads
+    unsettled = {name for name, each in workloads.items() if each.unsettled}
+    if not unsettled or unsettled - centre.bills.keys():
+        return bool(unsettled)
+    owned = [(name, at) for name, each in workloads.items() for at in each.destinations if buys({name: at})]
+    bills = (cost_case(centre.alone(*each).case).bill for each in owned)
+    least_usd = min((sum(bill.values()) - bill.get("overflow", 0) for bill in bills), default=0)
+    movable = unsettled | {name for name, _ in owned}
+    return sum(bill.api_usd for name, bill in centre.bills.items() if name in movable) > least_usd
+
+
+def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Reason]:
+    """List what is open before what holds. Workloads with the same gap are named together."""
+    assignment, workloads = leading.plan.assignment, leading.portfolio.workloads
+    if verdict == "not_justified":
+        yield _refusal(leading.portfolio, assignment)
+    open_by_topic: dict[str, list[tuple[str, Reason]]] = {}
+    for name in sorted(assignment, key=lambda name: (-(now.workloads[name].monthly_api_usd or 0), name)):
+        at, workload = assignment[name], workloads[name]
+        gaps = workload.destinations[at].gaps if at.fleet else ()
+        if verdict == "undecided" and not buys(assignment) and workload.experiment:
+            gaps = tuple(filter(None, [workload.obstacle])) or next(
+                (d.gaps for d in workload.destinations.values()), ()
+            )
+        for gap in (each for each in gaps if each.status == "unsure"):
+            open_by_topic.setdefault(gap.topic, []).append((name, gap))
+    for (first, gap), *others in open_by_topic.values():
+        more = [name for name, _ in others if name != first]
+        also = f" This is also open for {listed(more)}." if more else ""
+        yield gap.model_copy(update={"text": f"{first}: {gap.text}{also}"})
+    if verdict == "undecided" and not buys(assignment) and not open_by_topic:
+        step = "Ask a vendor for a better price, or add a workload to share the fleet."
+        text = "Owning loses at the central estimates, but could pay at the favourable end of their ranges."
+        yield Reason(topic="cost", status="unsure", text=text, next_step=step)
+    yield from sorted(leading.reasons, key=lambda each: each.status == "pass")
+    if not open_by_topic and (moved := [name for name, at in assignment.items() if at.server]):
+        yield Reason(topic="quality", status="pass", text=f"Quality and the SLO hold for {listed(moved)}.")
+
+
+def _refusal(portfolio: Portfolio, assignment: Assignment) -> Reason:
+    step = "Look again when the volume or the prices change."
+    if not any(buys({name: at}) for name, each in portfolio.workloads.items() for at in each.destinations):
+        text = "No workload has an open model that meets its quality margin and its SLO on owned hardware."
+        return Reason(
+            topic="quality", status="fail", text=text, next_step="Try a stronger model or precision."
+        )
+    if any(at.server for at in assignment.values()):
+        text = "Even at the favourable ends of the ranges, no purchase beats the hosts and rentals."
+        return Reason(topic="rival", status="fail", text=text, next_step=step)
+    text = "Even at the favourable ends of the ranges, the workloads that could move do not pay for a fleet."
+    return Reason(topic="cost", status="fail", text=text, next_step=step)
+
+
+def _next_step(verdict: Verdict, plan: Allocation, reasons: tuple[Reason, ...]) -> str:
+    if verdict == "justified" and plan.cash_committed_usd:
+        paper = "Sign the quote" if all(each.quote for each in plan.fleets) else "Get a written quote"
+        return f"{paper}, and make passing `breakeven fabric verify` a condition of it."
+    if verdict != "undecided" and any(each.action != "stay" for each in plan.workloads.values()):
+        return _CANARY_STEP
+    return next((each.next_step for each in reasons if each.next_step), _CANARY_STEP)

@@ -1,0 +1,58 @@
+"""What could make a plan's figures wrong, and how each quote would do instead."""
+
+from collections.abc import Iterator
+
+from models.economics.case import FleetCase
+from models.economics.outlook import assumed_falls
+from models.economics.quotes import QuotedFleet, QuoteRow, rank_quotes
+from models.portfolio.allocation import saving_usd
+from models.portfolio.costing import Coster, Stress
+from models.portfolio.hurdles import Hurdles
+from models.portfolio.results import Allocation
+from models.portfolio.search import Choices, best_on_fleet
+from models.portfolio.sentences import falls_in_words, listed
+from models.portfolio.workloads import STAY, Assignment
+from models.wording import dollars
+
+
+def risks_of(hurdles: Hurdles, plan: Allocation) -> Iterator[str]:
+    assignment, saving = hurdles.plan.assignment, plan.monthly_saving_usd
+    if plan.fleets and saving:
+        if falls := assumed_falls(hurdles.portfolio.costs):
+            fallen_usd = saving_usd(hurdles.coster(Stress(falling_prices=True)), assignment)
+            yield f"If {falls_in_words(falls)}, the plan {_outcome(fallen_usd)}."
+        yield f"With volume, capacity and the bill all at their worst, the plan {_outcome(saving.low)}."
+    bought = {name for fleet in plan.fleets if fleet.cash_committed_usd for name in fleet.workloads}
+    if len(bought) > 1 and saving:
+        largest = max(sorted(bought), key=lambda name: plan.workloads[name].monthly_api_usd or 0)
+        if any(at.fleet == assignment[largest].fleet for name, at in assignment.items() if name != largest):
+            left_usd = saving_usd(hurdles.coster(Stress()), {**assignment, largest: STAY})
+            yield f"If {largest} has to go back to its API after the order, it {_outcome(left_usd)}."
+    if unquoted := [
+        f"{each.system} at {dollars(each.price_usd, 3)}" for each in plan.fleets if not each.quote
+    ]:
+        yield f"No vendor has quoted for {listed(unquoted)}: that is the catalogue's price."
+    if unknown := [name for name, each in plan.workloads.items() if each.monthly_api_usd is None]:
+        yield f"The bill of {listed(unknown)} is unknown, and is in no total."
+
+
+def _outcome(saving_usd: float) -> str:
+    return f"{'saves' if saving_usd >= 0 else 'loses'} {dollars(abs(saving_usd))} a month"
+
+
+def quote_rows(coster: Coster, choices: Choices, hosted: Assignment) -> tuple[QuoteRow, ...]:
+    """Rank the quotes, each with the workloads that suit it best. `hosted` is the best plan with no fleet."""
+    quoted, hosts_usd = [], 0.0
+    for choice in sorted(
+        {at.fleet for each in choices.values() for at in each if at.fleet and at.fleet.quote}
+    ):
+        assignment = best_on_fleet(coster, choices, choice)
+        if fleet := coster.cost(assignment).fleets.get(choice):
+            name, at = fleet.members[fleet.shares.index(max(fleet.shares))]
+            case = coster.alone(name, at).case
+            assert isinstance(case, FleetCase)
+            quoted.append(QuotedFleet(case.tenant.job.replica, fleet.costing))
+            hosts_usd = max(
+                hosts_usd, saving_usd(coster, {member: hosted[member] for member, _ in fleet.members})
+            )
+    return rank_quotes(quoted, {"the hosts": hosts_usd})

@@ -1,0 +1,96 @@
+"""The decision for the whole bill in plain words."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+
+from models.decision.results.options import Reason, Verdict
+from models.portfolio.results import Allocation, PlannedFleet, Timing
+from models.portfolio.workloads import STAY, Assignment, Placement, PortfolioWorkload
+from models.wording import capitalised, counted, dollars
+
+MOST_NAMED = 4
+VERBS = {"owned": "buy", "reserved": "reserve", "on_demand": "rent"}
+_PRICES = {"api_price_change_per_year": "API prices", "rent_change_per_year": "rents"}
+
+
+def listed(names: Iterable[str]) -> str:
+    """Join names as a sentence would, and count those beyond the first few."""
+    every = list(dict.fromkeys(names))
+    if len(every) > MOST_NAMED + 1:
+        every = [*every[:MOST_NAMED], f"{len(every) - MOST_NAMED} more"]
+    return " and ".join(filter(None, (", ".join(every[:-1]), *every[-1:])))
+
+
+def falls_in_words(falls: Mapping[str, float]) -> str:
+    return " and ".join(f"{_PRICES[key]} fall {-change:.0%} a year" for key, change in falls.items())
+
+
+def alternative_in_words(plan: Assignment, other: Assignment) -> str:
+    ways = (
+        f"{VERBS[at.fleet.tenure]} {at.fleet.system} nodes" if at.fleet else f"use {at.server} for {name}"
+        for name, at in other.items()
+        if at not in (plan[name], STAY)
+    )
+    return listed(ways)
+
+
+def hardware_in_words(fleet: PlannedFleet) -> str:
+    most = "up to " if fleet.tenure == "on_demand" and fleet.nodes > 1 else ""
+    vendor = f" from {fleet.quote}" if fleet.quote else ""
+    return f"{most}{counted(fleet.nodes, f'{fleet.system} node')} ({fleet.gpus:,} GPUs){vendor}"
+
+
+def why_placed(workload: PortfolioWorkload, at: Placement, hoped: Placement) -> Reason | None:
+    """Say why a workload stays, or what is still open about its move."""
+    if at != STAY:
+        return next(iter(workload.destinations[at].gaps), None)
+    if hoped != STAY:
+        waiting = Reason(
+            topic="cost", status="unsure", text="The fleet that it would share is not proven yet."
+        )
+        return next(iter(workload.destinations[hoped].gaps), waiting)
+    return workload.obstacle or Reason(
+        topic="cost", status="fail", text="Moving it would not lower the bill."
+    )
+
+
+def plan_in_words(plan: Allocation) -> str:
+    """Such as "buy 2 hgx-h100 nodes (16 GPUs) for support and search, and move digest to groq"."""
+    steps = [
+        f"{VERBS[each.tenure] if each.cash_committed_usd or each.tenure != 'owned' else 'use'} "
+        f"{hardware_in_words(each)} for {listed(each.workloads)}"
+        for each in plan.fleets
+    ]
+    hosted = {
+        name: each.server or "" for name, each in plan.workloads.items() if each.action == "move_to_host"
+    }
+    steps += [f"move {listed(hosted)} to {listed(hosted.values())}"] if hosted else []
+    return ", and ".join(steps) or "keep everything on the APIs"
+
+
+def _bill_in_words(plan: Allocation, verb: str) -> str:
+    before, after = plan.monthly_api_usd, plan.monthly_usd
+    if not before or after is None or before == after:
+        return ""
+    return f" That {verb} the bill from {dollars(before, 3)} to {dollars(after, 3)} a month."
+
+
+def headline(
+    verdict: Verdict,
+    timing: Timing,
+    order_by: datetime.date | None,
+    now: Allocation,
+    hoped: Allocation | None,
+) -> str:
+    doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes')}"
+    if verdict == "justified":
+        return f"Justified: {doing}" + (f" Wait until {order_by} to order." if timing == "wait" else "")
+    if verdict == "not_justified":
+        later = f" A purchase would pay if ordered on {order_by}." if order_by else ""
+        return f"Not justified: buy nothing. {capitalised(doing)}{later}"
+    if hoped is None or hoped.purchase is None:
+        return f"Undecided: the evidence does not yet show whether to buy. For now, {doing}"
+    return (
+        f"Undecided: the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take')} "
+        f"Until that is confirmed, {plan_in_words(now)}."
+    )

@@ -1,0 +1,264 @@
+"""One verdict for several experiments, through a real ledger and the commands."""
+
+import copy
+import datetime
+import json
+import re
+
+import pytest
+
+from tests.support.cli import run
+from tests.support.companies import Company
+from tests.support.configs import write_config
+from tests.support.reports import Page, csv_rows, markdown_page, shown_text
+from tests.support.screens import dashboard, press, see
+from tests.support.worlds import Stream
+
+PEOPLE_USD = 100_000 / 12
+FIVE = ("a", "b", "c", "d", "e")
+TODAY = datetime.datetime.now(datetime.UTC).date()
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory):
+    """Five small workloads, a large one with long prompts, and some that must not justify a fleet."""
+    company = Company(tmp_path_factory.mktemp("company"))
+    company.document["costs"]["quotes"] = {"rackco": {"system": "hgx-h100", "purchase_usd": 250_000}}
+    for name in FIVE:
+        company.workload(name, 14_000, baseline="azure" if name == "a" else "api")
+    company.workload("long", 300_000, Stream(500, input_tokens=4000), requests_per_s=4)
+    company.workload("untested", 90_000, Stream(300, paired=0))
+    company.workload("unswept", 90_000, requests_per_s=None)
+    company.workload("poor", 30_000, Stream(500, trial_accepts=0.5))
+    good, bad = Stream(500, tags=["easy"]), Stream(500, tags=["hard"], trial_accepts=0.5)
+    company.workload("mixed", 120_000, good, bad)
+    return company
+
+
+@pytest.fixture
+def only(ledger):
+    """Keep some experiments of the ledger in the config, with more keys of [costs]."""
+
+    def keep(*names, **costs):
+        company = copy.copy(ledger)
+        company.document = copy.deepcopy(ledger.document)
+        company.document["experiments"] = {name: company.document["experiments"][name] for name in names}
+        company.document["costs"] |= costs
+        return company
+
+    return keep
+
+
+def actions(plan):
+    return {name: each["action"] for name, each in plan["workloads"].items()}
+
+
+def headline(decision):
+    return next(each for each in decision["options"] if each["id"] == decision["headline_option"])
+
+
+def test_five_workloads_that_each_lose_alone_share_one_server_and_one_team(only):
+    company = only(*FIVE)
+    assert company.json("--experiment", "b")["verdict"] == "not_justified"
+    whole = company.json()
+    assert (whole["verdict"], whole["timing"], whole["order_by"]) == ("justified", "buy_now", str(TODAY))
+    assert set(actions(whole).values()) == {"move_to_fleet"}
+    assert [fleet["nodes"] for fleet in whole["fleets"]] == [1]
+    assert whole["cash_committed_usd"] == 260_000
+    assert whole["breakdown_usd"]["people"] == pytest.approx(PEOPLE_USD)
+    assert whole["monthly_api_usd"] == pytest.approx(70_000)
+    assert sum(each["monthly_usd"] for each in whole["workloads"].values()) == pytest.approx(
+        whole["monthly_usd"]
+    )
+
+
+def test_two_workloads_on_a_shared_fleet_name_one_purchase_and_split_it_by_gpu_time(only):
+    company = only("b", "long", shared_fleet=["b", "long"])
+    small, large = (headline(company.json("--experiment", name)) for name in ("b", "long"))
+    whole = company.json()
+    assert small["cash_committed_usd"] == large["cash_committed_usd"] == whole["cash_committed_usd"]
+    assert small["payback_months"] == large["payback_months"]
+    # The small one has 2.8M requests a month at 10 a second, and the large one 24M at 4 a second.
+    assert (small["fleet_share"], large["fleet_share"]) == pytest.approx((0.28 / 6.28, 6 / 6.28), rel=0.2)
+    assert small["fleet_share"] + large["fleet_share"] == pytest.approx(1)
+    assert small["monthly_usd"] + large["monthly_usd"] == pytest.approx(whole["monthly_usd"])
+
+
+@pytest.mark.parametrize("other", ["untested", "unswept", "poor"])
+def test_a_workload_that_loses_alone_does_not_pass_with_one_whose_evidence_has_a_gap(only, other):
+    company = only("b", other, shared_fleet=["b", other])
+    assert company.json("--experiment", "b")["verdict"] != "justified"
+    whole = company.json()
+    assert whole["verdict"] == ("not_justified" if other == "poor" else "undecided")
+    assert not any(fleet["tenure"] != "on_demand" for fleet in whole["fleets"])
+    assert whole["cash_committed_usd"] == 0
+
+
+def test_an_unswept_workload_shows_the_purchase_that_a_rented_trial_would_confirm(only):
+    whole = only("b", "unswept").json()
+    assert (whole["timing"], whole["order_by"]) == ("rent_first", None)
+    assert "sweep" in whole["next_step"]
+    assert whole["if_confirmed"]["cash_committed_usd"] > 0
+
+
+def test_no_workload_is_put_on_a_model_that_was_not_tried_on_it(only):
+    company = only("b", "long")
+    small = {"model": "meta-llama/Llama-3.1-8B-Instruct", "system": "hgx-h100", "quality_from": "trial"}
+    company.document["deployments"]["tiny"] = small
+    whole = company.json()
+    plans = filter(None, (whole, whole["if_confirmed"]))
+    assert {each["server"] for plan in plans for each in plan["workloads"].values()} == {"nvswitch"}
+
+
+def test_spend_that_was_never_tested_stays_and_is_shown_as_not_covered(only):
+    invoice = {"total_usd": 20_000 * 30 / (365 / 12), "start": "2020-04-01", "end": "2020-04-30"}
+    whole = only("a", "long", "untested", "poor", invoices={"azure": invoice}).json()
+    staying = {name: each for name, each in whole["workloads"].items() if each["action"] == "stay"}
+    assert {name: each["covered"] for name, each in staying.items()} == {
+        "untested": False,
+        "poor": True,
+        "(rest of the azure invoice)": False,
+    }
+    assert whole["not_covered_usd"] == pytest.approx(90_000 + 6_000)
+    assert whole["monthly_api_usd"] == pytest.approx(440_000)
+
+
+def test_an_experiment_whose_quality_holds_for_one_tag_moves_only_that_tag(only):
+    whole = only("b", "mixed").json()
+    assert actions(whole) == {"b": "move_to_fleet", "mixed/easy": "move_to_fleet", "mixed/hard": "stay"}
+    assert whole["workloads"]["mixed/hard"]["monthly_usd"] == pytest.approx(60_000)
+    assert whole["monthly_api_usd"] == pytest.approx(134_000)
+
+
+def test_a_commitment_is_charged_only_to_workloads_that_leave_its_provider(only):
+    owed = {"usd_per_month": 14_000, "until": str(TODAY.replace(day=1, year=TODAY.year + 6))}
+    whole = only(*FIVE, api_commitments={"azure": owed}).json()
+    assert actions(whole) == dict.fromkeys(FIVE, "move_to_fleet") | {"a": "stay"}
+    assert "unused_commitment" not in whole["breakdown_usd"]
+
+
+def test_the_order_is_timed_to_arrive_as_a_commitment_ends(only):
+    until = TODAY + datetime.timedelta(days=300)
+    whole = only(*FIVE, api_commitments={"api": {"usd_per_month": 56_000, "until": str(until)}}).json()
+    assert (whole["verdict"], whole["timing"]) == ("justified", "wait")
+    assert whole["order_by"] == str(until - datetime.timedelta(days=61))
+    assert whole["breakdown_usd"]["unused_commitment"] > 0
+
+
+def test_a_fleet_must_survive_falling_prices_and_beat_an_untried_host(only):
+    company = only("a", "b", "c")
+    assert company.json()["verdict"] == "justified"
+    hosts = company.json(
+        *(word for name in "abc" for word in ("--set", f"experiments.{name}.ruled_out_hosts=[]"))
+    )
+    assert (hosts["verdict"], hosts["reasons"][0]["topic"]) == ("undecided", "rival")
+    assert "ruled_out_hosts" in hosts["next_step"]
+    del company.document["costs"]["api_price_change_per_year"]
+    falling = company.json()
+    assert (falling["verdict"], falling["reasons"][0]["topic"]) == ("undecided", "outlook")
+
+
+def test_a_cheap_rental_is_taken_in_place_of_a_purchase(only):
+    company = only(*FIVE)
+    company.document["costs"]["quotes"]["cloudco"] = {"system": "hgx-h100", "reserved_usd_per_gpu_hour": 0.6}
+    whole = company.json()
+    assert (whole["verdict"], whole["timing"]) == ("not_justified", "rent_first")
+    assert [(fleet["tenure"], fleet["quote"]) for fleet in whole["fleets"]] == [("reserved", "cloudco")]
+
+
+def test_every_format_leads_with_the_table_and_page_one_reconciles(only, tmp_path):
+    company = only(*FIVE, "poor")
+    whole, path = company.json(), company.settings.path
+    files = {suffix: tmp_path / f"bill{suffix}" for suffix in (".html", ".md", ".csv", ".xlsx", ".json")}
+    for _ in range(2):
+        result = run("report", "--config", path, *(word for each in files.values() for word in ("-o", each)))
+        assert result.exit_code == 0, result.output
+    assert json.loads(files.pop(".json").read_text()) == whole
+    for suffix, file in files.items():
+        assert whole["sentence"] in shown_text(file.read_bytes(), suffix)
+    total = ["Total", "", "", "$100,000", f"${whole['monthly_usd']:,.0f}"]
+    cover = Page(files[".html"].read_text().split("<nav")[0])
+    assert total in cover.rows and total in markdown_page(files[".md"].read_bytes()).rows
+    for words in (
+        "big-on-azure",
+        "Llama-3.3-70B-Instruct",
+        "hgx-h100",
+        "rackco",
+        "Left behind",
+        "make it wrong",
+    ):
+        assert words in cover.text
+    shown = {
+        row["row"]: row["text"] for row in csv_rows(files[".csv"].read_bytes()) if row["topic"] == "Summary"
+    }
+    cash, saved, payback = (
+        float(re.match(r"\$?([\d,.]+)", shown[name])[1].replace(",", ""))
+        for name in ("Cash for hardware", "Cash saved a month", "Payback in months of service")
+    )
+    assert cash / saved == pytest.approx(payback, abs=0.1)
+    terminal = run("verdict", "--config", path).stdout
+    assert re.search(r"Total +\$100,000 +\$[\d,]+", terminal)
+    assert max(map(len, terminal.splitlines())) <= 80
+
+
+async def test_the_dashboard_leads_with_the_table_and_opens_a_workload_at_its_quote(only):
+    company = only("b", "long")
+    async with dashboard(company.settings.path) as pilot:
+        assert "$314,000" in await see(pilot, "Llama-3.3-70B on owned hgx-h100")
+        await press(pilot, "enter")
+        await see(pilot, "long (2 of 2)")
+        await see(pilot, "Cost per 1,000 accepted outputs")
+        await press(pilot, "5")
+        pilot.app.query_one("#purchase").value = "100k"
+        await see(pilot, "costs.quotes.rackco.purchase_usd=100000")
+        assert pilot.app.page.tried.headline.price_usd == 100_000
+        assert "--experiment" in await see(pilot, "breakeven verdict")
+        await press(pilot, "escape", "0")
+        await see(pilot, "Enter opens a workload")
+
+
+def test_a_report_lists_the_lead_time_that_it_uses(only, tmp_path):
+    company = only("long")
+    company.document["costs"]["quotes"]["rackco"]["lead_time_months"] = 5
+    run("report", "--config", company.settings.path, "-o", tmp_path / "one.csv")
+    rows = csv_rows((tmp_path / "one.csv").read_bytes())
+    leads = [row for row in rows if row["topic"] == "Inputs" and "lead time" in row["row"].lower()]
+    assert {row["value"] for row in leads if row["column"] == "Value"} <= {"5", "5.0"} and leads
+    assert any("delivery, which takes 5 months" in row["text"] for row in rows)
+
+
+def test_changes_names_what_new_evidence_and_an_edited_config_did(tmp_path):
+    company = Company(tmp_path)
+    for name in ("a", "b"):
+        company.workload(name, 40_000, Stream(50, ended_days_ago=3), Stream(450))
+    company.document["costs"]["people_usd_per_year"] = 160_000
+    for scope in ((), ("--experiment", "a")):
+        found = company.json("--changes", "60h", *scope)
+        changes = found["changes"]
+        assert (changes["verdict_then"], found["verdict"]) == ("undecided", "justified")
+        assert changes["settings"] == [
+            {"what": "costs.people_usd_per_year", "before": "none", "after": "160,000"}
+        ]
+        assert any((each["before"], each["after"]) == ("50", "500") for each in changes["figures"])
+        assert "New evidence made the verdict justified." in changes["causes"]
+        assert any(each.startswith("The changes to the config took") for each in changes["causes"])
+    shown = run("verdict", "--config", company.settings.path, "--changes", "52w").stdout
+    assert "from undecided to justified" in " ".join(shown.split())
+    assert run("verdict", "--changes", "soon").exit_code == 2
+
+
+def test_two_candidates_are_compared_on_the_same_tasks(tmp_path):
+    company = Company(tmp_path)
+    company.document["endpoints"]["host"] = company.document["endpoints"]["azure"] | {"model": "small"}
+    agree = Stream(400, candidates=("trial", "host"))
+    company.workload("a", 40_000, agree, Stream(100, trial_accepts=0), candidates=["trial", "host"])
+    found = company.json("--compare", "trial", "host")
+    assert (found["tasks"], found["difference"]["value"], found["better"]) == (400, 0, None)
+    found = company.json("--compare", "trial", "api")
+    assert (found["better"], found["second"]["only_accepted"]) == ("api", 90)
+    assert found["difference"]["value"] == pytest.approx(-0.18)
+    path = write_config(tmp_path, company.document)
+    assert (
+        "api is accepted more often" in run("verdict", "--config", path, "--compare", "trial", "api").stdout
+    )
+    assert "no candidate 'hots'" in run("verdict", "--config", path, "--compare", "trial", "hots").stderr

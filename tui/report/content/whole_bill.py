@@ -1,0 +1,258 @@
+"""The report on the whole bill: one page to sign, and then the figures and the evidence behind it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from models.decision.results.decision import Decision
+from models.portfolio.results import Allocation, PortfolioDecision
+from models.wording import counted, dollars
+from router.evidence.examples import Example
+from tui.report.charts.curves import Axis, Curve, curves
+from tui.report.charts.spec import FULL_WIDTH
+from tui.report.content import cells
+from tui.report.content.cover import ANSWERS, cash_figures, fitting, notices_of, shares_of
+from tui.report.content.engineering import engineering_topics
+from tui.report.content.examples import example_topics
+from tui.report.content.finance import breakdown_chart, quote_topics
+from tui.report.content.method import METHOD, method_topics
+from tui.report.content.procurement import procurement_topics
+from tui.report.content.quality import quality_topics
+from tui.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Charts,
+    Cover,
+    Finding,
+    KeyFigure,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    Topic,
+    cleaned,
+    clipped,
+)
+from tui.report.palette import ACCENT
+from tui.terminal import whole_bill as words
+
+MOST_COVER_ROWS = 8
+_SPARE_LINES = 21
+_SHARING = (
+    "Workloads on one model share replicas, sized once for their summed load, mixed lengths and strictest "
+    "SLO. Different models share nodes. People are paid once, and a commitment is charged to the workloads "
+    "that leave its provider. A fleet's cost is split by GPU time. Only a workload whose evidence has no gap "
+    "helps to justify a fleet."
+)
+_EVIDENCE_TOPICS = ("Acceptance", "Acceptance by workload", "Deployments", "Inputs")
+
+
+def compose_whole_bill(
+    decision: PortfolioDecision, experiments: Mapping[str, Decision], examples: Sequence[Example] = ()
+) -> Report:
+    sections = (
+        Section("The whole bill", tuple(_plan_topics(decision))),
+        Section("Finance", tuple(_finance_topics(decision))),
+        Section("Evidence by experiment", tuple(_evidence_topics(experiments))),
+        Section("Procurement checklist", tuple(_procurement_topics(decision, experiments))),
+        Section("Method", (Topic("Method", (Bullets((_SHARING, *METHOD)),)),)),
+        Section("Examples", tuple(example_topics(examples))),
+    )
+    report = Report(
+        title="Breakeven report: the whole bill",
+        scope=f"The whole bill · {counted(len(experiments), 'experiment')} · {decision.date}",
+        identity=f"Ledger {decision.ledger_hash} · Config {decision.config_hash}",
+        emulated=decision.emulated,
+        cover=_cover(decision, experiments),
+        sections=tuple(section for section in sections if section.topics),
+    )
+    return cleaned(report)
+
+
+def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Cover:
+    judged = any(each.if_judge_is_right for each in experiments.values())
+    notices = tuple(notices_of(emulated=decision.emulated, overrides=decision.overrides, judged=judged))
+    table, facts = (
+        _cover_table(decision),
+        tuple((label, clipped(text, 220)) for label, text in words.plan_notes(decision) if label != "Cash"),
+    )
+    room = _SPARE_LINES - 1.5 * len(table.rows) - len(facts) - 2 * len(notices)
+    reasons, risks = fitting([each.text for each in decision.reasons], room), fitting(decision.risks, room)
+    left = len(decision.reasons) + len(decision.risks) - len(reasons) - len(risks)
+    return Cover(
+        question="Should we own GPUs?",
+        verdict=decision.verdict,
+        answer=ANSWERS[decision.verdict],
+        sentence=clipped(decision.sentence, 400),
+        next_step=clipped(decision.next_step, 260),
+        notices=notices,
+        figures=tuple(_figures(decision)),
+        table=table,
+        facts=facts[:5],
+        charts=(),
+        reasons=tuple(
+            Finding(cells.status_mark(each.status), text)
+            for each, text in zip(decision.reasons, reasons, strict=False)
+        ),
+        reversals=risks,
+        shares=shares_of([each for one in experiments.values() for each in one.inputs]),
+        more=f"Overleaf: {left} more conditions and risks." if left > 0 else "",
+    )
+
+
+def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
+    plan, basis = decision.leading, cells.projected(decision)
+    before, after = (
+        cells.figure(usd, "USD", words.whole_usd) for usd in (plan.monthly_api_usd, plan.monthly_usd)
+    )
+    label = "Today's bill" if words.is_steady(decision) else "Bill if unchanged"
+    yield KeyFigure("Bill a month if unchanged", label, replace(before, note="a month"), basis)
+    note = "a month" + (", with the hardware spread over its term" if plan.purchase else "")
+    label = "New bill" if plan is decision else "New bill, if confirmed"
+    yield KeyFigure("New bill a month", label, replace(after, note=note), basis)
+    if plan.purchase and plan.purchase.cash_usd:
+        gpus = sum(each.gpus for each in plan.fleets if each.tenure == "owned")
+        reserved_usd = plan.cash_committed_usd - plan.purchase.cash_usd
+        note = f"to buy {gpus:,} GPUs" + (
+            f"; {dollars(reserved_usd, 3)} more is reserved" if reserved_usd >= 1 else ""
+        )
+        yield KeyFigure(
+            "Cash for hardware",
+            "Cash committed",
+            replace(cells.usd(plan.purchase.cash_usd), note=note),
+            basis,
+        )
+        yield from cash_figures(plan.purchase, "by the hardware, after running it", basis)
+    else:
+        yield KeyFigure("Saving a month", "Saving a month", cells.saving(plan.monthly_saving_usd), basis)
+        cash = replace(cells.usd(plan.cash_committed_usd), note="nothing is bought")
+        yield KeyFigure("Cash committed", "Cash committed", cash, basis)
+
+
+def _cover_table(decision: PortfolioDecision) -> Table:
+    """Give the largest workloads, and the rest in one row, so that the table fits and adds up."""
+    plan = decision.leading
+    ranked = words.by_bill(plan)
+    shown = ranked if len(ranked) <= MOST_COVER_ROWS else ranked[: MOST_COVER_ROWS - 1]
+    rows: list[tuple[Cell, ...]] = [
+        (
+            clipped(name, 34),
+            clipped(each.api_model, 28),
+            clipped(words.action_words(each, plan), 56),
+            *_amounts(each.monthly_api_usd, each.monthly_usd),
+        )
+        for name, each in shown
+    ]
+    if rest := [each for _, each in ranked[len(shown) :]]:
+        sums = sum(each.monthly_api_usd or 0 for each in rest), sum(each.monthly_usd or 0 for each in rest)
+        moving = sum(each.action != "stay" for each in rest)
+        rows.append(
+            (
+                f"{len(rest)} more, overleaf",
+                "",
+                f"{moving} move and {len(rest) - moving} stay",
+                *_amounts(*sums),
+            )
+        )
+    rows.append((words.TOTAL, "", "", *_amounts(plan.monthly_api_usd, plan.monthly_usd)))
+    return cells.table(words.headers_of(decision), rows, strong_row=len(rows) - 1)
+
+
+def _amounts(*amounts: float | None) -> tuple[Cell, ...]:
+    return tuple(cells.figure(each, "USD", words.whole_usd) for each in amounts)
+
+
+def _plan_topics(decision: PortfolioDecision) -> Iterator[Topic]:
+    basis, hoped = cells.projected(decision), decision.if_confirmed
+    rows = [
+        (cells.status(each.status), each.text, "" if each.status == "pass" else each.next_step or "")
+        for each in decision.reasons
+    ]
+    conditions = cells.table(("Status", "Condition", "What to do"), rows, names=2)
+    yield Topic(
+        "Conditions", (Paragraph(decision.sentence), conditions, Paragraph(words.timing_words(decision)))
+    )
+    yield Topic("What the evidence supports today", tuple(_plan(decision)), basis)
+    if hoped:
+        yield Topic("If the estimates are confirmed", tuple(_plan(hoped)), basis)
+    if decision.risks:
+        yield Topic("What could make it wrong", (Bullets(decision.risks),), basis)
+    trials = [
+        (
+            name,
+            each.endpoint,
+            each.model,
+            cells.count(each.samples),
+            cells.points(each.difference),
+            cells.status(each.quality),
+        )
+        for name, workload in words.by_bill(decision)
+        for each in workload.candidates
+    ]
+    if trials:
+        headers = ("Workload", "Candidate", "Model", "Samples", "Points against the API", "Quality")
+        note = "These intervals hold for all workloads at once, so they are wider than one experiment's."
+        yield Topic("Candidates", (cells.table(headers, trials, names=2), Paragraph(note, aside=True)))
+
+
+def _plan(plan: Allocation) -> Iterator[Block]:
+    rows = [
+        (
+            name,
+            words.action_words(each, plan),
+            cells.share(each.fleet_share) if each.fleet else "",
+            *_amounts(each.monthly_api_usd, each.monthly_usd, each.stays_usd),
+            each.reason,
+        )
+        for name, each in words.by_bill(plan)
+    ]
+    rows.append((words.TOTAL, "", "", *_amounts(plan.monthly_api_usd, plan.monthly_usd, plan.stays_usd), ""))
+    headers = (
+        "Workload",
+        "Action",
+        "Share of its fleet",
+        "If unchanged",
+        "After",
+        "Still to its API",
+        "Finding",
+    )
+    yield cells.table(headers, rows, strong_row=len(rows) - 1)
+    if plan.fleets:
+        yield Bullets(tuple(map(words.fleet_words, plan.fleets)))
+
+
+def _finance_topics(decision: PortfolioDecision) -> Iterator[Topic]:
+    plan, basis = decision.leading, cells.projected(decision)
+    if purchase := plan.purchase:
+        points = list(enumerate(purchase.cumulative_usd))
+        months = Axis("number", "months from the order", marks=[(purchase.lead_time_months, "delivery")])
+        spec = curves([Curve(points, ACCENT)], months, Axis("usd", marks=[(0, "")]), (FULL_WIDTH, 180))
+        data = cells.table(
+            ("When", "Cumulative"), ((f"Month {month}", cells.usd(usd)) for month, usd in points)
+        )
+        chart = Chart("Cumulative cash saved by the hardware", spec, data=data)
+        yield Topic("Cash flows", (Paragraph(words.purchase_words(purchase)), Charts((chart,))), basis)
+    if plan.fleets:
+        yield Topic("The new bill, line by line", (breakdown_chart(plan.breakdown_usd),), basis)
+    yield from quote_topics(decision.quotes, basis)
+
+
+def _evidence_topics(experiments: Mapping[str, Decision]) -> Iterator[Topic]:
+    for name, decision in experiments.items():
+        topics = [*quality_topics(decision), *engineering_topics(decision), *method_topics(decision)]
+        warnings = tuple(each.text for each in decision.warnings)
+        for topic in [Topic("Warnings", (Bullets(warnings),))] * bool(warnings) + [
+            t for t in topics if t.title in _EVIDENCE_TOPICS
+        ]:
+            tables = tuple(block for block in topic.blocks if isinstance(block, Table | Bullets))
+            yield replace(topic, title=f"{clipped(name, 40)}: {topic.title.lower()}", blocks=tables)
+
+
+def _procurement_topics(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Iterator[Topic]:
+    plan = decision.leading
+    for fleet in (each for each in plan.fleets if each.cash_committed_usd):
+        largest = max(
+            (plan.workloads[name] for name in fleet.workloads), key=lambda each: each.fleet_share or 0
+        )
+        yield from procurement_topics(experiments[largest.experiment or ""], largest.server)
