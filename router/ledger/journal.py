@@ -6,21 +6,19 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
 from models.errors import BreakevenError
 from router.ledger.schema.quotes import without_quotes
 from router.ledger.schema.rows import Row, RunRow, TextRow
-from router.ledger.scrubbing import FigureScrubber, scrubbed_text_line
+from router.ledger.scrubbing import FigureScrubber
 from router.ledger.storage.journal_files import JournalFiles, encode_line
 from router.ledger.storage.location import DiskFullError, locate
+from router.ledger.text_writer import TextWriter
 from router.ledger.upkeep.process import UpkeepProcess
-from router.privacy.background import cpu_limit_s
-from router.privacy.scrubber import Scrubber
-from router.processes.resident import ChildError, ResidentChild
 from router.settings.settings import Settings
 
 MAX_QUEUED_ROWS = 50_000
@@ -31,8 +29,6 @@ SYNC_EVERY_S = 0.5
 ROWS_PER_WRITE = 1_000
 STUCK_AFTER_S = 5.0
 GIVE_UP_AFTER_S = 60.0
-
-_UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +48,7 @@ class JournalHealth:
 
 
 class Journal:
-    """Queues rows, scrubs them and writes them from threads. Text has its own, so figures never
-    wait for it."""
+    """Queues rows in memory, and scrubs and writes them from threads."""
 
     def __init__(self, settings: Settings, command: str) -> None:
         self.run_id = uuid.uuid4().hex[:16]
@@ -61,16 +56,16 @@ class Journal:
         self._command = command
         # A router must not fail for its ledger. Other commands are there to write it, and can wait for it.
         self._serving = command == "serve"
-        with suppress(*[DiskFullError] * self._serving):
+        with suppress(DiskFullError) if self._serving else nullcontext():
             self.location.create()
         self._files = JournalFiles(self.location)
         self._upkeep = UpkeepProcess(self.location)
         self._upkeep.check_store()
         self._queue: deque[Row] = deque()
-        self._text_thread, self._text_child = ThreadPoolExecutor(1, "journal-text"), ResidentChild()
-        self._last_text: Future[None] | None = None
+        self._texts = TextWriter(
+            lambda line: self._write("texts", [line]), lambda cause: self._drop(1, cause)
+        )
         self._rows_taken = self._rows_handled = self._rows_dropped = 0
-        self._queued_texts = self._queued_characters = 0
         self._run_is_stored = False
         self._write_error: str | None = None
         self._last_failure = "the disk is too slow"
@@ -87,11 +82,14 @@ class Journal:
 
         `[storage]` is applied to it: text is left out if it is switched off, and every row is scrubbed.
         """
-        is_text = isinstance(row, TextRow)
-        full = self._queued_characters > MAX_QUEUED_CHARACTERS or self._queued_texts >= MAX_QUEUED_ROWS
-        if self._closing.is_set() or (
-            full and self._serving if is_text else len(self._queue) >= MAX_QUEUED_ROWS
-        ):
+        if isinstance(row, TextRow):
+            texts = self._texts
+            full = self._serving and (
+                texts.queued_characters > MAX_QUEUED_CHARACTERS or texts.queued_rows >= MAX_QUEUED_ROWS
+            )
+        else:
+            full = len(self._queue) >= MAX_QUEUED_ROWS
+        if full or self._closing.is_set():
             with self._progress:
                 self._rows_dropped += 1
             return False
@@ -113,7 +111,8 @@ class Journal:
     def is_behind(self) -> bool:
         """Whether an offline command should `flush` before it starts more work."""
         crowded = (
-            len(self._queue) > MAX_QUEUED_ROWS / 4 or self._queued_characters > MAX_QUEUED_CHARACTERS / 4
+            len(self._queue) > MAX_QUEUED_ROWS / 4
+            or self._texts.queued_characters > MAX_QUEUED_CHARACTERS / 4
         )
         return crowded or bool(self._rows_dropped)
 
@@ -134,25 +133,17 @@ class Journal:
 
     def queue_text(self, row: TextRow) -> Future[None] | None:
         """Queue text whatever the backlog. The future is done once it has been written or dropped."""
-        if not self._storage.text:
-            return None
-        characters = sum(map(len, _texts(row)))
-        with self._progress:
-            self._queued_texts += 1
-            self._queued_characters += characters
-        self._last_text = self._text_thread.submit(self._write_text, row, characters, self._scrubber)
-        return self._last_text
+        return self._texts.queue(row, self._scrubber) if self._storage.text else None
 
     def flush(self) -> None:
         """Wait until readers can see every row appended so far. Raises BreakevenError if any was lost."""
-        target, last_text = self._rows_taken, self._last_text
+        target = self._rows_taken
         self._wake.set()
         with self._progress:
             while self._rows_handled < target:
                 if not self._progress.wait(GIVE_UP_AFTER_S):
                     raise BreakevenError(f"The ledger at {self.location.path} is stuck. Check its disk.")
-        if last_text:
-            last_text.result()
+        self._texts.wait()
         if self._rows_dropped:
             raise BreakevenError(
                 f"{self._rows_dropped:,} rows could not be written to {self.location.path}: "
@@ -180,17 +171,15 @@ class Journal:
         return JournalHealth(
             rows_written=self._files.rows_written,
             rows_dropped=self._rows_dropped,
-            rows_queued=waiting + self._queued_texts,
+            rows_queued=waiting + self._texts.queued_rows,
             write_error="the disk does not answer" if stuck else self._write_error,
             upkeep_error=self._upkeep.error,
         )
 
     def close(self) -> None:
         """Write what is queued, then seal and upload it. What cannot be sealed is left to the next writer."""
-        if self._last_text:
-            wait([self._last_text], GIVE_UP_AFTER_S if self._serving else None)
-        self._text_thread.shutdown(wait=False, cancel_futures=True)
-        self._text_child.close()
+        self._texts.wait(GIVE_UP_AFTER_S if self._serving else None)
+        self._texts.close()
         self._closing.set()
         self._wake.set()
         self._thread.join(GIVE_UP_AFTER_S)
@@ -225,7 +214,7 @@ class Journal:
         for row in rows:
             try:
                 lines[_table(row)].append(self._figure_line(row))
-            except _UNENCODABLE as error:
+            except (TypeError, ValueError, OverflowError, RecursionError) as error:
                 self._drop(1, f"a row cannot be encoded ({error})")
         if lines and "runs" not in lines and not self._run_is_stored:
             # The verdict needs the settings behind these rows, and the disk was full when they
@@ -240,21 +229,6 @@ class Journal:
             self._rows_handled += len(rows)
             self._progressed_at = time.monotonic()
             self._progress.notify_all()
-
-    def _write_text(self, row: TextRow, characters: int, scrubber: Scrubber) -> None:
-        try:
-            if any(map(scrubber.could_change, _texts(row))):
-                line = self._text_child.call(cpu_limit_s(characters), scrubbed_text_line, row, scrubber)
-            else:
-                line = encode_line(row)
-            self._write("texts", [line])
-        except (ChildError, *_UNENCODABLE) as error:
-            self._drop(1, f"scrubbing a text {error}. Simplify the patterns in storage.redact")
-            log.warning("A text was not stored: %s.", self._last_failure)
-        finally:
-            with self._progress:
-                self._queued_texts -= 1
-                self._queued_characters -= characters
 
     def _write(self, table: str, lines: list[bytes]) -> str | None:
         """Write the lines, or count them as dropped and return the cause."""
@@ -276,11 +250,6 @@ class Journal:
 
 def _table(row: Row) -> str:
     return str(row.__struct_config__.tag)
-
-
-def _texts(row: TextRow) -> list[str]:
-    texts = (row.request_json, row.expected_json, row.answer, row.tool_calls_json, row.refusal)
-    return [text for text in texts if text]
 
 
 def _cause(error: Exception) -> str:

@@ -10,7 +10,7 @@ from router.protocols.reply import Reply
 from router.protocols.request import Request
 from router.protocols.usage import estimate_tokens
 
-_DONE = b"[DONE]"
+_DONE, _NAMED_ERROR = b"[DONE]", b"event: error"
 DECODE_EVERY = 64
 """While skimming, one event in this many is decoded, to estimate usage if none arrives."""
 
@@ -87,7 +87,12 @@ class StreamReader:
     def _skim(self, events: bytes, now: float, pass_on: PassOn | None = None) -> bool:
         if not self._skimming or self._skimmed_tokens >= self._next_sample:
             return False
-        if _DONE in events or self._notable.search(events) or (pass_on and not pass_on(events)):
+        if (
+            _DONE in events
+            or _NAMED_ERROR in events
+            or self._notable.search(events)
+            or (pass_on and not pass_on(events))
+        ):
             return False
         if tokens := events.count(self._token_mark):
             self._skimmed_tokens += tokens

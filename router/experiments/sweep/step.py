@@ -11,6 +11,7 @@ import numpy as np
 from models.evidence.sweep import SweptPoint
 from models.serving.slo import Slo
 from router.experiments.sweep.engine_metrics import EngineLoad
+from router.ledger.schema.quotes import without_quotes
 from router.ledger.schema.rows import AttemptRow
 
 Miss = Literal["errors", "ttft", "tpot", "latency", "backlog"]
@@ -113,7 +114,7 @@ def judge_step(
         send_delay_p99_ms=_percentile([each.waited_ms for each in scored], 99) or 0,
         generator_cpu_share=cpu_share,
         generator_limited=missed is not None and (sent_late or cpu_share > BUSY_CORE_SHARE),
-        error=next((each.row.error for each in scored if each.row.error), None),
+        error=next((without_quotes(each.row).error for each in scored if each.row.error), None),
         engine=engine,
     )
 

@@ -24,6 +24,11 @@ WITHOUT_QUOTES_SQL = {
         "list_transform(results, lambda r: struct_update(r, reason := split_part(r.reason, ': ', 1)))",
     ),
     "feedback": ("reason", "NULL::VARCHAR"),
+    # Older versions copied one error message into a sweep's notes.
+    "measurements": (
+        "result_json",
+        r"""regexp_replace(result_json, '(HTTP \d+): ([^"\\]|\\.)*', '\1', 'g')""",
+    ),
 }
 """By table, the column that may quote, and its value without quotations."""
 

@@ -1,5 +1,6 @@
 """An in-memory DuckDB and a private working folder, both of which are removed when the work ends."""
 
+import errno
 import glob
 import os
 import shutil
@@ -49,6 +50,10 @@ def open_workspace(location: Location) -> Iterator[Workspace]:
             raise
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).splitlines()[0]
+            if os.strerror(errno.ENOSPC) in cause:
+                raise BreakevenError(
+                    f"The disk of {location.path} is full. Free space, or run `breakeven ledger prune`."
+                ) from error
             raise BreakevenError(f"{cause}. Check the free space and permissions of that disk.") from error
 
 

@@ -95,7 +95,9 @@ def _prune(
             f"segments cannot be rewritten: {error}. Free a little space and prune again."
         ) from None
     tables = {*last_days, *WITHOUT_QUOTES_SQL}
-    journals_left = sum(path.parent.name in tables for path in list_journals(lock.location))
+    journals_left = sum(
+        path.parent.name in tables and path.stat().st_size > 0 for path in list_journals(lock.location)
+    )
     return Pruning(deleted, bytes_deleted, cleared, journals_left)
 
 

@@ -37,8 +37,8 @@ class Observations:
         for task, attempt, request_bytes, copied_before in batch.pairs:
             self._state.shadows.start(config, task, [attempt], request_bytes, only_grade=copied_before)
             await asyncio.sleep(0)
-        if batch.last_text:
-            await asyncio.wait([asyncio.wrap_future(batch.last_text)], timeout=PATIENCE_S)
+        if batch.texts:
+            await asyncio.wait([asyncio.wrap_future(each) for each in batch.texts], timeout=PATIENCE_S)
         return {**batch.counts, "task_ids": batch.task_ids}
 
 
@@ -54,7 +54,7 @@ class _Batch:
         self.task_ids: list[str | None] = [None] * len(observations)
         self.rows: list[Row] = []
         self.pairs: list[tuple[Task, Attempt, int, bool]] = []
-        self.last_text: Future[None] | None = None
+        self.texts: list[Future[None]] = []
         self._runner = copy(config.runner)
         self._runner.recorder = Recorder(state.journal, config.settings.storage, self.rows.append)
         self._first_tries: dict[str, Attempt] = {}
@@ -68,8 +68,8 @@ class _Batch:
                 self.task_ids[position] = self._take(observations[position], ids)
             journal.store([row for row in self.rows if not isinstance(row, TextRow)])
         for row in self.rows:
-            if isinstance(row, TextRow):
-                self.last_text = journal.queue_text(row)
+            if isinstance(row, TextRow) and (written := journal.queue_text(row)):
+                self.texts.append(written)
 
     def _take(self, observation: Observation, ids: ObservedIds | None) -> str | None:
         call = observation.call

@@ -9,7 +9,7 @@ import pytest
 from models.errors import InputError
 from router.ledger.reader import open_ledger
 from router.ledger.schema.quotes import without_quotes
-from router.ledger.schema.rows import CheckResult, FeedbackRow, TextRow
+from router.ledger.schema.rows import CheckResult, FeedbackRow, MeasurementRow, TextRow
 from router.ledger.storage.budget import BudgetError, copies_budget
 from router.ledger.storage.location import Location, locate
 from router.ledger.storage.store import Store
@@ -31,6 +31,13 @@ def quoting(name, at):
         attempt(name, "c", started_at=at, outcome="timeout", error="no whole reply within timeout_s"),
         grading(name, accepted=False, graded_at=time.time(), results=[result]),
         FeedbackRow(task_id=name, written_at=at, accepted=False, reason=f"{name} words"),
+        MeasurementRow(
+            measurement_id=name,
+            written_at=at,
+            kind="sweep",
+            endpoint="b",
+            result_json=json.dumps([f'HTTP 400: "{name} words"', 1]),
+        ),
     ]
 
 
@@ -40,12 +47,13 @@ def test_prune_clears_old_quotations_as_a_writer_would_and_keeps_recent_ones(tmp
     prunings = [
         prune_ledger(Location(str(folder)), Retention(7), dry_run=each) for each in (True, False, False)
     ]
-    assert [each.segments_cleared for each in prunings] == [3, 3, 0]
-    assert [all_content(folder).count(f"{name} words") for name in ("old", "new")] == [0, 4]
+    assert [each.segments_cleared for each in prunings] == [4, 4, 0]
+    assert [all_content(folder).count(f"{name} words") for name in ("old", "new")] == [0, 5]
     errors = column(folder, "SELECT error FROM attempts WHERE task_id = 'old' ORDER BY endpoint")
     assert errors == [without_quotes(row).error for row in old[1:4]]
     assert errors[::2] == ["HTTP 400", "no whole reply within timeout_s"]
     assert column(folder, "SELECT reason FROM grades WHERE task_id = 'old'") == ["wrong answer"]
+    assert '["HTTP 400", 1]' in column(folder, "SELECT result_json FROM measurements")
 
 
 def test_a_prune_that_is_killed_before_deleting_doubles_nothing_and_can_be_finished(tmp_path, monkeypatch):

@@ -173,14 +173,17 @@ def test_a_client_gets_an_upstream_error_without_the_routers_keys(world, path):
     def error(key):
         return {"error": {"message": f"{key} may not read {MARKER}"}}
 
+    def named(key):
+        return b"event: error\n" + event(error(key)["error"])
+
     failing = event(error(KEYS["API_KEY"]))
     api.queue(
         Script.json(error(KEYS["API_KEY"]), 401, {"x-echo": "header-KEYMARK-3"}),
-        Script.stream(delta("Par"), 0.02, failing[:35], 0.02, failing[35:]),
+        Script.stream(delta("Par"), 0.02, named(KEYS["API_KEY"]), failing[:35], 0.02, failing[35:]),
     )
     whole, streamed = (router.http.post(f"/v1/{path}", json=chat_body(stream=each)) for each in (False, True))
     assert (whole.status_code, whole.json(), whole.headers["x-echo"]) == (401, error("<hidden>"), "<hidden>")
-    assert streamed.content == delta("Par") + event(error("<hidden>"))
+    assert streamed.content == delta("Par") + named("<hidden>") + event(error("<hidden>"))
 
 
 def test_text_that_may_not_be_stored_is_not_and_the_rest_goes_with_prune(world):
