@@ -98,7 +98,13 @@ class _RegradeRun:
     async def _regraded(self, task: StoredTask, answer: StoredAnswer, arm: RegradeTally) -> bool | None:
         history = self.earlier.of(answer.attempt_id)
         current = history.checks_hash == self.grader.checks_hash and answer.accepted is not None
-        if (current and not self.everything) or (answer.reply and answer.reply.error):
+        if current and not self.everything:
+            return answer.accepted
+        if answer.reply and answer.reply.error:
+            if task.request and history.checks_hash and not current:
+                # The verdict leaves out pairs graded by other checks, which would drop this failure.
+                rejection = await self.grader.grade(task.request, answer.reply)
+                self.journal.append_waiting(rejection.row(answer.attempt_id, task.task_id, answer.endpoint))
             return answer.accepted
         if task.request is None or answer.reply is None:
             arm.without_text += 1
@@ -152,7 +158,7 @@ def _warnings(settings: Settings, result: Regrading) -> Iterator[str]:
     if missing := sum(arm.without_text for arm in result.arms.values()):
         yield (
             f"{missing:,} answers have no stored text, so they keep their earlier grades and the verdict "
-            "mixes old checks with new. Text is kept where `storage.text` is on, until it is pruned."
+            "leaves them out. Text is kept while `storage.text` is on, until it is pruned."
         )
     if kept := sum(arm.kept for arm in result.arms.values()):
         yield (

@@ -6,7 +6,7 @@ from router.ledger.schema.rows import FeedbackRow, TextRow
 from tests.support.cli import run, run_json
 from tests.support.configs import write_config
 from tests.support.grading import config_with, judgement, stored_pair
-from tests.support.ledgers import NOON, column, write_rows
+from tests.support.ledgers import NOON, column, grading, write_rows
 from tests.support.servers.upstream import Script, Upstream
 
 pytestmark = pytest.mark.usefixtures("no_sealing")
@@ -17,6 +17,7 @@ def test_changed_checks_are_rerun_once_on_stored_answers(tmp_path):
     rows = [
         *stored_pair("a", 4, "4", "5"),
         *stored_pair("b", 4, "4", None),
+        grading("b", "own", accepted=False),
         *stored_pair("c", None, "4", "4"),
     ]
     feedback = FeedbackRow(task_id="a", written_at=NOON, accepted=True)
@@ -37,6 +38,9 @@ def test_changed_checks_are_rerun_once_on_stored_answers(tmp_path):
     assert (first["feedback_answers"], first["feedback_agrees"]) == (1, 1)
     query = "SELECT accepted FROM attempts WHERE endpoint = 'own' ORDER BY task_id"
     assert column(tmp_path / "ledger", query) == [False, False, True, True]
+
+    failed = "SELECT checks_hash FROM grades WHERE attempt_id = 'b-own'"
+    assert column(tmp_path / "ledger", failed) == [first["checks_hash"]], "or the verdict would leave it out"
 
     again = run("grade", "--config", config).stdout
     assert "2 not graded by final_number: the task has no expected answer" in again
