@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from router.settings.settings import Settings
 LOOK_EVERY_S = 60
 WORTH_FOLDING_BYTES = 2**20
 """A verdict reads less than this as quickly as it reads the rollup."""
+SHARE_OF_TIME = 0.05
+"""The most of the time for which the child may be running."""
 _NICENESS = 10
 
 
@@ -36,8 +39,10 @@ async def keep_rollup_current(load: Callable[[], Settings]) -> None:
             settings = await asyncio.to_thread(load)
             sealed_bytes = await asyncio.to_thread(_sealed_bytes, locate(settings).segments)
             if abs(sealed_bytes - folded_bytes) >= WORTH_FOLDING_BYTES:
+                began = time.monotonic()
                 await refresh_in_child(settings)
                 folded_bytes = sealed_bytes
+                await asyncio.sleep((time.monotonic() - began) * (1 / SHARE_OF_TIME - 1))
 
 
 async def refresh_in_child(settings: Settings) -> None:
@@ -59,16 +64,11 @@ def _sealed_bytes(segments: Path) -> int:
 
 
 def _refresh(settings: Settings) -> None:
-    """Ask what a verdict would, which folds the new rows and stores each part's summaries."""
-    from router.evidence.gather import gather_evidence
-    from router.evidence.scenario import scenario_of
-    from router.evidence.totals import Totals
-    from router.rollup.calls import open_calls
+    """Reach each verdict, which stores the new rows, their summaries and the simulated capacities."""
+    from router.evidence.decide import decide_experiment
 
-    with open_calls(settings) as calls:
-        totals = Totals.of(calls)
-        for name in settings.experiments:
-            gather_evidence(calls, settings, name, scenario_of(settings, name, ()).compared, totals)
+    for name in settings.experiments:
+        decide_experiment(settings, name)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from router.settings.load import load_settings
 
 
 @pytest.mark.system
-def test_upkeep_leaves_the_next_verdict_nothing_to_add_to_the_rollup(tmp_path):
+def test_upkeep_leaves_the_next_verdict_nothing_to_add_to_the_cache(tmp_path):
     settings = load_settings(write_ledger(tmp_path, 40_000, 0.1))
     asyncio.run(refresh_in_child(settings))
-    rollup = settings.ledger / "cache" / "rollup"
-    kept = set(rollup.iterdir())
-    assert len(kept) > 3
+    cache = settings.ledger / "cache"
+    kept = set(cache.rglob("*"))
+    assert sum(path.parent.name == "rollup" for path in kept) > 3
     decide_experiment(settings)
-    assert set(rollup.iterdir()) == kept
+    assert set(cache.rglob("*")) == kept
