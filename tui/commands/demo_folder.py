@@ -1,6 +1,7 @@
 """The folder that the demo fills: a config, a workload to try other commands on, and the ledger."""
 
 import json
+import tomllib
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,24 +13,25 @@ from router.settings.endpoint import Endpoint
 from router.settings.load import load_settings
 from router.settings.settings import Settings
 
-EXPERIMENT = "demo"
 WORKLOAD = "tasks.jsonl"
 _WORKLOAD_TASKS = 300
 _FIRST_WORKLOAD_CASE = 10**9
 
 
-def prepare_folder(folder: Path) -> Settings:
+def prepare_folder(folder: Path, *, company: bool) -> Settings:
     """Create the demo's files, or keep those of an earlier demo. A folder with other contents is refused."""
     config = folder / "breakeven.toml"
+    template = files("configs").joinpath("demo-company.toml" if company else "demo.toml").read_text()
     elsewhere = "Name a new or empty folder with --dir."
     if not config.exists():
         if taken := [name for name in ("ledger", "report.html") if (folder / name).exists()]:
             raise InputError(f"{folder / taken[0]} is in the way. {elsewhere}")
         folder.mkdir(parents=True, exist_ok=True)
-        config.write_text(files("configs").joinpath("demo.toml").read_text())
+        config.write_text(template)
     settings = load_settings(config)
-    if EXPERIMENT not in settings.experiments or not all(map(_is_synthetic, settings.endpoints.values())):
-        raise InputError(f"{config} is not the demo's config, or it names a real endpoint. {elsewhere}")
+    missing = tomllib.loads(template)["experiments"].keys() - settings.experiments.keys()
+    if missing or not all(map(_is_synthetic, settings.endpoints.values())):
+        raise InputError(f"{config} is not this demo's config, or it names a real endpoint. {elsewhere}")
     if settings.ledger != settings.folder / "ledger":
         raise InputError(
             f"The demo's synthetic rows must not go to {settings.ledger}. Unset BREAKEVEN_LEDGER."
