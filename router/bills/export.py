@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from models.economics.arrivals import DAY_S, HOUR_S
+from models.errors import InputError
 from models.evidence.experiment import Length
 from router.bills.charge import Charge
 from router.bills.formats.anthropic import ANTHROPIC
@@ -18,6 +19,7 @@ from router.bills.formats.traces import LANGFUSE, OTLP
 from router.bills.names import cost_at, likely_provider, listed_model
 from router.files.record import Record
 from router.files.records import read_records
+from router.ledger.storage.location import FORMAT_FILE
 from router.settings.settings import Settings
 from router.workloads.lengths import LengthSample
 
@@ -74,6 +76,10 @@ def export_format(path: Path) -> ExportFormat | None:
 
 def read_export(path: Path, day_first: bool | None, seen_calls: dict[int, str]) -> Export:
     """Read a file or a ledger's folder. `seen_calls` holds the file in which each call was first met."""
+    if path.is_dir() and not (path / FORMAT_FILE).exists():
+        raise InputError(
+            f"{path} is a folder, but not a ledger. Name the exports in it, as in {path / '*.csv'}."
+        )
     if path.is_dir() or path.name == "ledger.duckdb":
         return read_ledger_export(Settings(ledger=path if path.is_dir() else path.parent))
     pages = [Page()]

@@ -14,6 +14,7 @@ from models.economics.steady import steady_span_s, steady_traffic
 from models.evidence.experiment import Length, Traffic
 from models.statistics.intervals import MIN_CLUSTERS
 from router.attempts.prices import resolve_price
+from router.bills.demand import exported_traffic
 from router.evidence.baseline_counts import BaselineCounts
 from router.evidence.totals import Totals
 from router.ledger.schema.columns import literal
@@ -49,7 +50,7 @@ def traffic_of(calls: Calls, settings: Settings, name: str, totals: Totals) -> T
         f"experiment = {literal(name)} AND endpoint = {literal(experiment.baseline)} AND outcome = 'ok'"
     )
     file = experiment.demand.file if experiment.demand else None
-    traffic = _file_traffic(settings, file) if file else Traffic()
+    traffic = _file_traffic(settings, name, file) if file else Traffic()
     if totals.demand(name) and not _has_a_week(traffic):
         metered = _metered_traffic(calls, settings, name, totals)
         if _has_a_week(metered):
@@ -70,9 +71,12 @@ def _has_a_week(traffic: Traffic) -> bool:
     return traffic.arrivals is not None and steady_traffic(traffic.arrivals).has_a_week
 
 
-def _file_traffic(settings: Settings, file: str) -> Traffic:
+def _file_traffic(settings: Settings, name: str, file: str) -> Traffic:
     """Read the file's traffic, with the mean lengths of its steady part."""
-    traffic = replace(read_traffic(settings.folder / file), file=file)
+    experiment, path = settings.experiments[name], settings.folder / file
+    baseline = settings.endpoints[experiment.baseline]
+    exported = exported_traffic(path, (baseline.model, *experiment.match.models), baseline.resolved_price())
+    traffic = replace(exported or read_traffic(path), file=file)
     assert traffic.arrivals is not None
     steady, whole = steady_traffic(traffic.arrivals).arrivals, traffic.tokens
     if steady.input_tokens is None or steady.output_tokens is None or not whole.input:

@@ -43,6 +43,8 @@ def command(
     from router.settings.load import load_settings
     from tui.terminal.bill_view import render_bill
 
+    if not (files or config_path.exists()):
+        raise click.UsageError(f"Name your exports. There is no {config_path} whose ledger could be read.")
     spend = (
         read_bill(files, day_first) if files else ApiSpend([read_ledger_export(load_settings(config_path))])
     )

@@ -142,3 +142,9 @@ def test_bad_input_names_its_place(text, message, tmp_path):
     (tmp_path / "bad.csv").write_text(text)
     result = run("bill", tmp_path / "bad.csv")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_folder_of_exports_or_no_file_at_all_says_what_to_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Name the exports in it" in run("bill", BILLS).stderr
+    assert "Name your exports" in run("bill").stderr
