@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from models.decision.options.api_bill import usd_per_request
-from models.decision.options.costed import LEAST_CAPACITY_SHARE
+from models.decision.options.costed import LEAST_CAPACITY_SHARE, TENURE_VERBS
 from models.economics.case import FleetCase, HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, payback_month
 from models.economics.costing import Costing, cost_case
@@ -14,8 +14,6 @@ from models.planner.finalists import Finalist
 from models.planner.plan import Choice, Host, PlannedFleet
 from models.planner.question import PlanQuestion
 from models.serving.studies.engine_commands import engine_commands
-
-TENURE_VERBS = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
 
 
 def api_choice(question: PlanQuestion) -> Choice:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 
+from models.decision.options.costed import TENURE_VERBS
 from models.economics.quotes import QuoteRow
 from models.wording import counted, dollars
 from tui.terminal.console import plain
@@ -11,7 +12,6 @@ from tui.terminal.figures import compact, usd
 from tui.terminal.tables import figures_table
 
 HEADERS = ("Quote", "Offer", "Fit", "Spare room", "Cash", "Saves/month", "Walk away above")
-_VERBS = {"owned": "buy", "reserved": "reserve", "on_demand": "rent"}
 
 
 def render_quotes(rows: Sequence[QuoteRow]) -> RenderableType:
@@ -21,7 +21,7 @@ def render_quotes(rows: Sequence[QuoteRow]) -> RenderableType:
 
 def quote_cells(row: QuoteRow) -> tuple[str, ...]:
     """Return a row's text under each of `HEADERS`."""
-    offer = [f"{_VERBS[row.tenure]} {row.gpus:,} GPUs of {row.system} at {_price(row, row.price_usd)}"]
+    offer = [f"{TENURE_VERBS[row.tenure]} {row.gpus:,} GPUs of {row.system} at {_price(row, row.price_usd)}"]
     offer += [f"{row.term_years:g}-year term"] if row.term_years else []
     offer += [f"ready in {counted(row.lead_time_months, 'month')}"] if row.lead_time_months else []
     return (

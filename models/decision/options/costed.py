@@ -29,7 +29,7 @@ CORNERS = (Corner(), Corner(-1, -1), Corner(-1, 1), Corner(1, -1), Corner(1, 1))
 # A capacity of zero has no finite cost, so it is floored here and the SLO condition reports it.
 LEAST_CAPACITY_SHARE = 0.1
 
-_TENURES = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
+TENURE_VERBS = {"owned": "own", "reserved": "reserve", "on_demand": "rent"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,7 +67,9 @@ class CostedOption:
         if self.offer is None or self.capacity is None:
             return f"use {self.arm} (managed)"
         quote = f" from {self.offer.quote}" if self.offer.quote else ""
-        return f"{_TENURES[self.kind]} {self.capacity.name}{quote}{' + overflow' if self.overflow else ''}"
+        return (
+            f"{TENURE_VERBS[self.kind]} {self.capacity.name}{quote}{' + overflow' if self.overflow else ''}"
+        )
 
     @property
     def api_priced(self) -> bool:
