@@ -143,7 +143,7 @@ def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Re
         text = "Owning loses at the central estimates, but could pay at the favourable end of their ranges."
         yield Reason(topic="cost", status="unsure", text=text, next_step=step)
     yield from sorted(leading.reasons, key=lambda each: each.status == "pass")
-    if not open_by_topic and (moved := [name for name, at in assignment.items() if at.server]):
+    if moved := [n for n, at in assignment.items() if at.server and not workloads[n].destinations[at].gaps]:
         yield Reason(topic="quality", status="pass", text=f"Quality and the SLO hold for {listed(moved)}.")
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from models.decision.options.costed import CORNERS, Corner
 from models.decision.results.options import Reason
 from models.decision.verdict.support import Support
+from models.economics.cash import cash_committed_usd
 from models.economics.outlook import assumed_falls
 from models.portfolio.costing import MUST_MOVE_USD, AssignmentCost, Coster, Stress
 from models.portfolio.search import best_assignment, choices_of
@@ -42,13 +43,14 @@ class Hurdles:
         groups = [fleets, *([each] for each in fleets if len(fleets) > 1)]
         lead_usd = min(self._lead_usd(self._without(group), falling=False) for group in groups)
         found = [self._on_cost(lead_usd)] if lead_usd < MUST_MOVE_USD / 2 else []
-        committed = [group for group in groups if all(each.tenure != "on_demand" for each in group)]
-        if rivals := [(group, self._rival(group, falling=False)) for group in committed]:
-            contested = [rival for group, rival in rivals if rival != self._without(group)]
-            found += [self._on_rivals(contested)] if contested else []
-            if assumed_falls(self.portfolio.costs):
-                others = [*map(self._without, committed), *(self._rival(g, falling=True) for g in committed)]
-                found.append(self._on_falling_prices(others))
+        committed = [group for group in groups if any(each.tenure != "on_demand" for each in group)]
+        rivals = [(group, self._rival(group, falling=False)) for group in committed]
+        if contested := [rival for group, rival in rivals if rival != self._without(group)]:
+            found.append(self._on_rivals(contested))
+        bought = [group for group in committed if any(map(self._needs_cash, group))]
+        if bought and assumed_falls(self.portfolio.costs):
+            others = [*map(self._without, bought), *(self._rival(each, falling=True) for each in bought)]
+            found.append(self._on_falling_prices(others))
         return tuple(found)
 
     @cached_property
@@ -58,6 +60,9 @@ class Hurdles:
             for choice, each in self.plan.fleets.items()
             if each.costing.fleet
         }
+
+    def _needs_cash(self, fleet: FleetChoice) -> bool:
+        return fleet.tenure == "owned" and cash_committed_usd(self.plan.fleets[fleet].costing) > 0
 
     def _without(self, fleets: Collection[FleetChoice]) -> Assignment:
         return {name: STAY if at.fleet in fleets else at for name, at in self.plan.assignment.items()}

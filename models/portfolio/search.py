@@ -124,6 +124,13 @@ class _Search:
                 same = {name: Placement(assignment[name].server, fleet) for name in able}
                 yield {**assignment, **lightest}
                 yield {**assignment, **lightest, **{name: at for name, at in same.items() if at in on[name]}}
+                for server in sorted({at.server for name in able for at in on[name]}):
+                    placement = Placement(server, fleet)
+                    yield {
+                        **assignment,
+                        **lightest,
+                        **{name: placement for name in able if placement in on[name]},
+                    }
         pairs = list(combinations(self._choices, 2))
         if sum(len(self._choices[a]) * len(self._choices[b]) for a, b in pairs) <= MOST_PAIRS:
             for a, b in pairs:

@@ -48,7 +48,8 @@ def changes_since(
 def _stored_settings(settings: Settings, moment: datetime) -> dict[str, Any] | None:
     with open_ledger(settings) as ledger:
         rows = ledger.connection.execute(
-            "SELECT settings_json FROM runs WHERE epoch(started_at) < ? ORDER BY started_at DESC LIMIT 1",
+            "SELECT settings_json FROM runs WHERE epoch(started_at) < ? "
+            "ORDER BY started_at DESC, run_id DESC LIMIT 1",
             [moment.timestamp()],
         ).fetchall()
     return dict(json.loads(rows[0][0])) if rows else None

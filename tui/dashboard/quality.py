@@ -32,10 +32,10 @@ class QualityPage(Page):
 
     def compose(self) -> ComposeResult:
         with SideBySide():
-            headers = ("Arm", "Tag", "Tasks", "Accepted", "Against the API")
+            headers = ("Endpoint", "Tag", "Tasks", "Accepted", "Against the API")
             yield SortableTable("", headers, id="acceptance", text_columns=2)
             yield SortableTable(
-                "Rejections", ("Arm", "Reason", "Tasks", "Share"), id="rejections", text_columns=2
+                "Rejections", ("Endpoint", "Reason", "Tasks", "Share"), id="rejections", text_columns=2
             )
         yield Panel("Workloads", id="workloads")
         yield Panel("Other evidence", id="notes")

@@ -56,7 +56,9 @@ class TopologyPage(Page):
         yield Panel("Verification", id="verification")
 
     def draw(self, data: DashboardData) -> None:
-        self.query_one(SortableTable).show([_row(each) for each in data.decision.deployments])
+        named = data.decision.headline.deployment if data.decision.headline else None
+        first_named = sorted(data.decision.deployments, key=lambda each: each.name != named)
+        self.query_one(SortableTable).show([_row(each) for each in first_named])
         self._draw_chosen()
 
     def on_data_table_row_highlighted(self) -> None:

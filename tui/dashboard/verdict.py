@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from models.decision.results.decision import Decision
 from models.decision.results.options import Option, Progress
-from models.wording import clause, span
+from models.wording import span
 from tui.dashboard.break_even import PER, break_even_drawing
 from tui.dashboard.data import DashboardData
 from tui.dashboard.page import Page, SideBySide
@@ -19,7 +19,7 @@ from tui.terminal.console import plain
 from tui.terminal.figures import usd
 from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import labelled_lines
-from tui.terminal.verdict_notes import findings, money
+from tui.terminal.verdict_notes import findings, money, says_next_step
 
 SHORT_LIST = 4
 _METER_COLUMNS = 12
@@ -38,7 +38,7 @@ class VerdictPage(Page):
         "Bars": "▇ runs to the low end of the interval, ░ spans it, and ┃ is the estimate. ▶ goes off the "
         "scale. Intervals hold however often you look. ✓ justified, × not justified, ? undecided.",
         "Overflow": "The fleet takes the base load, and the API takes the peaks.",
-        "Progress": "Paired conversations so far, against about how many would settle what is open.",
+        "Progress": "Independent samples so far, against about how many would settle what is open.",
         "Break-even": "Cost per 1,000 accepted outputs by daily volume. The teeth are whole nodes being "
         "added.",
         "Evidence": "Measured: seen on real endpoints. Modelled: from the serving model. Emulated: from the "
@@ -63,7 +63,7 @@ class VerdictPage(Page):
         sentence.border_title = self.sign(decision.verdict, decision.verdict.replace("_", " ").upper())
         sentence.set_classes(["box", decision.verdict])
         steps = [("Next step", decision.next_step), ("Progress", _progress(decision.progress))]
-        if clause(decision.next_step) in decision.sentence:
+        if says_next_step(decision):
             del steps[0]
         sentence.show([plain(decision.sentence, "bold"), labelled_lines(steps)])
         for costs in self.query("#costs, #options"):
@@ -85,7 +85,7 @@ class VerdictPage(Page):
     def _costs(self, decision: Decision) -> Iterator[RenderableType]:
         arms = [
             Bar(
-                f"{name}, {option.kind.replace('_', ' ')}"
+                f"{name}, {option.kind.replace('_', ' ')}{', no overflow' * bool(option.fleet)}"
                 if (option := decision.option(arm.costed_as))
                 else name,
                 arm.cost_per_accepted_range_usd,
@@ -134,9 +134,9 @@ def _progress(progress: Progress) -> str:
     needed, share = progress.clusters_needed, progress.share
     if needed is None or share is None or share >= 1:
         share = progress.conditions_met / max(1, progress.conditions)
-        text = f"{conditions}, on {progress.clusters:,} conversations"
+        text = f"{conditions}, on {progress.clusters:,} samples"
     else:
         wait = f", about {span(progress.more_hours)} more" if progress.more_hours else ""
-        text = f"{progress.clusters:,} of about {needed:,} conversations{wait}"
+        text = f"{progress.clusters:,} of about {needed:,} samples{wait}"
     filled = int(share * _METER_COLUMNS)
     return f"{'▇' * filled}{'░' * (_METER_COLUMNS - filled)} {text}"

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven
 from models.decision.results.options import Option, Reason
+from models.economics.cash import Purchase
 from models.interval import Interval
-from models.wording import clause, counted, dollars, points
-from tui.terminal.figures import UNKNOWN, compact, percent, usd
+from models.wording import capitalised, clause, counted, dollars, points
+from tui.terminal.figures import UNKNOWN, compact, months, percent, usd
 
 Note = tuple[str, str]
 
@@ -19,11 +20,23 @@ _VERIFIED = {
 }
 
 
+def says_next_step(decision: Decision) -> bool:
+    return clause(decision.next_step).lower() in decision.sentence.lower()
+
+
 def money(decision: Decision) -> Iterator[Note]:
     """Describe the saving, the break-even point and what has been spent so far."""
     own = decision.headline
     if own and (saving := own.monthly_saving_usd):
-        yield "Owning", _owning(own, saving, api_excluded=decision.rules.api_excluded)
+        yield (
+            "Owning",
+            _owning(
+                own,
+                saving,
+                decision.finance and decision.finance.purchase,
+                api_excluded=decision.rules.api_excluded,
+            ),
+        )
     if even := decision.break_even:
         parts = (_even_volume(even), _even_price(even), _even_utilisation(even, own))
         yield "Break-even", f"{'; '.join(filter(None, parts))}."
@@ -45,14 +58,25 @@ def money(decision: Decision) -> Iterator[Note]:
 def findings(decision: Decision, *, everything: bool) -> Iterator[Note]:
     """Describe what would reverse the verdict, which workloads to move and what the fabric is worth."""
     worth = sorted(decision.fabric_worth, key=lambda each: each.kind != "scale_up")
+    yield from _labelled("Left behind", staying_requests(decision)[: None if everything else 1])
     yield from _labelled("Reversed by", decision.reversals[: None if everything else 1])
-    yield from _labelled(
-        "Workloads", [tag.sentence for tag in decision.tags] if everything else _tags(decision)
-    )
+    yield from _labelled("By tag", [tag.sentence for tag in decision.tags] if everything else _tags(decision))
     yield from _labelled("Fabric", [each.sentence for each in worth[: None if everything else 1]])
     if everything:
         yield from _labelled("Scenarios", [f"{each.name}. {each.sentence}" for each in decision.scenarios])
         yield from _labelled("Invoice", [decision.reconciliation.sentence] if decision.reconciliation else [])
+
+
+def staying_requests(decision: Decision) -> list[str]:
+    """Say what share of the bill the verdict covers, and then which requests it leaves on the API."""
+    if not (decision.coverage and decision.coverage.staying):
+        return []
+    kinds = (
+        f"{capitalised(each.requests)} stay on the API, at {usd(each.monthly_usd)} a month. {each.next_step}"
+        for each in decision.coverage.staying
+    )
+    share = percent(decision.coverage.bill_share, 0)
+    return [f"The verdict covers {share} of the bill, and the rest stays on the API.", *kinds]
 
 
 def quality_notes(decision: Decision) -> Iterator[Note]:
@@ -74,7 +98,10 @@ def first_warning(decision: Decision, shown: Sequence[Reason]) -> Iterator[Note]
     texts = [each.text for each in doubts[1:] if each not in shown]
     texts += [each.text for each in decision.warnings if each.code not in said]
     if texts:
-        yield "Warning", texts[0] + f" For {len(texts) - 1} more, add --all." * (len(texts) > 1)
+        yield (
+            "Warning",
+            texts[0] + f" Add --all to see {counted(len(texts) - 1, 'more warning')}." * (len(texts) > 1),
+        )
 
 
 def lateness(decision: Decision) -> Iterator[Note]:
@@ -103,7 +130,7 @@ def _verifications(decision: Decision) -> Iterator[str]:
                 yield found.shortfall.summary
 
 
-def _owning(own: Option, saving: Interval, *, api_excluded: bool) -> str:
+def _owning(own: Option, saving: Interval, purchase: Purchase | None, *, api_excluded: bool) -> str:
     committed = f"{usd(own.cash_committed_usd)} committed" if own.cash_committed_usd else "nothing to buy"
     if api_excluded and saving.high < 0:
         return f"A premium of {_between(-saving.high, -saving.low)} a month over the API; {committed}."
@@ -116,9 +143,11 @@ def _owning(own: Option, saving: Interval, *, api_excluded: bool) -> str:
     if saving.high > 0 and any(each.topic == "quality" and each.status == "fail" for each in own.reasons):
         monthly += ", at too low a quality"
     parts = [monthly, committed, f"NPV {UNKNOWN if own.npv_usd is None else dollars(own.npv_usd, 3)}"]
-    if own.cash_committed_usd:
-        months = own.payback_months
-        parts.append("never pays back" if months is None else f"pays back in {counted(months, 'month')}")
+    if purchase and purchase.cash_usd and purchase.payback_months is None:
+        parts.append("never pays back")
+    elif purchase and purchase.cash_usd:
+        cash = dollars(purchase.monthly_cash_saving_usd, 3)
+        parts.append(f"at {cash} a month in cash, pays back {months(purchase.payback_months)} after delivery")
     return f"{'; '.join(parts)}."
 
 
@@ -128,7 +157,7 @@ def _between(low_usd: float, high_usd: float) -> str:
 
 def _even_volume(even: BreakEven) -> str:
     if even.requests_per_day is None:
-        volume = "Not at any volume"
+        volume = "The API is cheaper at every volume"
     else:
         first = even.requests_per_day
         volume = f"{compact(first)} requests a day" if first else "From the first request"
@@ -141,7 +170,7 @@ def _even_price(even: BreakEven) -> str | None:
     if even.gpu_hour_usd is None:
         return None
     if even.gpu_hour_usd <= 0:
-        return "today not even with free GPUs"
+        return "at today's volume it loses even if the GPUs are free"
     return f"{usd(even.gpu_hour_usd)} per GPU-hour (now {usd(even.paid_gpu_hour_usd)})"
 
 
@@ -149,7 +178,7 @@ def _even_utilisation(even: BreakEven, own: Option | None) -> str | None:
     if even.utilisation is None or not (own and own.fleet):
         return None
     if even.utilisation > 1:
-        return "not even at full utilisation"
+        return "it loses even at full utilisation"
     even_at, now = (
         percent(share, 0) if share >= 0.01 else "under 1%"
         for share in (even.utilisation, own.fleet.utilisation)
@@ -169,7 +198,8 @@ def _tags(decision: Decision) -> list[str]:
             # A move may be to another option than the one that the verdict is about.
             options = (decision.option(each.option) for each in tags if action == "move")
             ways = " or ".join(dict.fromkeys(clause(each.label) for each in options if each))
-            groups.append(f"{lead} {', '.join(each.tag for each in tags[:5])}{more}{ways and ': '}{ways}.")
+            where = f": {ways}" if ways else " on the API" * (action == "keep")
+            groups.append(f"{lead} {', '.join(each.tag for each in tags[:5])}{more}{where}.")
     return [" ".join(groups)] if groups else []
 
 

@@ -29,7 +29,7 @@ def arms_table(decision: Decision) -> Table:
         for name, arm in decision.arms.items()
     )
     return figures_table(
-        ("Arm", "Tasks", "Accepted", "Share", "Ungraded", "Shed", "Per accepted", "On nodes"), rows
+        ("Endpoint", "Tasks", "Passed", "Share", "Ungraded", "Unsent", "Per accepted", "No overflow"), rows
     )
 
 
@@ -95,7 +95,7 @@ def _option_row(option: Option) -> tuple[str, ...]:
         UNKNOWN if option.monthly_usd is None else f"${compact(option.monthly_usd)}",
         "1" if option.kind == "api" else ratio_text(option.ratio),
         option.basis if option.kind != "api" or option.ratio or option.monthly_usd is not None else "",
-        {"justified": "yes", "not_justified": "no", "undecided": "open", None: ""}[option.verdict],
+        {"justified": "yes", "not_justified": "no", "undecided": "unsure", None: ""}[option.verdict],
     )
 
 

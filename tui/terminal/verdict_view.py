@@ -9,6 +9,7 @@ from models.wording import clause
 from tui.terminal.console import plain
 from tui.terminal.figures import usd
 from tui.terminal.frontier_view import render_frontiers
+from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import hanging, labelled_lines
 from tui.terminal.verdict_notes import (
     findings,
@@ -16,13 +17,14 @@ from tui.terminal.verdict_notes import (
     lateness,
     money,
     quality_notes,
+    says_next_step,
     verifications,
     warnings,
 )
 from tui.terminal.verdict_tables import arms_table, inputs_table, options_table, sensitivity_table
 
 STYLES = {"justified": "bold green", "not_justified": "bold red", "undecided": "bold yellow"}
-MARKS = {"pass": ("ok", "green"), "fail": ("NO", "bold red"), "unsure": ("??", "yellow")}
+MARKS = {"pass": ("Holds", "green"), "fail": ("Fails", "bold red"), "unsure": ("Unsure", "yellow")}
 OPTIONS_SHOWN = 3
 DETAILS = ("Trial cost", "Agents")
 
@@ -40,6 +42,8 @@ def render_verdict(decision: Decision, *, everything: bool = False) -> Renderabl
         options_table(decision, None if everything else OPTIONS_SHOWN),
         *gap,
     ]
+    if decision.quotes:
+        parts += [render_quotes(decision.quotes), *gap]
     if everything and decision.sensitivity:
         parts += [sensitivity_table(decision), Text()]
     if everything and decision.frontiers:
@@ -54,7 +58,7 @@ def render_verdict(decision: Decision, *, everything: bool = False) -> Renderabl
         *([*verifications(decision), _per_token(decision)] if everything else []),
         *(warnings(decision) if everything else first_warning(decision, reasons)),
     ]
-    if everything or clause(decision.next_step) not in decision.sentence:
+    if everything or not says_next_step(decision):
         notes.append(("Next step", decision.next_step))
     return Group(*parts, labelled_lines(each for each in notes if everything or each[0] not in DETAILS))
 

@@ -128,6 +128,8 @@ def purchase_words(purchase: Purchase) -> str:
 def timing_words(decision: PortfolioDecision) -> str:
     purchase, day = decision.leading.purchase, decision.order_by
     if decision.timing == "buy_now" and purchase:
+        if not purchase.cash_usd:
+            return "Move now, since you already own the hardware."
         wait = f" for service in {months(purchase.lead_time_months)}" * bool(purchase.lead_time_months)
         return f"Buy now. Order by {day}{wait}: each month of delay forgoes a month's saving."
     lead = "Rent first" if decision.timing == "rent_first" else "Wait"
@@ -139,6 +141,8 @@ def timing_words(decision: PortfolioDecision) -> str:
 
 
 def stays_words(plan: Allocation) -> str:
+    if plan.stays_usd < 0.5:
+        return "Nothing stays on today's APIs."
     untested = f", of which {whole_usd(plan.not_covered_usd)} was never tested" * (
         plan.not_covered_usd >= 0.5
     )

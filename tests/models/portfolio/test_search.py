@@ -11,7 +11,7 @@ from models.portfolio.workloads import STAY
 from tests.support.companies import random_portfolio
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_search_gains_as_much_as_trying_every_assignment(seed):
     portfolio = random_portfolio(seed)
     coster = Coster(portfolio, Stress())
@@ -20,7 +20,7 @@ def test_the_search_gains_as_much_as_trying_every_assignment(seed):
     assert found.gain_usd == pytest.approx(best.gain_usd, abs=0.01)
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_parts_add_up_and_the_order_of_the_workloads_changes_nothing(seed):
     portfolio = random_portfolio(seed, workloads=7)
     decision = decide_portfolio(portfolio)

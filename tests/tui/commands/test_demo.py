@@ -50,3 +50,15 @@ def test_a_real_experiments_folder_is_left_alone(tmp_path):
     result = run("demo", "--dir", tmp_path)
     assert (result.exit_code, "--dir" in result.stderr) == (2, True)
     assert [path.read_text() for path in tmp_path.iterdir()] == [written]
+
+
+@pytest.mark.system
+def test_the_company_demo_shares_one_fleet_and_leaves_the_rest(tmp_path):
+    whole = run_json("demo", "--company", "--dir", tmp_path, "--tasks", "60")
+    assert (whole["verdict"], whole["emulated"], whole["cash_committed_usd"]) == ("undecided", True, 0)
+    hoped = whole["if_confirmed"]
+    assert {"support", "search", "digests"} <= set(hoped["fleets"][0]["workloads"])
+    assert hoped["workloads"]["tagging"]["action"] == "move_to_host"
+    assert hoped["workloads"]["contracts"]["action"] == "stay"
+    assert hoped["not_covered_usd"] > 0
+    assert "the whole bill" in (tmp_path / "report.html").read_text()

@@ -146,7 +146,7 @@ SMALL = Demand(requests_per_day=1000)
         ({"api_late": 1}, {}, "outside the SLO: api 90", "Break-even"),
         ({}, {"demand": SMALL}, "(now under 1%)", "Saves"),
         ({}, {"demand": Demand(requests_per_day=270_000)}, "From losing $", "Saves"),
-        ({}, {"costs": Costs(usd_per_kwh=20)}, "not even at full utilisation", "% utilisation"),
+        ({}, {"costs": Costs(usd_per_kwh=20)}, "loses even at full utilisation", "% utilisation"),
         ({}, {"costs": Costs(owned_nodes={"hgx-h100": 8}, **FREE)}, "From the first request", "pays back"),
     ],
 )

@@ -4,6 +4,7 @@ import copy
 import datetime
 import json
 import re
+import time
 
 import pytest
 
@@ -12,7 +13,9 @@ from tests.support.companies import Company
 from tests.support.configs import write_config
 from tests.support.reports import Page, csv_rows, markdown_page, shown_text
 from tests.support.screens import dashboard, press, see
-from tests.support.worlds import Stream
+from tests.support.worlds import TODAY_S, Stream
+
+pytestmark = pytest.mark.system
 
 PEOPLE_USD = 100_000 / 12
 FIVE = ("a", "b", "c", "d", "e")
@@ -167,16 +170,16 @@ def test_a_cheap_rental_is_taken_in_place_of_a_purchase(only):
 
 
 def test_every_format_leads_with_the_table_and_page_one_reconciles(only, tmp_path):
-    company = only(*FIVE, "poor")
+    company = only("a", "long", "poor")
     whole, path = company.json(), company.settings.path
     files = {suffix: tmp_path / f"bill{suffix}" for suffix in (".html", ".md", ".csv", ".xlsx", ".json")}
-    for _ in range(2):
-        result = run("report", "--config", path, *(word for each in files.values() for word in ("-o", each)))
+    for outputs in (files.values(), [files[".json"]]):
+        result = run("report", "--config", path, *(word for each in outputs for word in ("-o", each)))
         assert result.exit_code == 0, result.output
     assert json.loads(files.pop(".json").read_text()) == whole
     for suffix, file in files.items():
         assert whole["sentence"] in shown_text(file.read_bytes(), suffix)
-    total = ["Total", "", "", "$100,000", f"${whole['monthly_usd']:,.0f}"]
+    total = ["Total", "", "", "$344,000", f"${whole['monthly_usd']:,.0f}"]
     cover = Page(files[".html"].read_text().split("<nav")[0])
     assert total in cover.rows and total in markdown_page(files[".md"].read_bytes()).rows
     for words in (
@@ -197,7 +200,7 @@ def test_every_format_leads_with_the_table_and_page_one_reconciles(only, tmp_pat
     )
     assert cash / saved == pytest.approx(payback, abs=0.1)
     terminal = run("verdict", "--config", path).stdout
-    assert re.search(r"Total +\$100,000 +\$[\d,]+", terminal)
+    assert re.search(r"Total +\$344,000 +\$[\d,]+", terminal)
     assert max(map(len, terminal.splitlines())) <= 80
 
 
@@ -230,10 +233,12 @@ def test_a_report_lists_the_lead_time_that_it_uses(only, tmp_path):
 def test_changes_names_what_new_evidence_and_an_edited_config_did(tmp_path):
     company = Company(tmp_path)
     for name in ("a", "b"):
-        company.workload(name, 40_000, Stream(50, ended_days_ago=3), Stream(450))
+        company.workload(name, 40_000)
     company.document["costs"]["people_usd_per_year"] = 160_000
+    # The first tenth of the two days' traffic came before this.
+    age = f"{(time.time() - TODAY_S) / 3600 + 43.2:.3f}h"
     for scope in ((), ("--experiment", "a")):
-        found = company.json("--changes", "60h", *scope)
+        found = company.json("--changes", age, *scope)
         changes = found["changes"]
         assert (changes["verdict_then"], found["verdict"]) == ("undecided", "justified")
         assert changes["settings"] == [

@@ -41,7 +41,10 @@ def path(tmp_path_factory):
 
 async def test_it_opens_on_the_verdict_that_the_command_gives(path):
     async with dashboard(path) as pilot:
-        shown = await see(pilot, "NOT JUSTIFIED")
+        await see(pilot, "Whole bill")
+        await press(pilot, "1")
+        shown = await see(pilot, "Cost per 1,000 accepted outputs")
+        assert "NOT JUSTIFIED" in shown
         decision = pilot.app.data.decision.model_dump(mode="json")
         assert "$2.00" in shown and "today 2M" in shown
         await press(pilot, "question_mark")
@@ -49,7 +52,7 @@ async def test_it_opens_on_the_verdict_that_the_command_gives(path):
         await press(pilot, "escape", "2")
         shown = await see(pilot, "240 requests")
         assert "400/400" in shown and "of $50.00 spent" in shown
-        await pilot.click("Tabs", offset=(40, 0))
+        await pilot.click("Tabs", offset=(56, 0))
         await see(pilot, "Communication")
         await press(pilot, "x", "1")
         await see(pilot, "UNDECIDED")

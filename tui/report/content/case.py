@@ -31,7 +31,7 @@ def _conditions(decision: Decision) -> Iterator[Block]:
     yield cells.table(("Status", "Condition", "What to do"), rows, names=2)
     progress = decision.progress
     seen = f"{progress.conditions_met} of {progress.conditions} conditions hold, "
-    seen += f"on {figures.count(progress.clusters)} paired conversations."
+    seen += f"on {figures.count(progress.clusters)} independent samples."
     if progress.clusters_needed and progress.clusters_needed > progress.clusters:
         wait = f": {span(progress.more_hours)} more at today's pace" if progress.more_hours else ""
         seen += f" About {figures.count(progress.clusters_needed)} are needed{wait}."

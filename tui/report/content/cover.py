@@ -24,6 +24,7 @@ ANSWERS = {
     "not_justified": Mark("No", "bad"),
     "undecided": Mark("Not proven yet", "open"),
 }
+_ALMOST_SURELY_NO = Mark("Almost surely no", "bad")
 
 # Page one's room, in lines of its small type, on US Letter and in the widest font that a reader may have.
 SPARE_LINES = 26
@@ -31,7 +32,7 @@ COLUMN_CHARS = 46
 
 
 def cover_of(decision: Decision) -> Cover:
-    sentence, next_step = clipped(decision.sentence, 400), clipped(decision.next_step, 260)
+    sentence, next_step = clipped(decision.sentence, 480), clipped(decision.next_step, 260)
     notices = tuple(
         notices_of(
             emulated=decision.emulated, overrides=decision.overrides, judged=decision.if_judge_is_right
@@ -47,7 +48,7 @@ def cover_of(decision: Decision) -> Cover:
     return Cover(
         question="Should we own the GPUs?",
         verdict=decision.verdict,
-        answer=ANSWERS[decision.verdict],
+        answer=_ALMOST_SURELY_NO if decision.leaning == "almost_surely_no" else ANSWERS[decision.verdict],
         sentence=sentence,
         next_step=next_step,
         notices=notices,

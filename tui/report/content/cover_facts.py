@@ -28,6 +28,8 @@ def plan_facts(decision: Decision) -> Iterator[tuple[str, str]]:
 def _new_bill(decision: Decision, own: Option) -> str:
     hardware_usd = sum(own.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
     text = f"{usd(own.monthly_usd)} a month"
+    if decision.coverage and decision.coverage.staying:
+        text += " for the requests that move"
     if decision.demand.fleet_share < 1:
         text += f" for {percent(decision.demand.fleet_share, 0)} of the fleet"
     if hardware_usd and decision.finance:
@@ -46,6 +48,11 @@ def _left_behind(decision: Decision, own: Option) -> str:
         overflow_usd = usd(own.breakdown_usd.get("overflow"))
         parts.append(
             f"{percent(own.fleet.overflow_share)} of tasks, at peaks ({overflow_usd} of the new bill)"
+        )
+    if decision.coverage and (staying := decision.coverage.staying):
+        kinds = staying[0].requests + " and others" * (len(staying) > 1)
+        parts.append(
+            f"untested {kinds} ({percent(sum(each.bill_share for each in staying))} of today's bill)"
         )
     if share := decision.demand.unmirrorable_share:
         parts.append(f"the {percent(share)} of requests that cannot move, which are in neither bill")

@@ -91,7 +91,7 @@ def _latency(decision: Decision) -> Iterator[Block]:
     timings = (
         f"{what}, {which}" for what in ("First token", "Per token", "Reply") for which in ("p50", "p99")
     )
-    yield cells.table(("Arm", *timings, "Late tasks", "Basis"), rows)
+    yield cells.table(("Endpoint", *timings, "Late tasks", "Basis"), rows)
 
 
 def _percentiles(timing: Percentiles | None) -> tuple[Cell, Cell]:

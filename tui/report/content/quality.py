@@ -41,7 +41,17 @@ def _acceptance(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
     yield Paragraph(
         "Every arm answered the same tasks, under the same checks. An error counts as a rejection."
     )
-    headers = ("Arm", "Tasks", "Accepted", "Ungraded", "Shed", "Acceptance", _POINTS, "Quality", "Basis")
+    headers = (
+        "Endpoint",
+        "Tasks",
+        "Accepted",
+        "Ungraded",
+        "Unsent",
+        "Acceptance",
+        _POINTS,
+        "Quality",
+        "Basis",
+    )
     rows = (
         (
             name,
@@ -93,7 +103,9 @@ def _by_workload(arms: dict[str, Arm]) -> Iterator[Block]:
         for name, arm in arms.items()
         if (each := arm.by_tag.get(tag))
     )
-    yield cells.table(("Workload", "Arm", "Tasks", "Acceptance", _POINTS, "Quality", "Basis"), rows, names=2)
+    yield cells.table(
+        ("Workload", "Endpoint", "Tasks", "Acceptance", _POINTS, "Quality", "Basis"), rows, names=2
+    )
 
 
 def _conversations(arms: dict[str, Arm]) -> Iterator[Block]:
@@ -109,7 +121,7 @@ def _conversations(arms: dict[str, Arm]) -> Iterator[Block]:
         )
         for name, arm in arms.items()
     )
-    yield cells.table(("Arm", "Conversations", "Every step accepted", "Basis"), rows)
+    yield cells.table(("Endpoint", "Conversations", "Every step accepted", "Basis"), rows)
 
 
 def _costs(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
@@ -131,7 +143,7 @@ def _costs(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
             )
         )
     yield cells.table(
-        ("Arm", "Model", "Costed as", "Per accepted output", "Per million tokens", "Basis"), rows
+        ("Endpoint", "Model", "Costed as", "Per accepted output", "Per million tokens", "Basis"), rows
     )
     yield Paragraph(
         "A managed arm is at today's prices. A self-hosted arm costs the fleet that the demand needs, "
@@ -146,7 +158,7 @@ def _rejections(arms: dict[str, Arm]) -> Iterator[Block]:
         for name, arm in arms.items()
         for reason, tasks in arm.rejections.items()
     )
-    yield cells.table(("Arm", "First check failed, or outcome", "Tasks", "Basis"), rows, names=2)
+    yield cells.table(("Endpoint", "First check failed, or outcome", "Tasks", "Basis"), rows, names=2)
 
 
 def _judge(arms: dict[str, Arm]) -> Iterator[Block]:
@@ -167,7 +179,7 @@ def _judge(arms: dict[str, Arm]) -> Iterator[Block]:
         if (judge := arm.judge)
     )
     headers = (
-        "Arm",
+        "Endpoint",
         "Labelled pairs",
         "Agreement",
         "Points by the judge",
@@ -193,4 +205,6 @@ def _canary(decision: Decision) -> Iterator[Block]:
         )
         for each in decision.canary
     )
-    yield cells.table(("Arm", "Assigned", "With feedback", "Accepted", _POINTS, "Quality", "Basis"), rows)
+    yield cells.table(
+        ("Endpoint", "Assigned", "With feedback", "Accepted", _POINTS, "Quality", "Basis"), rows
+    )
