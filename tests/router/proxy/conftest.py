@@ -54,7 +54,7 @@ def _experiments(baselines):
         "pair": pair | {"checks": [{"kind": "contains"}]},
         "form": pair,
         "llama_pair": pair | {"baseline": "llama"},
-        "half": pair | {"sample": 0.5},
+        "half": pair | {"sample": 0.5, "sample_by": "conversation"},
         "off": pair | {"candidates": ["off"]},
         "narrow": pair | {"shadow_concurrency": 2, "shadow_backlog": 1},
         "breaker": pair | {"breaker_failures": 2, "breaker_pause_s": 600},

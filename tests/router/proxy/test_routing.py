@@ -111,6 +111,13 @@ def test_a_conversation_is_sampled_whole(router):
     assert {pick(each, "turns share") for each in clusters} == {(2, 0), (2, 1)}
 
 
+def test_requests_that_share_their_opening_are_drawn_one_by_one():
+    tasks = [Task(request_from(chat_body("The same few shots")), "live", "a") for _ in range(1000)]
+    for task in tasks:
+        task.draw_pair(0.5, "task")
+    assert 400 < sum(task.paired for task in tasks) < 600
+
+
 def test_the_draw_has_the_stated_rate_and_differs_between_experiments():
     def drawn(experiment, probability):
         tasks = [Task(request_from(chat_body(str(number))), "live", experiment) for number in range(4000)]
