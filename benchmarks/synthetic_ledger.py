@@ -36,6 +36,7 @@ _TASK = {
     "experiment": "'support'",
     "tags": "[['billing', 'search', 'chat'][1 + n // 2 % 3]]",
     "paired": "drawn",
+    "drawn_singly": "true",
     "pair_probability": "share",
     "policy": "'shadow'",
     "served_by": "'api'",
@@ -85,7 +86,7 @@ def write_ledger(folder: Path, tasks: int, paired_share: float, *, own_tags: boo
     with open_workspace(location) as workspace:
         for day in range(DAYS):
             traffic = f"""(
-                SELECT n, {paired_share} AS share, hash(n // 2) % 10000 < 10000 * share AS drawn,
+                SELECT n, {paired_share} AS share, hash(n, 'pair') % 10000 < 10000 * share AS drawn,
                     {START_S} + (n + 0.5) / {tasks} * {DAYS * 86_400} AS seconds,
                     make_timestamp((seconds * 1e6)::BIGINT) AS moment,
                     printf('%012x%016x', (seconds * 1000)::BIGINT, hash(n)) AS id

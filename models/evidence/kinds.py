@@ -45,7 +45,8 @@ class Cell:
 class SampledCell(Cell):
     """Pairs of the same kinds that had the same chance of being drawn."""
 
-    chance: float = 1
+    stands_for: float = 1
+    """How many live requests each of these pairs was drawn from."""
     checkable: bool = True
     """False if no check of content could apply to these tasks, whatever their answers."""
     checked: float = 0
@@ -66,6 +67,7 @@ class _Cells:
         for index, cell in enumerate(cells):
             for kind in cell.kinds:
                 self.of_kind[kind][index] = True
+        self.has_length = np.array([any(kind.by == "length" for kind in cell.kinds) for cell in cells])
         self._columns: dict[str, Floats] = {}
 
     def __getitem__(self, name: str) -> Floats:
@@ -166,16 +168,28 @@ def _checked_share(sample: _Cells, kind: Kind | None = None) -> float:
     return float(checked / (checked + unchecked)) if checked else 0
 
 
-def _wanted_share(sorting: _Sorting, kind: Kind) -> float | None:
-    """Return the kind's share of the demand, if its share of the sample differs by more than chance."""
+def _wanted_share(sorting: _Sorting, kind: Kind, weights: Floats | float = 1) -> float | None:
+    """Return the share of the sample that a kind should have, if its own differs by more than chance."""
     sample, demand = sorting.sample, sorting.demand
-    pairs, requests = sample.total("tasks"), demand.total("tasks")
-    if not pairs or not requests or kind.by not in sorting.recorded:
+    if kind.by not in sorting.recorded:
         return None
-    drawn, wanted = sample.total("tasks", kind) / pairs, demand.total("tasks", kind) / requests
-    middle = (drawn + wanted) / 2
-    error = math.sqrt(middle * (1 - middle) * (1 / pairs + 1 / requests))
-    return wanted if abs(drawn - wanted) > max(1e-9, tolerances.MIX_ERRORS * error) else None
+    # A request that failed has no length, so it is neither of one length nor of another.
+    pairs, requests = (
+        cells["tasks"] * cells.moving * (cells.has_length if kind.by == "length" else 1)
+        for cells in (sample, demand)
+    )
+    weighted = pairs * weights
+    if not weighted.any() or not requests.any():
+        return None
+    drawn, wanted = (
+        weighted @ sample.of_kind[kind] / weighted.sum(),
+        requests @ demand.of_kind[kind] / requests.sum(),
+    )
+    middle = min(1, (drawn + wanted) / 2)
+    variance = middle * (1 - middle) * ((weighted * weights).sum() / weighted.sum() ** 2 + 1 / requests.sum())
+    if abs(drawn - wanted) <= max(1e-9, tolerances.MIX_ERRORS * math.sqrt(variance)):
+        return None
+    return min(1, float(wanted * weighted.sum() / (sample["tasks"] * weights * sample.moving).sum()))
 
 
 def _by_source(sample: _Cells) -> Floats:
@@ -184,7 +198,7 @@ def _by_source(sample: _Cells) -> Floats:
     If they do, each pair counts for as many requests as it was drawn from, so live pairs outweigh a replay.
     """
     counted = sample.moving
-    even, by_chance = np.ones(len(counted)), 1 / sample["chance"]
+    even, by_chance = np.ones(len(counted)), sample["stands_for"]
     tasks = sample["tasks"] * counted
     shift = (by_chance / (by_chance @ tasks) - 1 / tasks.sum()) * counted
     variance = (sample["disagreements"] @ counted + 1) / tasks.sum() * (shift**2 @ tasks)
@@ -195,7 +209,7 @@ def _by_source(sample: _Cells) -> Floats:
 def _mixed_like_demand(sorting: _Sorting, weights: Floats) -> Floats:
     """Rescale the weights until each kind that was off has its share of the demand (raking)."""
     sample = sorting.sample
-    wanted = {kind: _wanted_share(sorting, kind) for kind in sorted({*sample.of_kind})}
+    wanted = {kind: _wanted_share(sorting, kind, weights) for kind in sorted({*sample.of_kind})}
     targets = [(sample.of_kind[kind], share) for kind, share in wanted.items() if share is not None]
     tasks = sample["tasks"] * sample.moving
     for _ in range(_RAKING_ROUNDS if targets else 0):

@@ -7,7 +7,6 @@ of a candidate must count too, but it has another tokenizer and may write more. 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from router.evidence.totals import Group
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
 
@@ -41,8 +40,8 @@ class BaselineCounts:
     """The ratios for each endpoint that served, other than the baseline."""
 
     @classmethod
-    def of(cls, calls: Calls, name: str, baseline: str, served: list[Group]) -> Self:
-        others = sorted({group.endpoint for group in served} - {baseline})
+    def of(cls, calls: Calls, name: str, baseline: str, serving: set[str]) -> Self:
+        others = sorted(serving - {baseline})
         rows = calls.rows(_RATIOS, [name, baseline]) if others else []
         paired = {row.pop("endpoint"): Ratios(**row) for row in rows}
         return cls({endpoint: paired.get(endpoint, Ratios()) for endpoint in others})

@@ -14,6 +14,7 @@ from models.evidence.scope import Kind
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about
 from router.attempts.prices import resolve_price
+from router.evidence.baseline_counts import BaselineCounts, Ratios
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
 from router.rollup.fold import joined_tags_sql, split_tags, split_tags_sql
@@ -42,7 +43,7 @@ _ASKS = {
 _DEMAND = "replied AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
 _BY_KIND = f"""
 SELECT experiment, floor(started_s / {_DAY_S}) * {_DAY_S} AS day_s, tags, needs, {{step}} AS step,
-    {{conversation}} AS conversation, if(cost_usd IS NULL, NULL, endpoint) AS priced_by, count(*) AS tasks,
+    {{conversation}} AS conversation, endpoint, cost_usd IS NOT NULL AS priced, count(*) AS tasks,
     coalesce(sum(cost_usd), 0) AS usd,
     coalesce(sum(COLUMNS(['input_tokens', 'cached_input_tokens', 'output_tokens'])::DOUBLE), 0)
 FROM calls WHERE {_DEMAND} GROUP BY ALL
@@ -96,21 +97,22 @@ class Kinds:
         if traffic.file:
             return replace(kinds, demand_rows=tuple(_file_rows(traffic, kinds.tags, price)))
         rows = calls.rows(f"""
-            SELECT {kinds.tags_sql("tags")} AS tags, needs, step, conversation,
-                coalesce(priced_by = {literal(settings.experiments[name].baseline)}, false) AS billed,
+            SELECT {kinds.tags_sql("tags")} AS tags, needs, step, conversation, endpoint, priced,
                 sum(COLUMNS('^tasks$|^usd$|_tokens$')::DOUBLE)
             FROM {metered} GROUP BY ALL ORDER BY ALL""")
         if sum(row["tasks"] for row in rows) < MIN_CLUSTERS:
             return kinds
-        return replace(
-            kinds, demand_rows=tuple(row if row["billed"] else _listed(row, price) for row in rows)
-        )
+        baseline = settings.experiments[name].baseline
+        ratios = BaselineCounts.of(calls, name, baseline, {row["endpoint"] for row in rows}).ratios
+        return replace(kinds, demand_rows=tuple(_as_baseline(row, baseline, ratios, price) for row in rows))
 
     def tags_sql(self, column: str) -> str:
         """Return SQL for a call's joined tags, with one mark in place of all its rare ones."""
         common = f"[{', '.join(map(literal, self.tags))}]::VARCHAR[]"
         marked = f"[if(list_contains({common}, tag), tag, '{_RARE}') FOR tag IN {split_tags_sql(column)}]"
-        return f"if({column} = '', '', {joined_tags_sql(marked)})"
+        # Most calls have one common tag or none, and splitting their text would take most of a query's time.
+        plain = ", ".join(map(literal, ("", *self.tags)))
+        return f"CASE WHEN {column} IN ({plain}) THEN {column} ELSE {joined_tags_sql(marked)} END"
 
     def conversation_sql(self, column: str) -> str:
         large = ", ".join(map(str, self.conversations))
@@ -175,8 +177,9 @@ def _common_tags(calls: Calls, sources: list[str], traffic: Traffic) -> tuple[st
     shares = Counter(traffic.tag_shares)
     for source in sources:
         for row in calls.rows(f"""
-            SELECT tag, sum(tasks) / (SELECT sum(tasks) FROM {source}) AS share
-            FROM (SELECT tasks, unnest({split_tags_sql("tags")}) AS tag FROM {source} WHERE tags != '')
+            WITH by_tags AS MATERIALIZED (SELECT tags, sum(tasks) AS tasks FROM {source} GROUP BY tags)
+            SELECT tag, sum(tasks) / (SELECT sum(tasks) FROM by_tags) AS share
+            FROM (SELECT tasks, unnest({split_tags_sql("tags")}) AS tag FROM by_tags WHERE tags != '')
             GROUP BY tag HAVING sum(tasks) > 1 OR share > 0.1 ORDER BY share DESC, tag LIMIT {MOST_TAGS}"""):
             shares.setdefault(row["tag"], row["share"])
     common = [tag for tag in shares if shares[tag] >= tolerances.RARE_TAG_SHARE]
@@ -206,6 +209,24 @@ def _file_rows(traffic: Traffic, tags: tuple[str, ...], price: Price | None) -> 
         for tag, share in shares.items()
         if share > 1e-9
     ]
+
+
+def _as_baseline(row: Row, baseline: str, ratios: dict[str, Ratios], price: Price | None) -> Row:
+    """Give requests that a candidate served the length and the cost that they would have had on the API."""
+    if row["endpoint"] != baseline and row["step"] is not None:
+        ratio, reads, writes = (
+            ratios.get(row["endpoint"], Ratios()),
+            row["input_tokens"],
+            row["output_tokens"],
+        )
+        growth = (reads * ratio.input + writes * ratio.output) / (reads + writes or 1) or 1
+        row = row | {
+            "input_tokens": reads * ratio.input,
+            "cached_input_tokens": reads * ratio.cached,
+            "output_tokens": writes * ratio.output,
+            "step": row["step"] + round(STEPS_PER_DOUBLING * math.log2(growth)),
+        }
+    return row if row["endpoint"] == baseline and row["priced"] else _listed(row, price)
 
 
 def _listed(row: Row, price: Price | None) -> Row:

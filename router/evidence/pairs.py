@@ -21,30 +21,36 @@ from router.settings.settings import Settings
 
 Columns = dict[str, NDArray[Any]]
 
-_CELL = "tags, needs, step, conversation, chance, checkable"
+_CELL = "tags, needs, step, conversation, stands_for, checkable"
 _CELLS = f"""
 SELECT cell, {_CELL}, fate, {COUNTED} AS counted, max(last_s) AS last_s,
     sum(COLUMNS(* EXCLUDE (cell, {_CELL}, fate, single, unit, last_s))::DOUBLE)
 FROM {{}} GROUP BY ALL ORDER BY ALL
 """
-_PER_UNIT = ", ".join(
-    f"sum(weight * {name}) / if(single, sum(pairs), 1) AS {name}"
-    for name in ("pairs", *FLAGS, "baseline_usd", "candidate_usd")
-)
-_ALIKE = ", ".join(f"round({name}, 9) AS {name}" for name in ("pairs", *FLAGS))
 _HISTOGRAM = f"""
-SELECT part, {_ALIKE}, {cost_step_sql("baseline_usd")} AS baseline_step,
+SELECT part, {{alike}}, {cost_step_sql("baseline_usd")} AS baseline_step,
     {cost_step_sql("candidate_usd")} AS candidate_step, sum(copies)::DOUBLE AS counts,
     fsum(baseline_usd * copies) / sum(copies) AS baseline_usd,
     fsum(candidate_usd * copies) / sum(copies) AS candidate_usd
 FROM (
-    SELECT part, if(single, sum(pairs), 1) AS copies, {_PER_UNIT}
-    FROM {{}} JOIN (
+    SELECT part, if(single, sum(pairs), 1) AS copies, {{per_unit}}
+    FROM {{units}} JOIN (
         SELECT unnest($1::UBIGINT[]) AS cell, unnest($2::INTEGER[]) AS part, unnest($3::DOUBLE[]) AS weight
     ) USING (cell)
     WHERE {COUNTED} GROUP BY part, single, unit
 ) GROUP BY ALL ORDER BY ALL
 """
+# On every pair, each of these counts is either never above or never below the one that it is listed with.
+# If their totals are equal too, they are the same column, and only one needs adding up.
+_USUALLY_EQUAL = {
+    "tasks": "pairs",
+    "baseline_priced": "tasks",
+    "candidate_priced": "tasks",
+    "baseline_in_time": "baseline_accepted",
+    "candidate_timely": "candidate_accepted",
+    "candidate_in_time": "candidate_timely",
+    **{f"{end}_{name}": name for end in ("worst", "best") for name in OUTCOMES},
+}
 
 
 def compare(
@@ -62,7 +68,7 @@ def compare(
     parts = _parts(
         [row for row in rows if row["counted"]], kinds, [capability(each) for each in endpoint.lacks]
     )
-    histograms = _histograms(calls, units, list(parts.values()))
+    histograms = _histograms(calls, units, rows, list(parts.values()))
     samples = {
         tag: part.sample(histogram) for (tag, part), histogram in zip(parts.items(), histograms, strict=True)
     }
@@ -136,7 +142,7 @@ def _shares(part: Collection[Cell], whole: Collection[Cell]) -> list[float]:
 def _cell(kinds: Kinds, row: Row) -> SampledCell:
     return SampledCell(
         **vars(kinds.cell_of(row | {"tasks": row["pairs"]})),
-        chance=row["chance"],
+        stands_for=row["stands_for"],
         checkable=row["checkable"],
         checked=row["content_checked"] * row["checkable"],
         refused=row["refused"],
@@ -145,12 +151,26 @@ def _cell(kinds: Kinds, row: Row) -> SampledCell:
     )
 
 
-def _histograms(calls: Calls, units: str, parts: list[_Part]) -> list[Columns]:
+def _histograms(calls: Calls, units: str, rows: list[Row], parts: list[_Part]) -> list[Columns]:
+    """Add up each part's weighted pairs by unit, and count the units that are alike."""
     weights = {(row["cell"], index): w for index, part in enumerate(parts) for row, w in part.weighted}
     # DuckDB reads a long list much faster from text than from Python objects.
     lists = [[cell for cell, _ in weights], [index for _, index in weights], list(weights.values())]
-    found = calls.ledger.connection.execute(_HISTOGRAM.format(units), list(map(str, lists))).fetchnumpy()
+    totals = {name: sum(row[name] for row in rows if row["counted"]) for name in ("pairs", *FLAGS)}
+    twins = {name: other for name, other in _USUALLY_EQUAL.items() if totals[name] == totals[other]}
+    distinct = [name for name in totals if name not in twins]
+    sql = _HISTOGRAM.format(
+        units=units,
+        alike=", ".join(f"round({name}, 9) AS {name}" for name in distinct),
+        per_unit=", ".join(
+            f"sum(weight * {name}) / if(single, sum(pairs), 1) AS {name}"
+            for name in (*distinct, "baseline_usd", "candidate_usd")
+        ),
+    )
+    found = calls.ledger.connection.execute(sql, list(map(str, lists))).fetchnumpy()
     columns = {name: np.asarray(values, dtype=float) for name, values in found.items()}
+    for name, other in twins.items():
+        columns[name] = columns[other]
     for name in ("baseline_usd", "candidate_usd"):
         # Threads add in no fixed order, and one ledger must always give the same figures.
         fraction, exponent = np.frexp(columns[name])

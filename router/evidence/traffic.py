@@ -91,7 +91,7 @@ def _file_traffic(settings: Settings, name: str, file: str) -> Traffic:
 def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals) -> Traffic:
     baseline = settings.experiments[name].baseline
     answered = [each for each in totals.demand(name) if each.outcome == "ok"]
-    counts = BaselineCounts.of(calls, name, baseline, answered)
+    counts = BaselineCounts.of(calls, name, baseline, {each.endpoint for each in answered})
     source = counts.converted_sql(summaries_sql(calls, _BINS))
     steady = _steady_sql(calls, source, name)
     rows = _columns(

@@ -128,7 +128,7 @@ class World:
             about = {"run_id": run_id, "origin": stream.origin, "tags": stream.tags}
             yield task(name, **shared | draw | about | _changes(stream.task, number))
             answer = shared | usage | {"usage_source": "reported", "in_pair": paired}
-            yield attempt(name, self.baseline, **answer | _changes(stream.api, number))
+            yield attempt(name, **answer | {"endpoint": self.baseline} | _changes(stream.api, number))
             if not paired:
                 continue
             for arm in stream.candidates:

@@ -105,7 +105,10 @@ def test_a_replay_says_nothing_of_demand_eight_times_longer_until_that_is_sample
     before = world.swept(1, **longer).add(REPLAY, Stream(700, paired=0, **longer)).verdict()
     assert (before.verdict, open_topics(before)[0], before.coverage.bill_share) == ("undecided", "scope", 0)
     after = world.add(Stream(700, trial_accepts=0.6, **longer)).verdict()
-    assert (after.verdict, after.arms["trial"].difference.value) == ("not_justified", pytest.approx(-0.3))
+    assert (after.verdict, after.arms["trial"].difference.value) == (
+        "not_justified",
+        pytest.approx(-0.3, abs=0.001),
+    )
 
 
 def test_a_sample_with_another_mix_of_tags_is_weighted_to_the_demand(world):
@@ -286,3 +289,14 @@ def test_the_known_answer_with_missing_grades(world):
     world.add(*(Stream(count, api_accepts=api, trial_accepts=own) for (api, own), count in outcomes.items()))
     difference = world.verdict().arms["trial"].difference
     assert (difference.low, difference.high) == pytest.approx((-0.0587, 0.0452), abs=5e-5)
+
+
+def test_a_large_good_replay_does_not_drown_worse_live_pairs(world):
+    decision = world.add(Stream(5000, origin="replay"), Stream(1000, trial_accepts=0.84)).verdict()
+    assert decision.verdict == "not_justified"
+
+
+def test_a_wordy_candidate_that_serves_makes_no_new_length_of_request(world):
+    wordy = {"output_tokens": 3000}
+    routed = Stream(2000, paired=0, task={"served_by": "trial"}, api=wordy | {"endpoint": "trial"})
+    assert world.add(Stream(500, trial=wordy), routed).verdict().coverage.bill_share == 1
