@@ -5,6 +5,7 @@ import pytest
 from models.evidence.sweep import LengthSpread
 from models.serving.slo import Slo
 from tests.support.cli import run
+from tests.support.ledgers import attempt, task, write_rows
 from tests.support.servers.upstream import DONE, Script, Upstream, delta, event
 from tests.support.worlds import DAY_S, TODAY_S, Stream, World, open_topics, warning_codes
 
@@ -133,8 +134,13 @@ def test_the_rent_owed_after_the_term_is_charged(tmp_path):
 
 
 def test_the_realised_saving_is_unknown_until_the_running_fleet_is_declared(tmp_path):
-    routed = {"policy": "canary", "served_by": "trial"}
-    world = World(tmp_path).add(BUSY, Stream(100, days=1, paired=0, task=routed, api={"endpoint": "trial"}))
+    world = World(tmp_path).add(BUSY)
+    rows = []
+    for number in range(100):
+        name, when = f"routed{number}", {"experiment": "support", "started_at": TODAY_S - 600 * number}
+        rows.append(task(name, policy="canary", served_by="trial", **when))
+        rows.append(attempt(name, "trial", input_tokens=1000, output_tokens=250, **when))
+    write_rows(world.settings, rows)
     unknown = world.verdict().realised
     assert (unknown.saving_usd, unknown.api_only_usd) == (None, pytest.approx(5000))
     assert "[costs.running.nvswitch]" in unknown.fleet
