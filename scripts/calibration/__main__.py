@@ -36,10 +36,13 @@ def calibrate(data: Path, write: bool, quick: bool) -> None:
             (_FITTED / f"{name}.toml").write_text(_CREDIT + tomli_w.dumps(table))
     predictions = {"Fitted on every row": Table(rows).predicted(constants), "Each fold held out": by_fold}
     if not quick:
+        # These many fits begin at the full one, to save time.
         predictions["Each GPU family held out"] = serving_fit.held_out(
-            rows, wires, lambda row: row.replica.gpu.family
+            rows, wires, lambda row: row.replica.gpu.family, constants
         )
-        predictions["Each source held out"] = serving_fit.held_out(rows, wires, lambda row: row.source)
+        predictions["Each source held out"] = serving_fit.held_out(
+            rows, wires, lambda row: row.source, constants
+        )
     printed = (
         tables.by_selection(rows, by_fold),
         tables.by_condition(rows, predictions),

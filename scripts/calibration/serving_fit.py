@@ -14,7 +14,7 @@ _SCALES = np.array([0.15, 0.15, 0.35])
 """The log error, for each of METRICS, past which a row counts as odd."""
 _EARLY_WEIGHT = 0.3
 """Nobody will deploy the engines of the static batches, so they have less say."""
-_RECENT_WEIGHTS = (0.5, 0.5, 0.15)
+_RECENT_WEIGHTS = (0.55, 0.5, 0.1)
 """Recent rows differ more between reruns. Their TTFT mostly tells how the client started, not the engine."""
 
 

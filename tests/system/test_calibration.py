@@ -9,7 +9,8 @@ from tests.support.outside import shared_data
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(1200)]
 
-GATES = {"throughput": (11, 32), "tpot": (11, 32), "ttft": (32, 80)}
+GATES = {"throughput": (8.5, 24.5), "tpot": (8.8, 27), "ttft": (32, 80)}
+RECENT_GATES = {"throughput": (15, 42), "tpot": (12, 35)}
 
 
 def test_held_out_folds_meet_the_gates_and_give_the_shipped_ranges():
@@ -19,6 +20,11 @@ def test_held_out_folds_meet_the_gates_and_give_the_shipped_ranges():
 
     for metric, error in accuracy.errors(rows, held_out, "core").items():
         assert error.median <= GATES[metric][0] and error.p90 <= GATES[metric][1], metric
+    for metric, (median, p90) in RECENT_GATES.items():
+        error = accuracy.errors(rows, held_out, "2026")[metric]
+        assert error.median <= median and error.p90 <= p90, metric
+        share, width = accuracy.coverage(rows, held_out, "2026", metric)
+        assert share >= 0.7 and width <= 2, metric
     assert accuracy.errors(rows, held_out, "fabric studies, several GPUs")["throughput"].median <= 25
     assert all(accuracy.layout_rankings(rows, held_out, apart=1.1))
     for kind, ranges in accuracy.ranges(rows, held_out).items():

@@ -44,7 +44,7 @@ def extrapolations(replica: Replica) -> tuple[str, ...]:
         "no measurement covers pools for a dense model": bool(deployment.prefill) and not model.experts,
         "no measurement covers this kind of draft model": deployment.draft_tokens > 0
         and not model.draft_layers,
-        "few measurements cover sparse or linear attention": replica.stack.sparse_attention
+        "few measurements cover sparse or linear attention": bool(model.index_top_k)
         or replica.stack.recurrent_layers,
         "the hardware is preliminary": replica.preliminary,
         f"no serving measurement covers {replica.system.gpu}": not replica.gpu.measured,

@@ -20,12 +20,23 @@ def scheduler_for(replica: Replica) -> "Scheduler | PoolScheduler":
 
 
 @dataclass(eq=False, slots=True)
+class _PlainRun:
+    """Decode steps that have not been taken yet, so that a request which arrives can cut them short."""
+
+    began: float
+    steps: int
+    step_s: float
+
+
+@dataclass(eq=False, slots=True)
 class _Worker:
     scheduler: Scheduler
     reads_prompts: bool
     assigned: int = 0
     """The requests that it has been given and has not finished."""
-    under_way: SchedulerProgress | None = None
+    under_way: SchedulerProgress | _PlainRun | None = None
+    event: int = 0
+    """The number of the event that ends what is under way. Its other events are stale."""
 
 
 class PoolScheduler:
@@ -101,8 +112,12 @@ class PoolScheduler:
             self._release(request)
 
     def generated(self, request: ScheduledRequest) -> int:
-        """The tokens of an unfinished request, including those of its worker's step under way."""
-        return self._places[request][0].scheduler.generated(request) if request in self._places else 0
+        if request not in self._places:
+            return 0
+        worker = self._places[request][0]
+        run = worker.under_way
+        taken = int((self._now - run.began) / run.step_s) if isinstance(run, _PlainRun) else 0
+        return worker.scheduler.generated(request, taken)
 
     def step(self) -> SchedulerProgress:
         """Move on to the next end of any worker's step, noting each token that it gives."""
@@ -126,34 +141,36 @@ class PoolScheduler:
             if request in self._places:
                 self._hand_to(self._places[request][0], request)
         elif step_end == self._now:
-            progress = self._end_step(heapq.heappop(self._step_ends)[2])
+            _, event, worker = heapq.heappop(self._step_ends)
+            progress = self._end_step(worker) if event == worker.event else None
         # The driver's clock must reach its horizon exactly, whatever rounding does to this one.
         duration_s = horizon_s if self._now == limit else self._now - began
         return SchedulerProgress(duration_s, *(progress[1:] if progress else ([], [], [])))
 
     def _start_steps(self, limit: float, *, token_by_token: bool) -> None:
-        for worker in sorted(self._to_start, key=lambda each: not each.reads_prompts):
+        for worker in self._to_start:
             scheduler = worker.scheduler
             if worker.under_way or scheduler.idle:
                 continue
-            if token_by_token:
-                worker.under_way = scheduler.step()
-            else:
-                until = limit if worker.reads_prompts else min(limit, self._next_handover())
-                worker.under_way = scheduler.advance(until - self._now)
-            heapq.heappush(
-                self._step_ends, (self._now + worker.under_way.duration_s, next(self._order), worker)
-            )
+            if not (token_by_token or worker.reads_prompts) and (run := scheduler.plain_run()):
+                worker.under_way = _PlainRun(self._now, *run)
+                self._end_at(self._now + math.prod(run), worker)
+                continue
+            # A decode worker that has a queue takes in no later request before one of its own finishes.
+            horizon_s = limit - self._now if worker.reads_prompts else math.inf
+            worker.under_way = scheduler.step() if token_by_token else scheduler.advance(horizon_s)
+            self._end_at(self._now + worker.under_way.duration_s, worker)
         self._to_start.clear()
 
-    def _next_handover(self) -> float:
-        """The soonest that a request already here could reach a decode worker."""
-        soonest = self._transfer_ends[0][0] if self._transfer_ends else math.inf
-        return min([soonest, *(end for end, _, worker in self._step_ends if worker.reads_prompts)])
+    def _end_at(self, moment: float, worker: _Worker) -> None:
+        worker.event = next(self._order)
+        heapq.heappush(self._step_ends, (moment, worker.event, worker))
 
     def _end_step(self, worker: _Worker) -> SchedulerProgress | None:
         """Take in a step's results, and return those that a client would see."""
         progress, worker.under_way = worker.under_way, None
+        if isinstance(progress, _PlainRun):
+            progress = worker.scheduler.decode(progress.steps, progress.step_s)
         assert progress
         self._to_start[worker] = None
         if worker.reads_prompts:
@@ -183,8 +200,14 @@ class PoolScheduler:
 
     def _hand_to(self, worker: _Worker, request: ScheduledRequest) -> None:
         worker.scheduler.add(request)
-        if not worker.under_way:
+        if not (run := worker.under_way):
             self._to_start[worker] = None
+        elif (
+            isinstance(run, _PlainRun)
+            and (steps := 1 + int((self._now - run.began) / run.step_s)) < run.steps
+        ):
+            run.steps = steps
+            self._end_at(run.began + steps * run.step_s, worker)
 
     def _release(self, request: ScheduledRequest) -> None:
         self._places.pop(request)[0].assigned -= 1

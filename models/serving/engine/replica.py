@@ -122,7 +122,9 @@ class Replica:
             expert.arithmetic,
             self.deployment.kv_dtype == "fp8" and bool(self.gpu.fp8_tflops),
             bool(self.model.kv_lora_rank),
-            bool(self.model.index_top_k),
+            bool(self.model.index_top_k)
+            * sum(group.layers for group in self.model.groups)
+            / self.model.layers,
             any(group.state_bytes for group in self.model.groups),
             bool(self.model.shared_experts),
             self.deployment.attention_dp and self.deployment.tp > 1,

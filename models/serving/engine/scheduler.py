@@ -118,11 +118,11 @@ class Scheduler:
         elif request in self._waiting:
             self._waiting.remove(request)
 
-    def generated(self, request: ScheduledRequest) -> int:
-        """The tokens that an unfinished request has produced so far."""
+    def generated(self, request: ScheduledRequest, steps_ahead: int = 0) -> int:
+        """The tokens that an unfinished request has produced so far, or will have in some more steps."""
         if request not in self._decoding:
             return 0
-        return 1 + int((self._steps - request._first_step) * request._tokens_per_step)
+        return 1 + int((self._steps + steps_ahead - request._first_step) * request._tokens_per_step)
 
     def step(self) -> SchedulerProgress:
         """Run one step of a scheduler that is not idle. Its tokens are due `duration_s` from now."""
@@ -152,6 +152,22 @@ class Scheduler:
                 like_steps = min(like_steps, (request.input_tokens - request._prefilled) // chunk)
             batch = Batch(decodes, context, tokens, looked_back / tokens, len(chunks))
             steps, step_s = self._run(batch, like_steps, horizon_s)
+        return self._take(steps, step_s, chunks)
+
+    def plain_run(self) -> tuple[int, float] | None:
+        """The number and time of the decode steps up to the next finish, unless a request is yet to start."""
+        if self._waiting or self._prefilling:
+            return None
+        decodes = len(self._decoding)
+        return self._run(Batch(decodes, self._context_tokens / decodes), self._until_finish(), math.inf)
+
+    def decode(self, steps: int, step_s: float) -> SchedulerProgress:
+        """Take some or all of the steps of a `plain_run`."""
+        return self._take(steps, step_s, [])
+
+    def _take(
+        self, steps: int, step_s: float, chunks: list[tuple[ScheduledRequest, int]]
+    ) -> SchedulerProgress:
         self._steps += steps
         self._context_tokens += steps * self._tokens_per_step
         started = []

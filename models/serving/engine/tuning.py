@@ -1,5 +1,6 @@
 """The fitted constants that apply to one kind of GPU, engine and arithmetic."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,10 +34,15 @@ class Stack(NamedTuple):
     expert_arithmetic: Arithmetic
     fp8_attention: bool
     latent_attention: bool
-    sparse_attention: bool
+    sparse_attention: float
+    """The attention passes in each layer of a sparse model, and 0 for any other."""
     recurrent_layers: bool
     shared_experts: bool
     attention_dp: bool
+
+    @property
+    def on_rocm(self) -> bool:
+        return self.family.startswith("cdna")
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +143,7 @@ def _efficiencies(stack: Stack, constants: Constants) -> dict[str, float]:
     memory = constants[f"gpu.{stack.family}.memory"]
     compute = constants[f"gpu.{stack.family}.compute"] * power_share ** constants["gpu.power_exponent"]
     compute *= constants.get(f"engine.{stack.engine}.compute", 1)
-    kv = memory * (constants["rocm.kv_read"] if stack.family.startswith("cdna") else 1)
+    kv = memory * (constants["rocm.kv_read"] if stack.on_rocm else 1)
     experts = compute * constants.get(f"engine.{stack.engine}.experts", 1)
     if stack.latent_attention:
         kv *= constants["mla.kv_read"] / constants["age.mla_time"] ** (stack.engine_months / 12)
@@ -154,31 +160,55 @@ def _efficiencies(stack: Stack, constants: Constants) -> dict[str, float]:
 
 
 def _fixed_times(stack: Stack, constants: Constants) -> dict[str, float]:
-    engine, rocm = f"engine.{stack.engine}", stack.family.startswith("cdna")
-    kernel_s = 1e-6 * constants.get("rocm.kernel_time" if rocm else f"gpu.{stack.family}.kernel_time", 1)
-    kernel_s *= constants["age.kernel_time"] ** (stack.engine_months / 12)
-    extra_kernels = {
-        "mla.layer_us": stack.latent_attention,
-        "sparse.layer_us": stack.sparse_attention,
-        "recurrent.layer_us": stack.recurrent_layers,
-        "step.quantise_us": stack.dense_arithmetic in ("fp8", "fp4"),
-        "dequantised.layer_us": stack.expert_arithmetic == "dequantised",
-        "engine.vllm.dp_layer_us" if stack.engine == "vllm" else "step.dp_layer_us": stack.attention_dp,
-    }
-    layer_us = constants[f"{engine}.layer_us"] + sum(
-        constants[name] for name, runs in extra_kernels.items() if runs
-    )
-    moe_us = constants[f"{engine}.moe_layer_us"] + stack.shared_experts * constants["moe.shared_layer_us"]
-    moe_us += (stack.dense_arithmetic == "fp8") * constants.get(f"{engine}.fp8_moe_layer_us", 0)
-    sequence_us = constants[f"{engine}.sequence_us"]
+    engine, kernel_s = f"engine.{stack.engine}", _kernel_time(stack, constants) * 1e-6
+    layer_us, sequence_us = _layer_us(stack, constants), constants[f"{engine}.sequence_us"]
     if stack.early_engine and stack.engine != "trtllm":
-        port = constants["early.rocm_time"] if rocm else 1
+        port = constants["early.rocm_time"] if stack.on_rocm else 1
         layer_us *= constants["early.layer_time"] * port
         sequence_us *= constants["early.sequence_time"] * port
     return {
         "step_s": constants["step.fixed_us"] * 1e-6,
         "layer_s": layer_us * kernel_s,
-        "moe_layer_s": moe_us * kernel_s * constants.get(f"gpu.{stack.family}.moe_time", 1),
+        "moe_layer_s": _moe_layer_us(stack, constants) * kernel_s,
         "sequence_s": sequence_us * 1e-6,
         "launch_s": constants[f"{engine}.launch_us"] * 1e-6,
     }
+
+
+def _kernel_time(stack: Stack, constants: Constants) -> float:
+    """How long a small kernel takes on this GPU, against an H100."""
+    if stack.family != "blackwell":
+        return constants["rocm.kernel_time"] if stack.on_rocm else 1
+    # Its siblings with a higher power limit hold a higher clock.
+    headroom = max(1, stack.watts_per_tflops / _FULL_WATTS_PER_TFLOPS[stack.family])
+    return constants["gpu.blackwell.kernel_time"] / math.pow(
+        headroom, constants["gpu.blackwell.clock_exponent"]
+    )
+
+
+def _layer_us(stack: Stack, constants: Constants) -> float:
+    """The fixed time of every layer: the engine's own, and that of each extra kernel that it runs."""
+    ranks = "rocm" if stack.on_rocm else "gpu.blackwell" if stack.family == "blackwell" else "step"
+    runs = {
+        f"engine.{stack.engine}.layer_us": 1,
+        "mla.layer_us": stack.latent_attention,
+        "sparse.layer_us": stack.sparse_attention,
+        "recurrent.layer_us": stack.recurrent_layers,
+        # TensorRT-LLM quantises activations inside its other kernels.
+        "step.quantise_us": stack.dense_arithmetic in ("fp8", "fp4") and stack.engine != "trtllm",
+        "dequantised.layer_us": stack.expert_arithmetic == "dequantised",
+        f"{ranks}.dp_layer_us": stack.attention_dp,
+    }
+    return sum(constants[name] * times for name, times in runs.items())
+
+
+def _moe_layer_us(stack: Stack, constants: Constants) -> float:
+    """The further fixed time of a layer with experts, for routing, sorting and summing."""
+    engine = f"engine.{stack.engine}"
+    time_us = constants[f"{engine}.moe_layer_us"] + stack.shared_experts * constants["moe.shared_layer_us"]
+    time_us += (stack.dense_arithmetic == "fp8") * constants.get(f"{engine}.fp8_moe_layer_us", 0)
+    factors = [f"{stack.expert_arithmetic}.moe_time", f"gpu.{stack.family}.moe_time"]
+    # SGLang has fused kernels for layers that pair latent attention with experts.
+    factors += [f"{engine}.mla_moe_time"] * stack.latent_attention
+    aged = math.pow(constants["age.moe_time"], stack.engine_months / 12)
+    return time_us * aged * math.prod(constants.get(name, 1) for name in factors)

@@ -1,7 +1,10 @@
+import csv
+
 import pytest
 
 from tests.support.cli import run, run_json
-from tests.support.replicas import LLAMA_70B
+from tests.support.outside import shared_data
+from tests.support.replicas import LLAMA_70B, R1
 
 HEADER = "model,gpu,fabric,weight_dtype,gpus,tp,input_tokens,output_tokens,concurrency,engine\n"
 GOOD = f"{LLAMA_70B},H100-SXM-80GB,nvswitch,fp8,4,4,1000.5,200,32,vllm\n"
@@ -101,3 +104,49 @@ def test_the_screen_marks_what_is_extrapolated_and_keeps_text_as_text(cases):
     screen = run("predict", cases(text)).stdout
     assert "Line 2 is extrapolated" in screen
     assert "[red]" in screen and "\x1b" not in screen
+
+
+POOLS = "model,gpu,fabric,network,engine,mode,prefill_workers,prefill_dp,decode_workers,decode_tp"
+POOLED = f"{R1},B200-SXM-180GB,nvswitch+roce,RoCEv2 400G,atom,disaggregated,1,8,2,8,none,"
+
+
+def pooled(cases, *rows):
+    lines = [
+        f"{POOLS},spec_method,acceptance_length,input_tokens,output_tokens,concurrency",
+        *(f"{row},1000,1000,16" for row in rows),
+    ]
+    return run_json("predict", cases("\n".join(lines)))
+
+
+def test_pools_speculation_and_the_network_between_the_pools_are_read(cases):
+    plain, drafting, lucky, tcp = pooled(
+        cases,
+        POOLED,
+        POOLED.replace("none,", "mtp,"),
+        POOLED.replace("none,", "mtp,3.5"),
+        POOLED.replace("+roce,RoCEv2 400G", "+tcp,ethernet-25g"),
+    )
+    assert plain["tpot_ms"] > 1.3 * drafting["tpot_ms"] > 1.7 * lucky["tpot_ms"]
+    assert tcp["ttft_ms"] > plain["ttft_ms"] + 100 and tcp["extrapolated"] and not plain["extrapolated"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        (",2,8,none", ",,,none", "Fill in decode_tp"),
+        ("none,", "ngram,", "spec_method"),
+        ("disaggregated", "prefill_only", "no answers"),
+    ],
+)
+def test_a_row_with_pools_is_refused_for_the_true_reason(cases, old, new, reason):
+    assert reason in pooled(cases, POOLED.replace(old, new))[0]["reason"]
+
+
+def test_the_whole_table_of_2026_is_read_and_no_closed_loop_of_a_known_layout_is_refused():
+    path = shared_data() / "serving" / "measurements_2026.csv"
+    with path.open() as file:
+        rows = list(zip(csv.DictReader(file), run_json("predict", str(path)), strict=True))
+    known = [
+        found for row, found in rows if row["load"] == "closed_loop" and row["flag"] in ("", "layout_joined")
+    ]
+    assert len(known) > 800 and {found["reason"] for found in known} == {None}
