@@ -33,9 +33,10 @@ from models.evidence.rules import Rules
 from models.evidence.scenario import Scenario
 
 
-def decide(evidence: Evidence, scenario: Scenario) -> Decision:
+def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = True) -> Decision:
     """Judge every option, and gather the figures that explain the verdict.
 
+    Without `other_hardware`, it skips the slow comparisons with other fabrics and systems.
     Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
     """
     workload, rules = with_quoted_deployments(Workload(evidence, scenario)), scenario.rules
@@ -60,7 +61,8 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         answer = owning_answer(headline, best, break_even, tags, judged=judged)
     else:
         answer = nothing_to_own(workload, best, deployed=bool(deployments))
-    worths = tuple(fabric_worth(workload, deployments, costed_options))
+    compared = deployments if other_hardware else []
+    worths = tuple(fabric_worth(workload, compared, costed_options))
     inputs = list_inputs(workload, deployments)
     return Decision(
         experiment=scenario.experiment,
@@ -87,9 +89,7 @@ def decide(evidence: Evidence, scenario: Scenario) -> Decision:
         scenarios=standard_scenarios(own) if own else (),
         deployments=tuple(map(deployment_figures, deployments)),
         fabric_worth=worths,
-        frontiers=system_frontiers(
-            workload, deployments, own.capacity.name if own and own.capacity else None
-        ),
+        frontiers=system_frontiers(workload, compared, own.capacity.name if own and own.capacity else None),
         fabrics=fabric_proofs(
             workload, deployments, api_first=answer.verdict == "not_justified" and not best
         ),

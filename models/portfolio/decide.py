@@ -56,7 +56,9 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
         reasons=reasons,
         if_confirmed=None if hoped is now else prospect,
         risks=tuple(risks_of(leading, plan if leading is now else prospect)),
-        quotes=quote_rows(centre, likely, best_assignment(centre, _choices(centre, Support.LIKELY, ()))),
+        quotes=quote_rows(
+            centre, likely, leading.plan, best_assignment(centre, _choices(centre, Support.LIKELY, ()))
+        ),
         today_api_usd=sum(bills) if bills else None,
         term_years=portfolio.costs.term_years,
         emulated=portfolio.emulated,

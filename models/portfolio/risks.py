@@ -6,7 +6,7 @@ from models.economics.case import FleetCase
 from models.economics.outlook import assumed_falls
 from models.economics.quotes import QuotedFleet, QuoteRow, rank_quotes
 from models.portfolio.allocation import saving_usd
-from models.portfolio.costing import Coster, Stress
+from models.portfolio.costing import AssignmentCost, Coster, Stress
 from models.portfolio.hurdles import Hurdles
 from models.portfolio.results import Allocation
 from models.portfolio.search import Choices, best_on_fleet
@@ -40,19 +40,22 @@ def _outcome(saving_usd: float) -> str:
     return f"{'saves' if saving_usd >= 0 else 'loses'} {dollars(abs(saving_usd))} a month"
 
 
-def quote_rows(coster: Coster, choices: Choices, hosted: Assignment) -> tuple[QuoteRow, ...]:
-    """Rank the quotes, each with the workloads that suit it best. `hosted` is the best plan with no fleet."""
-    quoted, hosts_usd = [], 0.0
-    for choice in sorted(
-        {at.fleet for each in choices.values() for at in each if at.fleet and at.fleet.quote}
-    ):
-        assignment = best_on_fleet(coster, choices, choice)
-        if fleet := coster.cost(assignment).fleets.get(choice):
-            name, at = fleet.members[fleet.shares.index(max(fleet.shares))]
-            case = coster.alone(name, at).case
-            assert isinstance(case, FleetCase)
-            quoted.append(QuotedFleet(case.tenant.job.replica, fleet.costing))
-            hosts_usd = max(
-                hosts_usd, saving_usd(coster, {member: hosted[member] for member, _ in fleet.members})
-            )
-    return rank_quotes(quoted, {"the hosts": hosts_usd})
+def quote_rows(
+    coster: Coster, choices: Choices, plan: AssignmentCost, hosted: Assignment
+) -> tuple[QuoteRow, ...]:
+    """Rank the quotes for the workloads that `plan` puts on fleets or, if it has none, for any that suit.
+
+    `hosted` is the best plan without a fleet.
+    """
+    choices = {name: each for name, each in choices.items() if plan.assignment[name].fleet or not plan.fleets}
+    offered = {at.fleet for each in choices.values() for at in each if at.fleet and at.fleet.quote}
+    chosen = {(each.quote, each.tenure) for each in plan.fleets}
+    fleets = [fleet for choice, fleet in plan.fleets.items() if choice.quote]
+    for choice in sorted(each for each in offered if (each.quote, each.tenure) not in chosen):
+        fleets += coster.cost(best_on_fleet(coster, choices, choice)).fleets.values()
+    quoted = []
+    for fleet in fleets:
+        case = coster.alone(*fleet.members[fleet.shares.index(max(fleet.shares))]).case
+        assert isinstance(case, FleetCase)
+        quoted.append(QuotedFleet(case.tenant.job.replica, fleet.costing))
+    return rank_quotes(quoted, {"the hosts": saving_usd(coster, {name: hosted[name] for name in choices})})

@@ -26,12 +26,12 @@ def falls_in_words(falls: Mapping[str, float]) -> str:
 
 
 def alternative_in_words(plan: Assignment, other: Assignment) -> str:
-    ways = (
-        f"{VERBS[at.fleet.tenure]} {at.fleet.system} nodes" if at.fleet else f"use {at.server} for {name}"
-        for name, at in other.items()
-        if at not in (plan[name], STAY)
-    )
-    return listed(ways)
+    moved: dict[str, list[str]] = {}
+    for name, at in other.items():
+        if at not in (plan[name], STAY):
+            way = f"{VERBS[at.fleet.tenure]} {at.fleet.system} nodes" if at.fleet else f"use {at.server}"
+            moved.setdefault(way, []).append(name)
+    return ", and ".join(f"{way} for {listed(names)}" for way, names in moved.items())
 
 
 def hardware_in_words(fleet: PlannedFleet) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from models.decision.decide import decide
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.decision.results.decision import Decision
 from models.decision.results.options import Reason
@@ -39,11 +40,17 @@ def decide_whole_bill(
 def decide_each(
     settings: Settings, *, overrides: Sequence[str] = (), window: Window = ALL_TIME
 ) -> dict[str, Decision]:
-    """Decide for each experiment by itself."""
-    return {
-        name: decide_experiment(settings, name, overrides=overrides, window=window)
-        for name in settings.experiments
+    """Decide for each experiment by itself, for the evidence that a report on the whole bill shows."""
+    scenarios = {
+        name: replace(scenario_of(settings, name, overrides), company=()) for name in settings.experiments
     }
+    with open_calls(settings, window) as calls:
+        totals = Totals.of(calls)
+        found = {
+            name: gather_alone(calls, settings, name, each.compared, totals)
+            for name, each in scenarios.items()
+        }
+    return {name: decide(found[name], each, other_hardware=False) for name, each in scenarios.items()}
 
 
 def decide_named_or_all(
