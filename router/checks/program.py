@@ -7,6 +7,7 @@ from itertools import count
 from models.errors import InputError
 from router.checks.check_input import CheckFinding, CheckInput, as_text, found
 from router.processes.pipe import LinePipe, PipeError
+from router.processes.slots import shared_slots
 from router.settings.checks import Program
 from router.settings.settings import Settings
 
@@ -27,9 +28,9 @@ class ProgramCheck:
         self._pipe = LinePipe(
             check.command,
             folder=check.folder,
-            processes=check.processes,
             environment=_without_keys(check, settings),
         )
+        self._slots, self._processes = shared_slots((check.command, check.folder)), check.processes
         self._ids = count(1)
 
     async def run(self, case: CheckInput) -> CheckFinding:
@@ -44,10 +45,13 @@ class ProgramCheck:
             "expected": case.expected,
             "tags": case.tags,
         }
+        await self._slots.acquire(self._processes)
         try:
             return await self._pipe.ask(question, self._timeout_s, lambda reply: _read(reply, question["id"]))
         except PipeError as error:
             return CheckFinding("unavailable", f"the program {error}")
+        finally:
+            self._slots.release()
 
     async def aclose(self) -> None:
         await self._pipe.aclose()

@@ -55,35 +55,32 @@ class _Child:
 
 
 class LinePipe:
-    """A pool of processes that are started on demand."""
+    """A pool of processes, with one for each question that is open. They are started on demand."""
 
     def __init__(
         self,
         command: Sequence[str],
         *,
         folder: Path | None = None,
-        processes: int = 1,
         environment: Mapping[str, str] = os.environ,
     ) -> None:
         self._command, self._folder = command, folder
         self._environment = environment
-        self._slots = asyncio.Semaphore(processes)
         self._idle: list[_Child] = []
         self._alive: set[_Child] = set()
 
     async def ask(self, question: object, timeout_s: float, read: Callable[[Any], T]) -> T:
         """Send a question and return `read` of the reply. `read` raises PipeError for a reply that is
         wrong."""
-        async with self._slots:
-            child = await self._take()
-            try:
-                reply = read(await self._exchange(child, encode_line(question), timeout_s))
-            except BaseException:
-                # End the process, or its late reply would be taken for the answer to the next question.
-                await self._end(child)
-                raise
-            self._idle.append(child)
-            return reply
+        child = await self._take()
+        try:
+            reply = read(await self._exchange(child, encode_line(question), timeout_s))
+        except BaseException:
+            # End the process, or its late reply would be taken for the answer to the next question.
+            await self._end(child)
+            raise
+        self._idle.append(child)
+        return reply
 
     async def aclose(self) -> None:
         self._idle.clear()

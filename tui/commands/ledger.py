@@ -80,6 +80,11 @@ def prune(
             f"or set keep_text_days or keep_figures_days under [storage] in {settings.path}."
         )
     done = prune_ledger(locate(settings), retention, dry_run=dry_run)
+    if done.segments_still_quoting:
+        remark(
+            f"Warning: errors or reasons in {done.segments_still_quoting:,} segments still quote old text, "
+            "because there is no room to rewrite them. Free a little space, and run this command again."
+        )
     if done.journals_left:
         remark(f"Journals not sealed yet, and so not pruned: {done.journals_left:,}.")
     if as_json:
@@ -87,7 +92,7 @@ def prune(
     elif tables := [f"{count:,} of {table}" for table, count in done.segments_deleted.items() if count]:
         verb = "Would delete" if dry_run else "Deleted"
         click.echo(f"{verb} {decimal(done.bytes_deleted)} in segments: {', '.join(tables)}.")
-    elif not done.segments_cleared:
+    elif not (done.segments_cleared or done.segments_still_quoting):
         click.echo("Nothing is old enough to delete.")
     if done.segments_cleared and not as_json:
         verb = "Would clear" if dry_run else "Cleared"

@@ -1,6 +1,6 @@
 """`breakeven serve`: the router."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
@@ -63,10 +63,13 @@ def _announce(base_url: str, settings: Settings) -> None:
     def named(endpoint: str) -> str:
         return marked(endpoint, emulated=bool(settings.endpoints[endpoint].emulate))
 
-    for name, experiment in settings.experiments.items():
-        candidates = ", ".join(map(named, experiment.candidates)) or "none"
-        remark(
-            f"{name}: baseline {named(experiment.baseline)}, candidates {candidates}; "
-            f"policy {experiment.policy}, {percent(experiment.sample)} of conversations paired."
-        )
-    click.echo(f"Serving at {base_url}")
+    # The output may go to a file on a full disk, which must not keep the router from serving.
+    with suppress(OSError):
+        for name, experiment in settings.experiments.items():
+            candidates = ", ".join(map(named, experiment.candidates)) or "none"
+            remark(
+                f"{name}: baseline {named(experiment.baseline)}, candidates {candidates}; "
+                f"policy {experiment.policy}, {percent(experiment.sample)} of conversations paired."
+            )
+    with suppress(OSError):
+        click.echo(f"Serving at {base_url}")

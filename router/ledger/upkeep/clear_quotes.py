@@ -3,6 +3,8 @@
 from datetime import date
 from hashlib import blake2b
 
+import duckdb
+
 from router.ledger.schema.columns import time_column
 from router.ledger.schema.quotes import WITHOUT_QUOTES_SQL
 from router.ledger.storage.batches import Batches
@@ -11,9 +13,12 @@ from router.ledger.storage.snapshot import Snapshot
 from router.ledger.upkeep.lock import UpkeepLock
 
 
-def clear_quotes(lock: UpkeepLock, snapshot: Snapshot, last_day: date, *, dry_run: bool) -> int:
-    """Clear the quotations up to and including `last_day`, and return how many segments held any."""
-    cleared = 0
+def clear_quotes(lock: UpkeepLock, snapshot: Snapshot, last_day: date, *, dry_run: bool) -> tuple[int, int]:
+    """Clear the quotations up to and including `last_day`.
+
+    Returns the number of segments that were cleared, and of those that there was no room to rewrite.
+    """
+    cleared = left = 0
     if not dry_run:
         lock.delete(snapshot.replaced)
     for table, (column, unquoted) in WITHOUT_QUOTES_SQL.items():
@@ -31,11 +36,15 @@ def clear_quotes(lock: UpkeepLock, snapshot: Snapshot, last_day: date, *, dry_ru
             WHERE ({expired}) AND {column} IS DISTINCT FROM {unquoted} GROUP BY ALL""").fetchall()
         for partition, batches in quoting:
             groups = _groups([file for file in segments if file.day == partition], batches)
-            cleared += sum(map(len, groups))
-            for group in () if dry_run else groups:
-                values = f"* REPLACE (if({expired}, {unquoted}, {column}) AS {column})"
-                lock.rewrite(group, values, _empty_batch(group))
-    return cleared
+            values = f"* REPLACE (if({expired}, {unquoted}, {column}) AS {column})"
+            for group in groups:
+                try:
+                    if not dry_run:
+                        lock.rewrite(group, values, _empty_batch(group))
+                    cleared += len(group)
+                except (OSError, duckdb.IOException):
+                    left += len(group)
+    return cleared, left
 
 
 def _groups(day: list[LedgerFile], batches: list[int]) -> list[list[LedgerFile]]:

@@ -52,6 +52,8 @@ class Pruning:
     bytes_deleted: int
     segments_cleared: int
     """Segments of figures that were rewritten without the text that their errors and reasons quoted."""
+    segments_still_quoting: int
+    """Segments that should have been cleared, but could not be rewritten for lack of room."""
     journals_left: int
     """Journals of those tables that are not sealed yet, and so were not pruned."""
 
@@ -67,7 +69,8 @@ def prune_when_due(lock: UpkeepLock, retention: Retention) -> None:
     last_days = retention.last_days_to_delete(datetime.now(UTC).date())
     stamp, done = lock.location.cache / "pruned", repr(last_days).encode()
     if last_days and not (stamp.exists() and stamp.read_bytes() == done):
-        _prune(lock, last_days, dry_run=False)
+        if _prune(lock, last_days, dry_run=False).segments_still_quoting:
+            return  # The next upkeep tries again.
         with draft_beside(make_private_folder(stamp.parent) / stamp.name) as draft:
             draft.write_bytes(done)
             draft.replace(stamp)
@@ -87,18 +90,12 @@ def _prune(
     if lock.store and not dry_run:
         # A writer clears only the segments in its own folder, so that it downloads none.
         (refresh_mirror if every_machine else forget_deleted)(lock.location, lock.store)
-    try:
-        cleared = clear_quotes(lock, lock.snapshot(), last_days["texts"], dry_run=dry_run)
-    except (OSError, duckdb.IOException) as error:
-        raise BreakevenError(
-            f"{bytes_deleted:,} bytes were deleted, but errors and reasons still quote old text, since their "
-            f"segments cannot be rewritten: {error}. Free a little space and prune again."
-        ) from None
+    cleared, still_quoting = clear_quotes(lock, lock.snapshot(), last_days["texts"], dry_run=dry_run)
     tables = {*last_days, *WITHOUT_QUOTES_SQL}
     journals_left = sum(
         path.parent.name in tables and path.stat().st_size > 0 for path in list_journals(lock.location)
     )
-    return Pruning(deleted, bytes_deleted, cleared, journals_left)
+    return Pruning(deleted, bytes_deleted, cleared, still_quoting, journals_left)
 
 
 def _seal_if_possible(lock: UpkeepLock) -> bool:

@@ -86,12 +86,16 @@ def test_sql_and_prune_work_when_every_disk_is_full(tmp_path):
         return json.loads(done.stdout)
 
     settings = settings_with(tmp_path)
+    write_rows(
+        settings, [FeedbackRow(task_id="a", written_at=NOON, accepted=True, reason="why")], sealed=True
+    )
     for name, sealed in (("a", True), ("b", False)):
         write_rows(
             settings, [task(name), TextRow(task_id=name, written_at=NOON, answer="words")], sealed=sealed
         )
     assert without_space("sql", "SELECT count(*) AS n FROM texts") == [{"n": 2}]
-    assert without_space("ledger", "prune", "--text-days", "0")["segments_deleted"] == {"texts": 2}
+    pruned = without_space("ledger", "prune", "--text-days", "0")
+    assert (pruned["segments_deleted"], pruned["segments_still_quoting"]) == ({"texts": 2}, 1)
     assert "words" not in all_content(settings.ledger)
     assert column(settings, "SELECT count(*) FROM tasks") == [2]
 
