@@ -102,7 +102,7 @@ class Tenant(NamedTuple):
     job: Job
 
 
-class Pool(NamedTuple):
+class FleetPool(NamedTuple):
     """The replicas that serve one deployment, on a fleet that runs several."""
 
     load_share: float
@@ -124,7 +124,7 @@ class FleetCase:
     """Whether the fleet serves only the base load, and the API takes the rest."""
     least_nodes: int = 0
     """Nodes that are already committed to."""
-    pools: tuple[Pool, ...] = ()
+    pools: tuple[FleetPool, ...] = ()
     """The parts of a load that cannot share replicas, and so need whole replicas each."""
     job: Job | None = None
     company: tuple["Case", ...] = ()

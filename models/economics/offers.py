@@ -170,7 +170,7 @@ def _completed(offer: Offer, replica: Replica) -> Offer | str:
 def _to_own(offer: Offer, replica: Replica) -> Offer | str:
     """Add power and network costs to a purchase offer, or say why they are unknown."""
     system, network = replica.system, replica.wiring.network
-    rated_kw = system.power_kw and system.power_kw.value * offer.gpus_per_node / system.gpus_per_node
+    rated_kw = system.power_kw.value * offer.gpus_per_node / system.gpus_per_node if system.power_kw else None
     if (power_kw := offer.power_kw or rated_kw) is None:
         return f"{offer.system} has no rated power. Set catalogue.systems.{offer.system}.power_kw."
     network_usd = offer.costs.network_usd_per_node

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.economics.arrivals import DAY_S, Arrivals, Floats, Tokens
-from models.economics.billed_usage import BilledUsage
-from models.economics.price import Price, unix_time
+from models.economics.prices.billed_usage import BilledUsage
+from models.economics.prices.price import Price, unix_time
 
 PriceChanges = tuple[tuple[float, float], ...]
 """Announced changes in order: in how many years each comes, and the cost from then on over today's."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from models.economics.arrivals import Arrivals, Tokens
-from models.economics.price import Cost
+from models.economics.prices.price import Cost
 from models.evidence.scope import Scope
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.findings import DrillResult

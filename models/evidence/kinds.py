@@ -26,7 +26,7 @@ _AMOUNTS = ("tasks", "usd", "input_tokens", "cached_tokens", "output_tokens")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class KindCell:
     """Requests that are of exactly the same kinds, in the demand or in the sample."""
 
     kinds: frozenset[Kind]
@@ -42,7 +42,7 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampledCell(Cell):
+class SampledCell(KindCell):
     """Pairs of the same kinds that had the same chance of being drawn."""
 
     stands_for: float = 1
@@ -61,7 +61,7 @@ class SampledCell(Cell):
 class _Cells:
     """Cells as arrays, with a mask for each kind and one for those still thought able to move."""
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
+    def __init__(self, cells: Sequence[KindCell]) -> None:
         self._cells, self.moving = cells, np.ones(len(cells), bool)
         self.of_kind: defaultdict[Kind, Mask] = defaultdict(lambda: np.zeros(len(cells), bool))
         for index, cell in enumerate(cells):
@@ -115,7 +115,7 @@ class _Sorting:
 
 
 def fit_sample(
-    sampled: Sequence[SampledCell], demanded: Sequence[Cell], lacking: Collection[Kind] = ()
+    sampled: Sequence[SampledCell], demanded: Sequence[KindCell], lacking: Collection[Kind] = ()
 ) -> tuple[Floats, Scope]:
     """Return the weight of each sampled cell, and the part of the demand that the sample speaks for.
 

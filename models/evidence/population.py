@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
-from models.economics.price_list import same_weights
+from models.economics.prices.price_list import same_weights
 from models.evidence.scope import Scope
 from models.provenance import Basis
 from models.serving.deployment import Deployment

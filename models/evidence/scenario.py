@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from models.catalogue.catalogue import Catalogue, load_catalogue
 from models.economics.costs import Costs
 from models.economics.demand import Demand, sizing_slo
-from models.economics.price import Price
-from models.economics.price_list import same_weights
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import same_weights
 from models.evidence.population import ServedModel
 from models.evidence.rules import Rules
 from models.serving.capacity.search import Capacity, capacity

@@ -4,8 +4,8 @@ import datetime
 import math
 from typing import Any
 
-from models.economics.price import Price
-from models.economics.price_list import listed_price, maker_of, providers_of
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import listed_price, maker_of, providers_of
 from models.errors import InputError, suggest
 from models.frozen import Frozen
 from models.wording import rounded

@@ -7,11 +7,11 @@ from models.decision.options.costed import LEAST_CAPACITY_SHARE, TENURE_VERBS
 from models.economics.case import FleetCase, HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, payback_month
 from models.economics.costing import Costing, cost_case
-from models.economics.price import Price
 from models.economics.price_over_time import listed_changes
+from models.economics.prices.price import Price
 from models.interval import Interval
 from models.planner.finalists import Finalist
-from models.planner.plan import Choice, Host, PlannedFleet
+from models.planner.plan import Choice, FirstYearFleet, Host
 from models.planner.question import PlanQuestion
 from models.serving.studies.engine_commands import engine_commands
 
@@ -60,7 +60,7 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
         monthly_saving_usd=_saving(costing.api_usd, usd),
         breakdown_usd=costing.bill,
         doubts=finalist.screened.doubts,
-        fleet=PlannedFleet(
+        fleet=FirstYearFleet(
             deployment=finalist.screened.replica.deployment,
             nodes=fleet.nodes,
             last_year_nodes=(costing.years[-1].fleet or fleet).nodes,

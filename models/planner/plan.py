@@ -8,7 +8,7 @@ from models.economics.bill import Line
 from models.economics.break_even import Crossing
 from models.economics.costs import Costs
 from models.economics.demand import Demand
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.economics.quotes import QuoteRow
 from models.frozen import Frozen
 from models.interval import Interval
@@ -19,7 +19,7 @@ from models.serving.deployment import Deployment
 from models.serving.slo import Slo
 
 
-class PlannedFleet(Frozen):
+class FirstYearFleet(Frozen):
     """The fleet of a choice, in its first year."""
 
     deployment: Deployment
@@ -59,7 +59,7 @@ class Choice(Frozen):
     monthly_saving_usd: Interval | None = None
     """The API's bill minus the monthly cost."""
     breakdown_usd: dict[Line, float] = {}
-    fleet: PlannedFleet | None = None
+    fleet: FirstYearFleet | None = None
     doubts: tuple[str, ...] = ()
     """Reasons to distrust the estimate. Such a choice is recommended only if every fleet has some."""
 

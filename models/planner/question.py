@@ -16,8 +16,8 @@ from models.economics.case import CostedDemand
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.load import Load, plan_load
-from models.economics.price import Price
 from models.economics.price_over_time import listed_changes
+from models.economics.prices.price import Price
 from models.errors import InputError
 from models.evidence.experiment import Length, Traffic
 from models.planner.api_price import ApiLine

@@ -7,7 +7,7 @@ from typing import Literal
 
 from models.catalogue.architecture import Architecture
 from models.catalogue.catalogue import Catalogue
-from models.economics.price_list import hosted_prices
+from models.economics.prices.price_list import hosted_prices
 from models.errors import InputError
 from models.frozen import Frozen
 

@@ -17,12 +17,12 @@ from models.economics.case import Case, CostedDemand, FleetCase
 from models.economics.costing import Costing, cost_case, cost_on_api, cost_together, lead_time_months
 from models.economics.costs import Costs
 from models.economics.outlook import with_falling_prices
-from models.portfolio.workloads import STAY, Assignment, FleetChoice, Placement, Portfolio
+from models.portfolio.workloads import STAY, Assignment, FleetChoice, Portfolio, WorkloadPlacement
 
 MUST_MOVE_USD = 1e9
 """What moving is worth where the API is excluded, so that it outweighs any cost."""
 
-Members = tuple[tuple[str, Placement], ...]
+Members = tuple[tuple[str, WorkloadPlacement], ...]
 
 
 class Stress(NamedTuple):
@@ -84,8 +84,8 @@ class Coster:
 
     def __init__(self, portfolio: Portfolio, stress: Stress, bought: Mapping[FleetChoice, int] | None = None):
         self.portfolio, self.stress, self._bought = portfolio, stress, bought or {}
-        self._alone: dict[tuple[str, Placement], _Alone] = {}
-        self._hosted: dict[tuple[str, Placement], tuple[Costing, float]] = {}
+        self._alone: dict[tuple[str, WorkloadPlacement], _Alone] = {}
+        self._hosted: dict[tuple[str, WorkloadPlacement], tuple[Costing, float]] = {}
         self._fleets: dict[Members, FleetCosting] = {}
 
     def cost(self, assignment: Assignment) -> AssignmentCost:
@@ -116,12 +116,12 @@ class Coster:
     def year_weights(self) -> Floats:
         return np.array([year.weight for bill in list(self.bills.values())[:1] for year in bill.years])
 
-    def moved_share(self, name: str, placement: Placement) -> float:
+    def moved_share(self, name: str, placement: WorkloadPlacement) -> float:
         """The share of a workload's bill that a placement takes on, before any overflow."""
         bill = self.bills[name].case.workload.usd_per_s if name in self.bills else 0
         return min(1, self.alone(name, placement).case.workload.usd_per_s / bill) if bill else 1
 
-    def alone(self, name: str, placement: Placement) -> _Alone:
+    def alone(self, name: str, placement: WorkloadPlacement) -> _Alone:
         if (name, placement) not in self._alone:
             destination = self.portfolio.workloads[name].destinations[placement]
             case = destination.case_at(self.stress.corner)
@@ -139,7 +139,7 @@ class Coster:
             )
         return self._alone[name, placement]
 
-    def busy_nodes(self, name: str, placement: Placement) -> float:
+    def busy_nodes(self, name: str, placement: WorkloadPlacement) -> float:
         """The nodes of a fleet that a workload's mean load would keep busy."""
         case = self.alone(name, placement).case
         assert isinstance(case, FleetCase)
@@ -148,7 +148,7 @@ class Coster:
             case.workload.requests_per_s / supply.requests_per_s * supply.block_nodes / supply.block_replicas
         )
 
-    def hosted(self, name: str, placement: Placement) -> tuple[Costing, float]:
+    def hosted(self, name: str, placement: WorkloadPlacement) -> tuple[Costing, float]:
         """A workload's cost on a host, and what that gains."""
         if (name, placement) not in self._hosted:
             alone = self.alone(name, placement)

@@ -17,7 +17,7 @@ from models.portfolio.risks import quote_rows, risks_of
 from models.portfolio.search import Choices, best_assignment, choices_of
 from models.portfolio.sentences import headline, listed
 from models.portfolio.timing import first_date_that_pays, order_date
-from models.portfolio.workloads import Assignment, Destination, Placement, Portfolio, buys
+from models.portfolio.workloads import Assignment, Destination, Portfolio, WorkloadPlacement, buys
 
 _TENURES: tuple[Tenure, ...] = ("owned", "reserved", "on_demand")
 _WORST = Stress(Corner(-1, -1, -1), sample=-1, falling_prices=True)
@@ -72,7 +72,7 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
 def _choices(
     coster: Coster, support: Support, tenures: Collection[Tenure] = _TENURES, hosts: Support | None = None
 ) -> Choices:
-    def allowed(at: Placement, destination: Destination) -> bool:
+    def allowed(at: WorkloadPlacement, destination: Destination) -> bool:
         if at.fleet is None:
             return destination.support >= (hosts or support)
         return destination.support >= support and at.fleet.tenure in tenures

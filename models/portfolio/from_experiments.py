@@ -19,7 +19,7 @@ from models.economics.case import CostedDemand, HostedCase
 from models.evidence.experiment import Evidence
 from models.evidence.scenario import Scenario
 from models.portfolio.results import CandidateTrial
-from models.portfolio.workloads import Destination, FleetChoice, Placement, PortfolioWorkload
+from models.portfolio.workloads import Destination, FleetChoice, PortfolioWorkload, WorkloadPlacement
 
 _NEARLY_ALL = 0.9
 _NO_CANDIDATE = Reason(
@@ -106,7 +106,7 @@ def _with_destinations(
     for each in sorted(options, key=lambda each: (each.kind == "on_demand", each.overflow)):
         by_server.setdefault(each.capacity.name if each.capacity else each.arm, []).append(each)
     verdicts = {server: rule_on(alike[0], judges.get(alike[0].arm)) for server, alike in by_server.items()}
-    destinations: dict[Placement, Destination] = {}
+    destinations: dict[WorkloadPlacement, Destination] = {}
     for server, verdict in verdicts.items():
         costed = verdict.costed
         if costed.costing and costed.workload.requests_per_s and (costed.ratio or blank.api_excluded):
@@ -154,7 +154,7 @@ def _trial(costed: CostedOption) -> CandidateTrial:
 
 def _destinations(
     server: str, verdict: OptionVerdict, options: list[CostedOption]
-) -> Iterator[tuple[Placement, Destination]]:
+) -> Iterator[tuple[WorkloadPlacement, Destination]]:
     costed, scenario = verdict.costed, verdict.costed.workload.scenario
     lowest, highest = costed.sampling.ratio if costed.ratio else (1, 1)
     doubt = 1 / highest, 1 / max(lowest, 1e-3)
@@ -174,12 +174,12 @@ def _destinations(
         fleet = FleetChoice(offer.system, offer.tenure, offer.quote or "", option.overflow) if offer else None
         model = capacity.replica.deployment.model if capacity else scenario.endpoints[option.arm].model
         yield (
-            Placement(server, fleet),
+            WorkloadPlacement(server, fleet),
             Destination(model=model, support=support, case_at=option.case_at, doubt=doubt, gaps=gaps),
         )
 
 
-def _listed_hosts(verdict: OptionVerdict) -> Iterator[tuple[Placement, Destination]]:
+def _listed_hosts(verdict: OptionVerdict) -> Iterator[tuple[WorkloadPlacement, Destination]]:
     """Yield the cheapest host that nobody has tried or ruled out. It is a rival, but never a destination."""
     costed = verdict.costed
     hosts: Mapping[str, float] = untried_hosts(costed)
@@ -195,7 +195,10 @@ def _listed_hosts(verdict: OptionVerdict) -> Iterator[tuple[Placement, Destinati
     )
     case_at = partial(_at_list_price, costed, hosts[host])
     model = costed.capacity.replica.deployment.model
-    yield Placement(host), Destination(model=model, support=Support.POSSIBLE, case_at=case_at, gaps=(gap,))
+    yield (
+        WorkloadPlacement(host),
+        Destination(model=model, support=Support.POSSIBLE, case_at=case_at, gaps=(gap,)),
+    )
 
 
 def _at_list_price(costed: CostedOption, usd_per_task: float, corner: Corner) -> HostedCase:

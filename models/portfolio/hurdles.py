@@ -12,7 +12,14 @@ from models.economics.outlook import assumed_falls
 from models.portfolio.costing import MUST_MOVE_USD, AssignmentCost, Coster, Stress
 from models.portfolio.search import best_assignment, choices_of
 from models.portfolio.sentences import alternative_in_words, falls_in_words
-from models.portfolio.workloads import STAY, Assignment, Destination, FleetChoice, Placement, Portfolio
+from models.portfolio.workloads import (
+    STAY,
+    Assignment,
+    Destination,
+    FleetChoice,
+    Portfolio,
+    WorkloadPlacement,
+)
 from models.wording import dollars
 
 UNFAVOURABLE = tuple(corner._replace(bill=-1) for corner in CORNERS[1:])
@@ -71,7 +78,7 @@ class Hurdles:
         """Find the best that these fleets' workloads could do without them. A host counts until it fails."""
         buying = any(each.tenure == "owned" for each in fleets)
 
-        def competes(at: Placement, destination: Destination) -> bool:
+        def competes(at: WorkloadPlacement, destination: Destination) -> bool:
             if at.fleet is None:
                 return True
             rented = at.fleet.tenure != "owned" and at.fleet not in fleets

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations, product
 
 from models.portfolio.costing import Coster
-from models.portfolio.workloads import STAY, Assignment, Destination, FleetChoice, Placement
+from models.portfolio.workloads import STAY, Assignment, Destination, FleetChoice, WorkloadPlacement
 
 MOST_ENUMERATED = 2000
 """Up to this many assignments, all are tried."""
@@ -13,12 +13,12 @@ FLEETS_REFINED = 3
 MOST_PAIRS = 400
 LEAST_GAIN_USD = 1e-3
 
-Choices = Mapping[str, list[Placement]]
+Choices = Mapping[str, list[WorkloadPlacement]]
 
 
 def choices_of(
-    coster: Coster, allowed: Callable[[Placement, Destination], bool]
-) -> dict[str, list[Placement]]:
+    coster: Coster, allowed: Callable[[WorkloadPlacement, Destination], bool]
+) -> dict[str, list[WorkloadPlacement]]:
     """List each workload's placements in a fixed order, so that the order of the config decides no tie."""
     return {
         name: [
@@ -37,12 +37,12 @@ def best_assignment(coster: Coster, choices: Choices) -> Assignment:
 
 def enumerated(coster: Coster, choices: Choices) -> Assignment:
     every = (dict(zip(choices, placements, strict=True)) for placements in product(*choices.values()))
-    return _Search(coster, choices).best(every)
+    return _AssignmentSearch(coster, choices).best(every)
 
 
 def searched(coster: Coster, choices: Choices) -> Assignment:
     """Start from each fleet with every workload on it, and improve the most promising starts."""
-    search = _Search(coster, choices)
+    search = _AssignmentSearch(coster, choices)
     off_fleets = search.improved({name: placements[0] for name, placements in choices.items()}, ())
     starts = [search.best(search.openings(off_fleets, fleet)) for fleet in search.fleets]
     ranked = sorted(zip(starts, search.fleets, strict=True), key=lambda each: -search.gain_usd(each[0]))
@@ -52,16 +52,16 @@ def searched(coster: Coster, choices: Choices) -> Assignment:
 
 def best_on_fleet(coster: Coster, choices: Choices, fleet: FleetChoice) -> Assignment:
     """Find good members for one fleet, even if it loses money with them. The other workloads stay."""
-    search = _Search(
+    search = _AssignmentSearch(
         coster, {name: [STAY, *(at for at in each if at.fleet == fleet)] for name, each in choices.items()}
     )
     return search.best(search.openings(dict.fromkeys(choices, STAY), fleet))
 
 
-class _Search:
+class _AssignmentSearch:
     def __init__(self, coster: Coster, choices: Choices) -> None:
         self._coster, self._choices = coster, choices
-        self._on: dict[FleetChoice, dict[str, list[Placement]]] = {}
+        self._on: dict[FleetChoice, dict[str, list[WorkloadPlacement]]] = {}
         for name, placements in choices.items():
             for placement in placements:
                 if placement.fleet:
@@ -89,7 +89,7 @@ class _Search:
         for count in sorted({math.ceil(len(ranked) * share) for share in (1, 0.75, 0.5, 0.25, 0.01)}):
             yield {**start, **{name: lightest[name] for name in ranked[:count]}}
         for server in sorted({at.server for each in on.values() for at in each}):
-            placement = Placement(server, fleet)
+            placement = WorkloadPlacement(server, fleet)
             yield {**start, **{name: placement for name in on if placement in on[name]}}
 
     def improved(self, assignment: Assignment, fleets: Iterable[FleetChoice]) -> Assignment:
@@ -121,11 +121,11 @@ class _Search:
             for fleet, on in self._on.items():
                 able = [name for name in group if name in on]
                 lightest = {name: min(on[name], key=lambda at: self._nodes(name, at)) for name in able}
-                same = {name: Placement(assignment[name].server, fleet) for name in able}
+                same = {name: WorkloadPlacement(assignment[name].server, fleet) for name in able}
                 yield {**assignment, **lightest}
                 yield {**assignment, **lightest, **{name: at for name, at in same.items() if at in on[name]}}
                 for server in sorted({at.server for name in able for at in on[name]}):
-                    placement = Placement(server, fleet)
+                    placement = WorkloadPlacement(server, fleet)
                     yield {
                         **assignment,
                         **lightest,
@@ -138,10 +138,10 @@ class _Search:
                     {**assignment, a: x, b: y} for x, y in product(self._choices[a], self._choices[b])
                 )
 
-    def _nodes(self, name: str, placement: Placement) -> float:
+    def _nodes(self, name: str, placement: WorkloadPlacement) -> float:
         return self._coster.busy_nodes(name, placement)
 
-    def _usd_per_node(self, name: str, placement: Placement, now: Placement) -> float:
+    def _usd_per_node(self, name: str, placement: WorkloadPlacement, now: WorkloadPlacement) -> float:
         """What a node of the fleet would take off this workload's bill."""
         gained_usd = self._coster.hosted(name, now)[1] if now.server and not now.fleet else 0
         return (self._coster.alone(name, placement).on_api.api_usd - gained_usd) / self._nodes(

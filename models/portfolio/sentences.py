@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from models.decision.results.options import Reason, Verdict
 from models.portfolio.results import Allocation, PlannedFleet, Timing
-from models.portfolio.workloads import STAY, Assignment, Placement, PortfolioWorkload
+from models.portfolio.workloads import STAY, Assignment, PortfolioWorkload, WorkloadPlacement
 from models.wording import capitalised, counted, dollars
 
 MOST_NAMED = 4
@@ -40,7 +40,7 @@ def hardware_in_words(fleet: PlannedFleet) -> str:
     return f"{most}{counted(fleet.nodes, f'{fleet.system} node')} ({fleet.gpus:,} GPUs){vendor}"
 
 
-def why_placed(workload: PortfolioWorkload, at: Placement, hoped: Placement) -> Reason | None:
+def why_placed(workload: PortfolioWorkload, at: WorkloadPlacement, hoped: WorkloadPlacement) -> Reason | None:
     """Say why a workload stays, or what is still open about its move."""
     if at != STAY:
         return next(iter(workload.destinations[at].gaps), None)

@@ -26,7 +26,7 @@ class FleetChoice(NamedTuple):
         return f"{self.system}/{self.tenure}{'+overflow' * self.overflow}{self.quote and '@'}{self.quote}"
 
 
-class Placement(NamedTuple):
+class WorkloadPlacement(NamedTuple):
     """Where a workload is served: by a deployment on a fleet, by a host, or with neither by its API."""
 
     server: str = ""
@@ -34,8 +34,8 @@ class Placement(NamedTuple):
     fleet: FleetChoice | None = None
 
 
-STAY = Placement()
-Assignment = Mapping[str, Placement]
+STAY = WorkloadPlacement()
+Assignment = Mapping[str, WorkloadPlacement]
 """A placement for every workload, by name."""
 
 
@@ -67,7 +67,7 @@ class PortfolioWorkload:
     bill: CostedDemand | None
     """All of its traffic at the API's prices, including what cannot move. None if that is unknown."""
     spread: float = 0
-    destinations: Mapping[Placement, Destination] = field(default_factory=dict)
+    destinations: Mapping[WorkloadPlacement, Destination] = field(default_factory=dict)
     obstacle: Reason | None = None
     """Why it has no likely destination: the candidates failed, look set to, or have not been tried."""
     tested_share: float = 0

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from models.economics.billed_usage import COUNTS, STANDARD, counts_of, tier_named
-from models.economics.price import Price
+from models.economics.prices.billed_usage import COUNTS, STANDARD, counts_of, tier_named
+from models.economics.prices.price import Price
 from router.attempts.task import Task, new_id
 from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
 from router.protocols.documents import write_json

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from router.attempts.attempt import Attempt
 from router.ledger.storage.budget import Budget, Reservation, worst_cost_usd
 from router.protocols.documents import as_count

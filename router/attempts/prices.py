@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from models.economics.model_names import undated
-from models.economics.price import Price
-from models.economics.price_list import find_price, prices_by_model
+from models.economics.prices.model_names import undated
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import find_price, prices_by_model
 from models.errors import InputError
 from router.attempts.azure import deployment_in
 from router.attempts.task import Task

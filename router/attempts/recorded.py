@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.protocols.reply import Reply

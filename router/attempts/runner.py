@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from typing import Self
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.call import Call, Delivery
 from router.attempts.connection import Connection

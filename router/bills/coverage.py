@@ -8,7 +8,7 @@ from itertools import pairwise
 from models.economics.arrivals import DAY_S
 from models.wording import counted, dollars
 from router.bills.charge import Charge
-from router.bills.export import Export, Page
+from router.bills.export import Export, ExportPage
 from router.bills.join import Joined
 
 Span = tuple[float, float]
@@ -47,7 +47,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def missing_pages(exports: Sequence[Export]) -> Iterator[str]:
-    by_report: dict[str, list[tuple[str, Page]]] = defaultdict(list)
+    by_report: dict[str, list[tuple[str, ExportPage]]] = defaultdict(list)
     for export in exports:
         for report in export.reports:
             by_report[report] += [(export.name, page) for page in export.pages]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from models.economics.arrivals import DAY_S, HOUR_S, Arrivals, Tokens
-from models.economics.model_names import undated
-from models.economics.price import Price
+from models.economics.prices.model_names import undated
+from models.economics.prices.price import Price
 from models.errors import InputError
 from models.evidence.experiment import Traffic
 from router.bills.bill import ApiSpend, hourly_load, read_bill

@@ -41,7 +41,7 @@ _SHORTEST_MONTH_S = 28 * DAY_S
 
 
 @dataclass
-class Page:
+class ExportPage:
     """One page of an API's answer, or a whole file that has no pages."""
 
     has_more: bool = False
@@ -56,7 +56,7 @@ class Export:
     name: str
     format: ExportFormat
     charges: list[Charge] = field(default_factory=list)
-    pages: list[Page] = field(default_factory=list)
+    pages: list[ExportPage] = field(default_factory=list)
     lengths: dict[str | None, LengthSample] = field(default_factory=dict)
     """A sample of single calls for each model, if the export has single calls."""
     left_out: Counter[str] = field(default_factory=Counter)
@@ -82,7 +82,7 @@ def read_export(path: Path, day_first: bool | None, seen_calls: dict[int, str]) 
         )
     if path.is_dir() or path.name == "ledger.duckdb":
         return read_ledger_export(Settings(ledger=path if path.is_dir() else path.parent))
-    pages = [Page()]
+    pages = [ExportPage()]
     rows, reading = _rows(path, pages), ExportPass(day_first)
     if (first := next(rows, None)) is None:
         return Export(str(path), TABLE, warnings=[f"{path} has no rows."])
@@ -107,12 +107,12 @@ def read_ledger_export(settings: Settings) -> Export:
     # DuckDB is slow to import, and a file needs none of it.
     from router.bills.ledger_charges import ledger_charges
 
-    export = Export(str(settings.ledger), TABLE, pages=[Page()])
+    export = Export(str(settings.ledger), TABLE, pages=[ExportPage()])
     _total(export, ledger_charges(settings, export.warnings))
     return export
 
 
-def _rows(path: Path, pages: list[Page]) -> Iterator[Record]:
+def _rows(path: Path, pages: list[ExportPage]) -> Iterator[Record]:
     """Yield the rows of a file that may hold any number of pages, and add each page as it starts."""
     envelope = None
     for record in read_records(path, _COLUMNS):
@@ -123,7 +123,7 @@ def _rows(path: Path, pages: list[Page]) -> Iterator[Record]:
         if page and page is not envelope:
             envelope, paging = page, inner(page, "metadata") if page.column("metadata") else page
             pages.append(
-                Page(bool(paging.flag("has_more")), paging.count("page"), paging.count("total_pages"))
+                ExportPage(bool(paging.flag("has_more")), paging.count("page"), paging.count("total_pages"))
             )
         yield from each_in(record, "data", "results") if is_page else [record]
 

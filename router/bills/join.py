@@ -16,7 +16,7 @@ from router.bills.names import ModelIdentity, model_identity
 
 
 @dataclass(eq=False)
-class _Source:
+class _ReportInFile:
     """One kind of report in one file."""
 
     export: Export
@@ -42,9 +42,9 @@ class Joined:
 
 
 def join_exports(exports: Sequence[Export]) -> Joined:
-    days: dict[int, dict[_Source, list[Charge]]] = defaultdict(lambda: defaultdict(list))
+    days: dict[int, dict[_ReportInFile, list[Charge]]] = defaultdict(lambda: defaultdict(list))
     sources = [
-        _Source(export, report, [replace(each) for each in export.charges if each.report == report])
+        _ReportInFile(export, report, [replace(each) for each in export.charges if each.report == report])
         for export in exports
         for report in export.reports
     ]
@@ -63,7 +63,7 @@ def join_exports(exports: Sequence[Export]) -> Joined:
     return joined
 
 
-def _settle_unbilled(usage: _Source, costs: _Source, joined: Joined) -> None:
+def _settle_unbilled(usage: _ReportInFile, costs: _ReportInFile, joined: Joined) -> None:
     """A cost export is the bill for its period, so usage that it could list and does not was free."""
     billed = {
         (each.provider, each.model and model_identity(each.model))
@@ -88,7 +88,7 @@ def _is_billed_apart(charge: Charge) -> bool:
     return (charge.provider, charge.tier) == ("anthropic", "priority")
 
 
-def _precedence(source: _Source, charges: list[Charge]) -> tuple[object, ...]:
+def _precedence(source: _ReportInFile, charges: list[Charge]) -> tuple[object, ...]:
     """Providers come before logs, usage before costs, and a fuller account of the day before another."""
     size = sum(each.tokens for each in charges), sum(each.usd or 0 for each in charges)
     is_log, by_model = source.export.format.origin == "log", any(each.model for each in charges)
@@ -98,9 +98,9 @@ def _precedence(source: _Source, charges: list[Charge]) -> tuple[object, ...]:
 class _Day:
     def __init__(self, number: int, joined: Joined) -> None:
         self._number, self._joined = number, joined
-        self._kept: dict[_Source, dict[ModelIdentity | None, dict[str | None, list[Charge]]]] = {}
+        self._kept: dict[_ReportInFile, dict[ModelIdentity | None, dict[str | None, list[Charge]]]] = {}
 
-    def add(self, source: _Source, charges: list[Charge]) -> None:
+    def add(self, source: _ReportInFile, charges: list[Charge]) -> None:
         """Keep the charges that are new, join those that pay for kept usage, and drop the repeats."""
         kept: dict[ModelIdentity | None, dict[str | None, list[Charge]]] = {}
         for charge in charges:
@@ -119,7 +119,7 @@ class _Day:
             kept.setdefault(identity, {}).setdefault(charge.project, []).append(charge)
         self._kept[source] = kept
 
-    def _same(self, charge: Charge, source: _Source, other: _Source) -> list[Charge]:
+    def _same(self, charge: Charge, source: _ReportInFile, other: _ReportInFile) -> list[Charge]:
         """List the kept charges of `other` that describe the same traffic as this one."""
         if source.report == other.report and source.export.has_ids and other.export.has_ids:
             return []
@@ -141,7 +141,7 @@ class _Day:
         return [each for each in found if each.model == charge.model] or found
 
 
-def _comparable_projects(one: _Source, other: _Source) -> bool:
+def _comparable_projects(one: _ReportInFile, other: _ReportInFile) -> bool:
     """Say whether both name projects in one way. One export may give the ids where another gives names."""
     if not (one.projects and other.projects):
         return False

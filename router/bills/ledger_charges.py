@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from models.economics.arrivals import HOUR_S
-from models.economics.price_list import provider_at
+from models.economics.prices.price_list import provider_at
 from router.bills.charge import Charge
 from router.bills.names import cost_at
 from router.ledger.reader import open_ledger

@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from models.economics.arrivals import DAY_S
-from models.economics.billed_usage import STANDARD, BilledUsage
-from models.economics.model_names import bedrock_model
-from models.economics.price import Price
-from models.economics.price_list import listed_price, maker_of, prices_by_model
+from models.economics.prices.billed_usage import STANDARD, BilledUsage
+from models.economics.prices.model_names import bedrock_model
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import listed_price, maker_of, prices_by_model
 from models.errors import InputError
 from router.bills.charge import Charge
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from models.economics.arrivals import DAY_S, HOUR_S, Arrivals, Tokens
 from models.economics.case import MONTH_S
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.evidence.experiment import Length, Traffic
 from models.planner.question import spread_lengths
 from models.wording import rounded

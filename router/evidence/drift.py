@@ -23,7 +23,7 @@ FROM {} WINDOW run AS (PARTITION BY run_id ORDER BY started_at) ORDER BY run_id,
 """
 
 
-class _Change(NamedTuple):
+class _SettingChange(NamedTuple):
     keys: tuple[str, ...]
     """The settings that have changed since."""
     answers_sql: str
@@ -69,7 +69,7 @@ def checks_today(settings: Settings, name: str) -> str | None:
         return None  # A ledger can be read where the rubric or schema that graded it is not at hand.
 
 
-def _changes(then: Document, today: Document, arm: str) -> Iterator[_Change]:
+def _changes(then: Document, today: Document, arm: str) -> Iterator[_SettingChange]:
     before, now = then.get("endpoints", {}).get(arm), today["endpoints"][arm]
     if before is None:
         return
@@ -83,9 +83,9 @@ def _changes(then: Document, today: Document, arm: str) -> Iterator[_Change]:
     elif moved and (ran or runs):
         keys.append(f"endpoints.{arm}.deployment")
     if keys:
-        yield _Change(tuple(keys), "true")
+        yield _SettingChange(tuple(keys), "true")
     elif moved and now.get("emulate") is None:
-        yield _Change((f"endpoints.{arm}.base_url",), "emulated")
+        yield _SettingChange((f"endpoints.{arm}.base_url",), "emulated")
 
 
 def _differs(before: Document, now: Document, key: str) -> bool:

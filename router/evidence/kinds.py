@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.evidence import tolerances
 from models.evidence.experiment import Traffic
-from models.evidence.kinds import Cell
+from models.evidence.kinds import KindCell
 from models.evidence.scope import Kind
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about
@@ -124,7 +124,7 @@ class Kinds:
             (tag for tag in split_tags(row["tags"]) if tag != _RARE), key=self.tags.index, default=None
         )
 
-    def cell_of(self, row: Row) -> Cell:
+    def cell_of(self, row: Row) -> KindCell:
         kinds = {capability(each) for each in row["needs"].split(",") if each}
         for tag in split_tags(row["tags"]):
             kinds.add(Kind("tag", "with rare tags" if tag == _RARE else f"tagged {tag}"))
@@ -135,7 +135,7 @@ class Kinds:
             kinds.add(Kind("conversation", f"that share a common opening (number {number})"))
         if row["step"] is not None:
             kinds.add(self._length(row["step"]))
-        return Cell(
+        return KindCell(
             kinds=frozenset(kinds),
             tasks=row["tasks"],
             usd=row["usd"],

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from models.economics.arrivals import Tokens
 from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
-from models.evidence.kinds import Cell, SampledCell, fit_sample
+from models.evidence.kinds import KindCell, SampledCell, fit_sample
 from models.evidence.scope import Kind, Scope
 from models.statistics.sums import COLUMNS, PairSums
 from router.evidence.kinds import Kinds, Row, capability
@@ -88,11 +88,11 @@ def compare(
     )
 
 
-class _Part:
+class _FittedPairs:
     """The pairs of the whole experiment or of one tag, fitted to the same part of the demand."""
 
     def __init__(
-        self, rows: list[Row], cells: list[SampledCell], demand: list[Cell], lacking: Collection[Kind]
+        self, rows: list[Row], cells: list[SampledCell], demand: list[KindCell], lacking: Collection[Kind]
     ) -> None:
         weights, self.scope = fit_sample(cells, demand, lacking) if rows else (np.ones(0), Scope())
         self.weighted = [(row, weight) for row, weight in zip(rows, weights.tolist(), strict=True) if weight]
@@ -115,11 +115,14 @@ class _Part:
         )
 
 
-def _parts(rows: list[Row], kinds: Kinds, lacking: Collection[Kind]) -> dict[str | None, _Part]:
+def _parts(rows: list[Row], kinds: Kinds, lacking: Collection[Kind]) -> dict[str | None, _FittedPairs]:
     """Fit the whole sample, under None, and each tag's. No task counts under two tags."""
     cells, demand = [_cell(kinds, row) for row in rows], [kinds.cell_of(row) for row in kinds.demand_rows]
-    parts: dict[str | None, _Part] = {None: _Part(rows, cells, demand, lacking)}
-    sampled, demanded = defaultdict[str | None, list[int]](list), defaultdict[str | None, list[Cell]](list)
+    parts: dict[str | None, _FittedPairs] = {None: _FittedPairs(rows, cells, demand, lacking)}
+    sampled, demanded = (
+        defaultdict[str | None, list[int]](list),
+        defaultdict[str | None, list[KindCell]](list),
+    )
     for index, row in enumerate(rows):
         sampled[kinds.workload_of(row)].append(index)
     for row, cell in zip(kinds.demand_rows, demand, strict=True):
@@ -127,12 +130,12 @@ def _parts(rows: list[Row], kinds: Kinds, lacking: Collection[Kind]) -> dict[str
     metered = any(demanded)
     for tag in sorted(tag for tag in sampled if tag and (tag in demanded or not metered)):
         own = [cells[index] for index in sampled[tag]]
-        parts[tag] = part = _Part([rows[index] for index in sampled[tag]], own, demanded[tag], lacking)
+        parts[tag] = part = _FittedPairs([rows[index] for index in sampled[tag]], own, demanded[tag], lacking)
         part.scope = part.scope.within(_shares(demanded[tag], demand) if metered else _shares(own, cells))
     return parts
 
 
-def _shares(part: Collection[Cell], whole: Collection[Cell]) -> list[float]:
+def _shares(part: Collection[KindCell], whole: Collection[KindCell]) -> list[float]:
     totals = [np.array([cell.amounts for cell in cells]).sum(axis=0) for cells in (part, whole)]
     return [
         some / total if total else totals[0][0] / totals[1][0] for some, total in zip(*totals, strict=True)
@@ -151,7 +154,7 @@ def _cell(kinds: Kinds, row: Row) -> SampledCell:
     )
 
 
-def _histograms(calls: Calls, units: str, rows: list[Row], parts: list[_Part]) -> list[Columns]:
+def _histograms(calls: Calls, units: str, rows: list[Row], parts: list[_FittedPairs]) -> list[Columns]:
     """Add up each part's weighted pairs by unit, and count the units that are alike."""
     weights = {(row["cell"], index): w for index, part in enumerate(parts) for row, w in part.weighted}
     # DuckDB reads a long list much faster from text than from Python objects.

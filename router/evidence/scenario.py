@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from models.catalogue.catalogue import load_catalogue
-from models.economics.price_list import hosted_prices
+from models.economics.prices.price_list import hosted_prices
 from models.evidence.rules import Rules
 from models.evidence.scenario import EndpointTerms, Scenario
 from router.attempts.prices import resolve_price

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.economics.arrivals import DAY_S, HOUR_S, Arrivals, Tokens
-from models.economics.price import Cost, Price
+from models.economics.prices.price import Cost, Price
 from models.economics.steady import steady_span_s, steady_traffic
 from models.evidence.experiment import Length, Traffic
 from models.statistics.intervals import MIN_CLUSTERS

@@ -4,8 +4,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from models.economics.billed_usage import COUNTS, BilledUsage
-from models.economics.price_list import listed_price
+from models.economics.prices.billed_usage import COUNTS, BilledUsage
+from models.economics.prices.price_list import listed_price
 from models.errors import InputError
 from models.evidence.experiment import ModelSpend
 from router.rollup.calls import Calls

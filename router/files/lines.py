@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -68,7 +69,7 @@ def too_long(path: Path, line: int) -> InputError:
 
 
 def _open_text(path: Path, stack: ExitStack) -> io.TextIOWrapper:
-    raw = stack.enter_context(path.open("rb", buffering=_SAMPLE_BYTES))
+    raw: io.BufferedReader[Any] = stack.enter_context(io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES))
     if raw.peek(2).startswith(b"\x1f\x8b"):
         raw = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=raw), _SAMPLE_BYTES))
     head = raw.peek(_SAMPLE_BYTES)

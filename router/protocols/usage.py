@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import reduce
 
-from models.economics.billed_usage import COUNTS, UNPINNED_REGIONS, BilledUsage, tier_named
+from models.economics.prices.billed_usage import COUNTS, UNPINNED_REGIONS, BilledUsage, tier_named
 from router.protocols.documents import Document, as_count, as_dict, as_text, objects_in
 
 MAX_LABEL_CHARACTERS = 40

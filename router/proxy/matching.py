@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from itertools import chain
 
-from models.economics.model_names import undated
-from models.economics.price import Price
-from models.economics.price_list import find_price
+from models.economics.prices.model_names import undated
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import find_price
 from models.errors import InputError
 from router.attempts.azure import deployment_in
 from router.protocols.dialects import CHAT

@@ -5,7 +5,7 @@ Such rows have no `billing_tier`, but they kept the provider's own usage object.
 
 import duckdb
 
-from models.economics.billed_usage import COUNTS, NAMES_FOR_STANDARD, STANDARD
+from models.economics.prices.billed_usage import COUNTS, NAMES_FOR_STANDARD, STANDARD
 from router.ledger.schema.columns import literal
 from router.protocols.documents import object_in
 from router.protocols.usage import normalise_usage

@@ -7,8 +7,8 @@ import datetime
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 
-from models.economics.billed_usage import COUNTS, FEE_ITEMS, ITEMS, STANDARD
-from models.economics.price import MISSING_TIERS, Bounds, Price, unix_time
+from models.economics.prices.billed_usage import COUNTS, FEE_ITEMS, ITEMS, STANDARD
+from models.economics.prices.price import MISSING_TIERS, Bounds, Price, unix_time
 from router.ledger.schema.columns import literal
 
 OTHER_MODEL_FACTOR = Bounds(0.02, 1, 50)

@@ -16,7 +16,7 @@ POLL_EVERY_S = 0.5
 log = logging.getLogger(__name__)
 
 
-class Pool:
+class WorkerPool:
     def __init__(self, worker_config: WorkerConfig, listener: socket.socket) -> None:
         """Start the workers, and return once all are ready."""
         self._worker_config, self._listener = worker_config, listener

@@ -15,7 +15,7 @@ from router.policies.evidence import PolicyEvidence
 from router.policies.rereading import keep_reading
 from router.proxy.worker_config import WorkerConfig, catch_up_budgets, prepare_config
 from router.server.listener import base_url_of, listen
-from router.server.pool import Pool
+from router.server.pool import WorkerPool
 from router.server.reachability import warn_of_unreachable
 from router.server.rollup_upkeep import keep_rollup_current
 from router.server.worker import Worker
@@ -34,7 +34,7 @@ def serve(load: Callable[[], Settings], announce: Callable[[str, Settings], None
     worker_config = prepare_config(load())
     with listen(worker_config.settings.server) as listener:
 
-        async def run(workers: Worker | Pool) -> None:
+        async def run(workers: Worker | WorkerPool) -> None:
             reload_asked = _take_signals(workers)
             configuring = asyncio.create_task(_keep_configured(workers, worker_config, load, reload_asked))
             folding = asyncio.create_task(keep_rollup_current(load))
@@ -44,7 +44,7 @@ def serve(load: Callable[[], Settings], announce: Callable[[str, Settings], None
             folding.cancel()
 
         if worker_config.settings.server.workers > 1:
-            uvloop.run(run(Pool(worker_config, listener)))
+            uvloop.run(run(WorkerPool(worker_config, listener)))
         else:
             with open_journal(worker_config.settings, "serve") as journal:
                 uvloop.run(run(Worker(worker_config, journal, listener)))
@@ -68,7 +68,7 @@ def running_router(settings: Settings) -> Iterator[str]:
         worker.process.wait()
 
 
-def _take_signals(workers: Worker | Pool) -> asyncio.Event:
+def _take_signals(workers: Worker | WorkerPool) -> asyncio.Event:
     loop, reload_asked = asyncio.get_running_loop(), asyncio.Event()
 
     def stop() -> None:
@@ -82,7 +82,7 @@ def _take_signals(workers: Worker | Pool) -> asyncio.Event:
 
 
 async def _keep_configured(
-    workers: Worker | Pool,
+    workers: Worker | WorkerPool,
     worker_config: WorkerConfig,
     load: Callable[[], Settings],
     reload_asked: asyncio.Event,
@@ -109,7 +109,9 @@ async def _keep_configured(
             await asyncio.to_thread(catch_up_budgets, worker_config.settings)
 
 
-async def _reload(workers: Worker | Pool, old: WorkerConfig, load: Callable[[], Settings]) -> WorkerConfig:
+async def _reload(
+    workers: Worker | WorkerPool, old: WorkerConfig, load: Callable[[], Settings]
+) -> WorkerConfig:
     try:
         new = await asyncio.to_thread(lambda: prepare_config(load(), old))
         await workers.configure(new)

@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from models.economics.price import Price
-from models.economics.price_list import listed_price
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import listed_price
 from models.frozen import Frozen
 from router.settings.emulate import Emulate
 from router.settings.field_types import ConfigPath, EnvName, HeaderName

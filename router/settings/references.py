@@ -1,6 +1,6 @@
 """Check that every name which one table of the config refers to is defined."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from models.errors import suggest
 from router.settings.experiment import Experiment
@@ -30,7 +30,10 @@ def broken_references(settings: Settings) -> Iterator[str]:
 
 def _unbilled(settings: Settings) -> Iterator[str]:
     """Name each commitment or invoice that belongs to no endpoint, since it would be ignored."""
-    tables = {"api_commitments": settings.costs.api_commitments, "invoices": settings.costs.invoices}
+    tables: dict[str, Mapping[str, object]] = {
+        "api_commitments": settings.costs.api_commitments,
+        "invoices": settings.costs.invoices,
+    }
     for field, table in tables.items():
         if table and getattr(settings.costs, field.removesuffix("s")):
             yield f"costs.{field.removesuffix('s')} names no provider. Move it to [costs.{field}.PROVIDER]."

@@ -12,7 +12,7 @@ from pydantic import Field, PrivateAttr, StringConstraints, ValidationInfo, fiel
 
 from models.catalogue.overrides import CatalogueOverrides
 from models.economics.costs import Costs
-from models.economics.price_list import provider_at
+from models.economics.prices.price_list import provider_at
 from models.errors import InputError, suggest
 from models.frozen import Frozen
 from models.serving.deployment import Deployment
@@ -133,7 +133,10 @@ class Settings(Frozen):
 
     def costs_for(self, name: str) -> Costs:
         """Return `costs` with `api_commitment` and `invoice` set to those of this endpoint's provider."""
-        tables = {"api_commitment": self.costs.api_commitments, "invoice": self.costs.invoices}
+        tables: dict[str, Mapping[str, object]] = {
+            "api_commitment": self.costs.api_commitments,
+            "invoice": self.costs.invoices,
+        }
         own = {field: table[key] for field, table in tables.items() if (key := self.billing_key(name, table))}
         return self.costs.model_copy(update=own) if own else self.costs
 

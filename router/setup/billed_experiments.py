@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from models.economics.model_names import undated
+from models.economics.prices.model_names import undated
 from models.errors import InputError
 from models.wording import dollars, rounded
 from router.bills.bill import ApiSpend

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from models.catalogue.catalogue import load_catalogue
 from models.economics.costs import Commitment
-from models.economics.price_list import listed_price, maker_of, provider_at, providers_of, same_weights
+from models.economics.prices.price_list import listed_price, maker_of, provider_at, providers_of, same_weights
 from models.errors import InputError, suggest
 from models.planner.api_price import paid_price
 from models.serving.deployment import Deployment, Dtype

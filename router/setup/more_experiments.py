@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import count
 
-from models.economics.model_names import undated
+from models.economics.prices.model_names import undated
 from models.errors import InputError
 from router.protocols.documents import Document
 from router.settings.settings import Settings

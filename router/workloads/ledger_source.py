@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from models.economics.billed_usage import COUNTS, tier_named
+from models.economics.prices.billed_usage import COUNTS, tier_named
 from models.errors import InputError
 from models.text import tag_name
 from router.ledger.reader import open_ledger

@@ -10,7 +10,13 @@ from models.economics.case import MONTH_S, CostedDemand, FleetCase, HostedCase, 
 from models.economics.costs import Commitment, Costs
 from models.economics.offers import Offer
 from models.economics.shape import bursty_shape, daily_curve
-from models.portfolio.workloads import Destination, FleetChoice, Placement, Portfolio, PortfolioWorkload
+from models.portfolio.workloads import (
+    Destination,
+    FleetChoice,
+    Portfolio,
+    PortfolioWorkload,
+    WorkloadPlacement,
+)
 from models.serving.engine.replica import resolve
 from models.serving.lengths import RequestLengths
 from tests.support.cli import run_json
@@ -85,12 +91,14 @@ def _random_workload(random, offers):
             job = Job(replica, _LENGTHS, SLO)
             for offer in offers:
                 fleet = FleetChoice(offer.system, offer.tenure, overflow=offer.tenure != "reserved")
-                cases[Placement(model, fleet)] = FleetCase(
+                cases[WorkloadPlacement(model, fleet)] = FleetCase(
                     workload=demand, supply=supply, offer=offer, overflow=fleet.overflow, job=job
                 )
     if random.random() < 0.4:
         host_usd = usd * random.uniform(0.3, 1.1)
-        cases[Placement("host")] = HostedCase(workload=demand, usd_per_task=host_usd, costs=offers[0].costs)
+        cases[WorkloadPlacement("host")] = HostedCase(
+            workload=demand, usd_per_task=host_usd, costs=offers[0].costs
+        )
     destinations = {
         at: Destination(model=at.server, support=Support.PROVEN, case_at=lambda _, case=case: case)
         for at, case in cases.items()

@@ -14,7 +14,7 @@ from models.economics.arrivals import Arrivals, Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.outlook import assumed_falls
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.evidence.experiment import (
     ArmCounts,
     CandidateEvidence,

@@ -9,7 +9,7 @@ import click
 from pydantic import ValidationError
 
 from models.catalogue.catalogue import load_catalogue
-from models.economics.price_list import providers_of
+from models.economics.prices.price_list import providers_of
 from models.errors import InputError, suggest
 from models.serving.deployment import Dtype
 from router.settings.endpoint import Endpoint

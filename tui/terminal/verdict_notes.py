@@ -33,7 +33,7 @@ def money(decision: Decision) -> Iterator[Note]:
             _owning(
                 own,
                 saving,
-                decision.finance and decision.finance.purchase,
+                decision.finance.purchase if decision.finance else None,
                 api_excluded=decision.rules.api_excluded,
             ),
         )

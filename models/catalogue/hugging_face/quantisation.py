@@ -14,13 +14,17 @@ _PREFIXES = ("model", "language_model.model", "model.language_model", "backbone"
 _MLP_BLOCKS = ("mlp", "block_sparse_moe", "feed_forward", "ffn")
 
 
-class _Format(NamedTuple):
+class _WeightFormat(NamedTuple):
     dtype: str
     bytes_per_weight: float
 
 
-_UNQUANTISED = _Format("unknown", 2)
-_NAMED = {"fp8": _Format("fp8", 1), "nvfp4": _Format("nvfp4", 0.5625), "mxfp4": _Format("mxfp4", 0.53125)}
+_UNQUANTISED = _WeightFormat("unknown", 2)
+_NAMED = {
+    "fp8": _WeightFormat("fp8", 1),
+    "nvfp4": _WeightFormat("nvfp4", 0.5625),
+    "mxfp4": _WeightFormat("mxfp4", 0.53125),
+}
 
 
 class _Modules:
@@ -66,7 +70,7 @@ def quantisation_fields(
     ignored = [entry for key in (*_IGNORED, "llm_int8_skip_modules") for entry in scheme.listed(key)]
     ignored += [f"re:{key[2:]}" for key in _table(scheme.get("dynamic")) if key.startswith("-:")]
     rules.insert(0, (_Modules(ignored), _UNQUANTISED))
-    used: set[_Format] = set()
+    used: set[_WeightFormat] = set()
 
     def cost(layer: int, blocks: Iterable[str], *projections: str) -> float:
         names = [f"{top}.layers.{layer}.{b}.{p}" for top in _PREFIXES for b in blocks for p in projections]
@@ -107,7 +111,7 @@ def quantisation_fields(
     return {"released_dtype": narrowest.dtype, "released_bytes": sizes if known else None}
 
 
-def _rules(scheme: ModelConfig) -> list[tuple[_Modules, _Format]]:
+def _rules(scheme: ModelConfig) -> list[tuple[_Modules, _WeightFormat]]:
     """List which modules take which format. The first rule that holds a module applies."""
     if layers := _table(scheme.get("quantized_layers")):
         formats = {name: _format(ModelConfig(_table(each))) for name, each in layers.items()}
@@ -125,22 +129,22 @@ def _rules(scheme: ModelConfig) -> list[tuple[_Modules, _Format]]:
     return rules or [(_Modules(["Linear"]), _format(ModelConfig(whole)))]
 
 
-def _format(weights: ModelConfig) -> _Format:
+def _format(weights: ModelConfig) -> _WeightFormat:
     name = str(weights.get("quant_algo", "quant_method", "dtype")).lower()
     group = weights.get("group_size", "q_group_size")
     group = group if type(group) is int and group > 0 else None
     bits = weights.get("num_bits", "bits", "w_bit") or (4 if name == "fp4" or "w4a" in name else None)
     is_float = weights.get("type") == "float" or name == "fp4"
     if named := next((each for key, each in _NAMED.items() if key in name), None):
-        return _Format("nvfp4", 0.5 + 1 / group) if named.dtype == "nvfp4" and group else named
+        return _WeightFormat("nvfp4", 0.5 + 1 / group) if named.dtype == "nvfp4" and group else named
     if bits == 8 and is_float:
         return _NAMED["fp8"]
     if bits == 4 and is_float:
-        return _Format("mxfp4" if group == 32 else "nvfp4", 0.5 + 1 / (group or 16))
+        return _WeightFormat("mxfp4" if group == 32 else "nvfp4", 0.5 + 1 / (group or 16))
     if bits == 4:
         # Each group has a 16-bit scale and, unless it is symmetric, a 4-bit zero point.
         per_group = 2 if weights.get("symmetric") else 2.5
-        return _Format("int4", 0.5 + (per_group / group if group else 0.02))
+        return _WeightFormat("int4", 0.5 + (per_group / group if group else 0.02))
     return _UNQUANTISED
 
 

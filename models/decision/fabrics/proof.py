@@ -10,7 +10,7 @@ from models.decision.options.faults import drills_of
 from models.decision.options.workload import Workload
 from models.evidence.sweep import SweepResult
 from models.fabric.acceptance.advice import WorkloadKind
-from models.fabric.acceptance.checklist import Purchase, checklist_for
+from models.fabric.acceptance.checklist import PendingPurchase, checklist_for
 from models.fabric.acceptance.findings import DrillResult, FabricProof, Verification
 from models.fabric.acceptance.verify import verify_fabric
 from models.fabric.readers.drawing import draw_matrix
@@ -65,7 +65,7 @@ def prove_fabric(
     across_nodes = across_nodes or replica.nodes > 1
     verification = _verified(job, gathered, across_nodes) if gathered else None
     matrix = gathered.weakest_matrix if gathered else None
-    purchase = Purchase(
+    purchase = PendingPurchase(
         sold=sold,
         kind="api_first" if api_first else _kind(job, replica),
         group=replica.placement,

@@ -10,8 +10,8 @@ from models.economics.arrivals import DAY_S, HOUR_S, Tokens
 from models.economics.costs import Invoice
 from models.economics.demand import Demand
 from models.economics.ownership import HOURS_PER_MONTH
-from models.economics.price import Price
 from models.economics.price_over_time import time_of_day_factor
+from models.economics.prices.price import Price
 from models.economics.shape import hourly_loads
 from models.economics.steady import SteadyTraffic, steady_traffic
 from models.evidence.experiment import Evidence, PairedSample, Traffic

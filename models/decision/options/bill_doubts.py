@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from models.economics.arrivals import Tokens
-from models.economics.billed_usage import BilledUsage
-from models.economics.price import Cost, Price
+from models.economics.prices.billed_usage import BilledUsage
+from models.economics.prices.price import Cost, Price
 from models.economics.steady import SteadyTraffic
 from models.evidence.experiment import ArmCounts, Evidence, PairedSample, Traffic
 

@@ -9,7 +9,7 @@ from models.decision.options.sweep_match import SweepMatch, is_sweep_of, mean_le
 from models.decision.options.workload import Workload
 from models.economics.arrivals import Tokens
 from models.economics.case import Supply, supply_of
-from models.economics.price import unix_time
+from models.economics.prices.price import unix_time
 from models.evidence.experiment import Length
 from models.evidence.sweep import SweepResult
 from models.evidence.tolerances import CACHED_SHARE_WITHIN

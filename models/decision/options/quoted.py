@@ -6,7 +6,7 @@ from dataclasses import replace
 from models.catalogue.catalogue import look_up
 from models.decision.options.workload import Workload
 from models.economics.offers import offers_for
-from models.economics.price_list import same_weights
+from models.economics.prices.price_list import same_weights
 from models.economics.quotes import layout_for_quote
 from models.evidence.scenario import Scenario
 from models.serving.deployment import Deployment
@@ -22,7 +22,9 @@ def with_quoted_deployments(workload: Workload) -> Workload:
     scenario, tokens = workload.scenario, workload.tokens
     if not scenario.costs.quotes or tokens is None:
         return workload
-    sample = [each[:2] for each in workload.evidence.traffic.lengths[:_LENGTHS_SCREENED]]
+    sample: list[tuple[float, float]] = [
+        each[:2] for each in workload.evidence.traffic.lengths[:_LENGTHS_SCREENED]
+    ]
     mix = RequestLengths.of(sample or [(tokens.input, tokens.output)], round(tokens.cached / tokens.input, 1))
     deployments, spellings = dict(scenario.deployments), {name: name for name in scenario.catalogue.systems}
     for label, quote in scenario.costs.quotes.items():

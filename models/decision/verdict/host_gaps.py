@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from models.decision.options.api_bill import list_cost_usd
 from models.decision.options.costed import CostedOption
 from models.decision.verdict.gap import COMMITMENTS, Gap
-from models.economics.price import Price
-from models.economics.price_list import same_weights
+from models.economics.prices.price import Price
+from models.economics.prices.price_list import same_weights
 from models.evidence.experiment import PairedSample
 from models.evidence.scenario import Scenario
 from models.statistics.intervals import MIN_CLUSTERS

@@ -5,7 +5,7 @@ from enum import IntEnum
 from models.decision.options.costed import CostedOption
 from models.decision.results.options import Kind, Reason
 from models.decision.verdict.option_verdict import OptionVerdict
-from models.economics.price_list import same_weights
+from models.economics.prices.price_list import same_weights
 
 
 class Support(IntEnum):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.economics.case import CostedDemand, Job, Pool, Supply, Tenant
+from models.economics.case import CostedDemand, FleetPool, Job, Supply, Tenant
 from models.economics.price_over_time import pooled_changes
 from models.economics.sharing.summed_shape import Stream, summed_shape
 from models.serving.capacity.estimate import estimate_rate
@@ -25,7 +25,7 @@ class Packing(NamedTuple):
 
     demand: CostedDemand
     supply: Supply
-    pools: tuple[Pool, ...]
+    pools: tuple[FleetPool, ...]
     shares: tuple[float, ...]
     """Each workload's share of the GPU time."""
 
@@ -54,7 +54,7 @@ def pack(tenants: tuple[Tenant, ...], term_years: float) -> Packing:
         ]
 
     pools = tuple(
-        Pool(
+        FleetPool(
             load_share=sum(loads[at] for at in members) / load,
             usd_share=sum(weights[at] for at in members),
             replica_slots=size,

@@ -30,7 +30,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Purchase:
+class PendingPurchase:
     """What is about to be signed for, and what is known of it."""
 
     sold: Sold
@@ -55,7 +55,7 @@ class Purchase:
         return "alltoall" if self.kind == "expert_parallel" else "all_reduce"
 
 
-def checklist_for(purchase: Purchase) -> Checklist:
+def checklist_for(purchase: PendingPurchase) -> Checklist:
     topics = (_sku, _wiring, _domain, _network, _results, _pinning, _rails, _failures, _benchmark)
     return Checklist(
         system=purchase.sold.name,
@@ -81,7 +81,7 @@ def _item(
     return ChecklistItem(topic=topic, state=state, known=known, basis="measured", question=question)
 
 
-def _sku(purchase: Purchase) -> ChecklistItem:
+def _sku(purchase: PendingPurchase) -> ChecklistItem:
     return _item(
         "Exact SKU and form factor",
         purchase.lines(GPU_MODEL),
@@ -90,7 +90,7 @@ def _sku(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _wiring(purchase: Purchase) -> ChecklistItem:
+def _wiring(purchase: PendingPurchase) -> ChecklistItem:
     sold = purchase.sold
     kind = "rack-scale" if sold.is_rack else _KINDS[sold.wiring.fabric.kind]
     return _item(
@@ -102,7 +102,7 @@ def _wiring(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _domain(purchase: Purchase) -> ChecklistItem:
+def _domain(purchase: PendingPurchase) -> ChecklistItem:
     sold = purchase.sold
     return _item(
         "Domain size",
@@ -113,7 +113,7 @@ def _domain(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _network(purchase: Purchase) -> ChecklistItem:
+def _network(purchase: PendingPurchase) -> ChecklistItem:
     across = [test for test in purchase.tests if test.crosses_nodes]
     return _item(
         "Inter-node network",
@@ -124,7 +124,7 @@ def _network(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _results(purchase: Purchase) -> ChecklistItem:
+def _results(purchase: PendingPurchase) -> ChecklistItem:
     group = _tested_group(purchase)
     shape = f"{purchase.collective} on {_in_words(group)}"
     same = [
@@ -136,7 +136,7 @@ def _results(purchase: Purchase) -> ChecklistItem:
     return _item("NCCL results for this very shape", same, f"No log of {shape}.", question)
 
 
-def _pinning(purchase: Purchase) -> ChecklistItem:
+def _pinning(purchase: PendingPurchase) -> ChecklistItem:
     return _item(
         "A whole node or domain",
         purchase.lines(GPU_COUNT),
@@ -146,7 +146,7 @@ def _pinning(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _rails(purchase: Purchase) -> ChecklistItem:
+def _rails(purchase: PendingPurchase) -> ChecklistItem:
     topic = "Rails and NIC placement"
     question = "Does each GPU have a NIC on its own PCIe switch, and is each rail on one leaf switch?"
     matrix = purchase.gathered.weakest_matrix
@@ -157,7 +157,7 @@ def _rails(purchase: Purchase) -> ChecklistItem:
     return ChecklistItem(topic=topic, state="open", known=known, basis="measured", question=question)
 
 
-def _failures(purchase: Purchase) -> ChecklistItem:
+def _failures(purchase: PendingPurchase) -> ChecklistItem:
     topic = "A degraded GPU, switch or NIC"
     question = "Who detects a degraded GPU, switch or NIC, how soon is the node replaced, and is it credited?"
     if not purchase.drills:
@@ -167,7 +167,7 @@ def _failures(purchase: Purchase) -> ChecklistItem:
     return ChecklistItem(topic=topic, state=state, known=drill.summary, basis=drill.basis, question=question)
 
 
-def _benchmark(purchase: Purchase) -> ChecklistItem:
+def _benchmark(purchase: PendingPurchase) -> ChecklistItem:
     group, rate = _tested_group(purchase), purchase.swept_requests_per_s
     gates = ["`breakeven fabric verify` passes on every node"]
     if group.ranks > 1 and (reference := reference_for(purchase.collective, group, purchase.sold)):
@@ -186,7 +186,7 @@ def _benchmark(purchase: Purchase) -> ChecklistItem:
     )
 
 
-def _tested_group(purchase: Purchase) -> Placement:
+def _tested_group(purchase: PendingPurchase) -> Placement:
     """The GPUs to test together. A replica on one GPU exchanges nothing, so its whole node is tested."""
     group = purchase.group
     return (

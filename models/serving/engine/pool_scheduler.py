@@ -29,7 +29,7 @@ class _PlainRun:
 
 
 @dataclass(eq=False, slots=True)
-class _Worker:
+class _PoolMember:
     scheduler: Scheduler
     reads_prompts: bool
     assigned: int = 0
@@ -49,19 +49,19 @@ class PoolScheduler:
         assert replica.deployment.prefill
         self._replica = replica
         self._prefill = [
-            _Worker(Scheduler(replica.prefill_worker), reads_prompts=True)
+            _PoolMember(Scheduler(replica.prefill_worker), reads_prompts=True)
             for _ in range(replica.deployment.prefill.workers)
         ]
         self._decode = [
-            _Worker(Scheduler(replica.decode_worker, prefilled=True), reads_prompts=False)
+            _PoolMember(Scheduler(replica.decode_worker, prefilled=True), reads_prompts=False)
             for _ in range(replica.deployment.decode_workers)
         ]
-        self._places: dict[ScheduledRequest, tuple[_Worker, ScheduledRequest]] = {}
+        self._places: dict[ScheduledRequest, tuple[_PoolMember, ScheduledRequest]] = {}
         """Each open request's worker, and what stands for the request there."""
         self._owners: dict[ScheduledRequest, ScheduledRequest] = {}
         """The request behind each prompt in the prefill pool."""
-        self._to_start: dict[_Worker, None] = {}
-        self._step_ends: list[tuple[float, int, _Worker]] = []
+        self._to_start: dict[_PoolMember, None] = {}
+        self._step_ends: list[tuple[float, int, _PoolMember]] = []
         self._transfer_ends: list[tuple[float, int, ScheduledRequest]] = []
         self._order = count()
         self._now = self._link_free_at = 0.0
@@ -162,11 +162,11 @@ class PoolScheduler:
             self._end_at(self._now + worker.under_way.duration_s, worker)
         self._to_start.clear()
 
-    def _end_at(self, moment: float, worker: _Worker) -> None:
+    def _end_at(self, moment: float, worker: _PoolMember) -> None:
         worker.event = next(self._order)
         heapq.heappush(self._step_ends, (moment, worker.event, worker))
 
-    def _end_step(self, worker: _Worker) -> SchedulerProgress | None:
+    def _end_step(self, worker: _PoolMember) -> SchedulerProgress | None:
         """Take in a step's results, and return those that a client would see."""
         progress, worker.under_way = worker.under_way, None
         if isinstance(progress, _PlainRun):
@@ -192,13 +192,15 @@ class PoolScheduler:
         self._link_free_at = begins + busy_s
         heapq.heappush(self._transfer_ends, (begins + duration_s, next(self._order), request))
 
-    def _assign(self, request: ScheduledRequest, stand_in: ScheduledRequest, pool: list[_Worker]) -> _Worker:
+    def _assign(
+        self, request: ScheduledRequest, stand_in: ScheduledRequest, pool: list[_PoolMember]
+    ) -> _PoolMember:
         worker = min(pool, key=_ASSIGNED)
         worker.assigned += 1
         self._places[request] = worker, stand_in
         return worker
 
-    def _hand_to(self, worker: _Worker, request: ScheduledRequest) -> None:
+    def _hand_to(self, worker: _PoolMember, request: ScheduledRequest) -> None:
         worker.scheduler.add(request)
         if not (run := worker.under_way):
             self._to_start[worker] = None

@@ -18,7 +18,7 @@ _BALANCED_FROM = 16
 """The model assumes that a balancer evens out the experts of this many groups or more."""
 
 
-class _Worker(NamedTuple):
+class _EngineProcess(NamedTuple):
     replica: Replica
     pool: Literal["prefill", "decode"] | None
     weights: str
@@ -67,16 +67,16 @@ def engine_commands(replica: Replica) -> tuple[str, ...]:
         "fp16",
     )
     weights = deployment.model if on_load or as_released else f"{deployment.dtype.upper()}_CHECKPOINT"
-    workers = [_Worker(replica, None, weights, on_load)]
+    workers = [_EngineProcess(replica, None, weights, on_load)]
     if deployment.prefill:
         workers = [
-            _Worker(replica.prefill_worker, "prefill", weights, on_load),
-            _Worker(replica.decode_worker, "decode", weights, on_load),
+            _EngineProcess(replica.prefill_worker, "prefill", weights, on_load),
+            _EngineProcess(replica.decode_worker, "decode", weights, on_load),
         ]
     return tuple(command for worker in workers for command in _ENGINES[deployment.engine](worker, replica))
 
 
-def _vllm(worker: _Worker, whole: Replica) -> list[str]:
+def _vllm(worker: _EngineProcess, whole: Replica) -> list[str]:
     deployment, ranks = worker.replica.deployment, worker.attention_ranks
     mode = "high_throughput" if worker.pool == "prefill" else "low_latency"
     kernels = (
@@ -116,7 +116,7 @@ def _vllm(worker: _Worker, whole: Replica) -> list[str]:
     ]
 
 
-def _vllm_host(worker: _Worker, rank: int) -> Flags:
+def _vllm_host(worker: _EngineProcess, rank: int) -> Flags:
     if worker.hosts == 1:
         return {}
     if worker.attention_ranks % worker.hosts == 0:
@@ -135,7 +135,7 @@ def _vllm_host(worker: _Worker, rank: int) -> Flags:
     }
 
 
-def _sglang(worker: _Worker, whole: Replica) -> list[str]:
+def _sglang(worker: _EngineProcess, whole: Replica) -> list[str]:
     deployment, ranks, drafts = (
         worker.replica.deployment,
         worker.attention_ranks,
@@ -175,7 +175,7 @@ def _sglang(worker: _Worker, whole: Replica) -> list[str]:
     return [_command(program, flags, host if hosts > 1 else {}) for host in spread]
 
 
-def _trtllm(worker: _Worker, whole: Replica) -> list[str]:
+def _trtllm(worker: _EngineProcess, whole: Replica) -> list[str]:
     """One command, which an MPI launcher spreads over the hosts. It first writes its config, as JSON."""
     deployment, drafts = worker.replica.deployment, whole.deployment.draft_tokens
     drafter = (
@@ -209,7 +209,7 @@ def _trtllm(worker: _Worker, whole: Replica) -> list[str]:
     return [f"echo {shlex.quote(config)} > {path} && {serve}"]
 
 
-def _atom(worker: _Worker, whole: Replica) -> list[str]:
+def _atom(worker: _EngineProcess, whole: Replica) -> list[str]:
     """ATOM's flags for pools and for several hosts are not known here, so those layouts get no command."""
     deployment = worker.replica.deployment
     flags = {
@@ -228,7 +228,7 @@ def _atom(worker: _Worker, whole: Replica) -> list[str]:
     return [_command(["python", "-m", "atom.entrypoints.openai_server"], flags)] if known else []
 
 
-_ENGINES: dict[Engine, Callable[[_Worker, Replica], list[str]]] = {
+_ENGINES: dict[Engine, Callable[[_EngineProcess, Replica], list[str]]] = {
     "vllm": _vllm,
     "sglang": _sglang,
     "trtllm": _trtllm,

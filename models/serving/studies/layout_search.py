@@ -174,7 +174,7 @@ class LayoutSearch:
         )
 
 
-class _Match(NamedTuple):
+class _MatchedPools(NamedTuple):
     requests_per_s: float
     prefill: Replica
     prefill_workers: int
@@ -194,17 +194,17 @@ class _Match(NamedTuple):
         return self.decode.laid_out_as(self.decode.deployment.model_copy(update=update))
 
 
-def _matched(prefill: RatedLayout, decode: RatedLayout, gpus: int) -> _Match:
+def _matched(prefill: RatedLayout, decode: RatedLayout, gpus: int) -> _MatchedPools:
     """Split `gpus` between two kinds of worker so that the slower pool is as fast as it can be."""
     (reader, read_rate), (writer, write_rate) = prefill, decode
-    best = _Match(0, reader, 0, writer, 0)
+    best = _MatchedPools(0, reader, 0, writer, 0)
     for writers in range(1, min(_MAX_POOL_WORKERS, (gpus - 1) // writer.gpus) + 1):
         needed = math.ceil(writers * write_rate / read_rate)
         readers = min(_MAX_POOL_WORKERS, needed, (gpus - writers * writer.gpus) // reader.gpus)
         rate = min(readers * read_rate, writers * write_rate)
         if rate <= best.requests_per_s:
             break
-        best = _Match(rate, reader, readers, writer, writers)
+        best = _MatchedPools(rate, reader, readers, writer, writers)
     return best
 
 

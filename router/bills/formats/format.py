@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from models.economics.billed_usage import UNPINNED_REGIONS, tier_named
+from models.economics.prices.billed_usage import UNPINNED_REGIONS, tier_named
 from models.errors import InputError
 from router.bills.charge import Charge
 from router.files.record import Record

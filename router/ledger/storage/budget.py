@@ -16,8 +16,8 @@ from dataclasses import asdict, dataclass
 from io import FileIO
 from pathlib import Path
 
-from models.economics.billed_usage import BilledUsage
-from models.economics.price import Price
+from models.economics.prices.billed_usage import BilledUsage
+from models.economics.prices.price import Price
 from models.errors import BreakevenError
 from router.files.disk import make_private_folder, open_private
 from router.ledger.storage.location import Location, locate

@@ -31,7 +31,9 @@ class Observations:
 
     async def take(self, config: ActiveConfig, client: Client, body: bytes) -> Document:
         """Store the observations and start their copies. It answers only once they are on the disk."""
-        batch = _Batch(self._state, config, client, await asyncio.to_thread(read_observations, body))
+        batch = _ObservationBatch(
+            self._state, config, client, await asyncio.to_thread(read_observations, body)
+        )
         await stored_by(lambda: batch.store(self._index))
         config.runner.recorder.announce(batch.rows)
         for task, attempt, request_bytes, copied_before in batch.pairs:
@@ -42,7 +44,7 @@ class Observations:
         return {**batch.counts, "task_ids": batch.task_ids}
 
 
-class _Batch:
+class _ObservationBatch:
     """The observations of one request. Their rows are held back, and then stored all together or
     not at all."""
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from models.economics.model_names import undated
+from models.economics.prices.model_names import undated
 from models.errors import suggest
 from router.checks.sdk import SdkResult
 from router.protocols.dialects.chat_replies import reasoning_in

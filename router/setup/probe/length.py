@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from router.protocols.dialects import CHAT
 from router.protocols.documents import Document
 from router.protocols.request import Request

@@ -8,7 +8,7 @@ import pytest
 from models.decision.decide import decide
 from models.economics.arrivals import Tokens
 from models.economics.demand import Demand
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.evidence.scenario import EndpointTerms
 from models.serving.deployment import Deployment
 from models.serving.slo import Slo

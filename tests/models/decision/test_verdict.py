@@ -9,7 +9,7 @@ from models.decision.decide import decide
 from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.evidence.experiment import Evidence, Spend
 from models.evidence.rules import Rules
 from models.evidence.scenario import EndpointTerms

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from models.economics.arrivals import Arrivals, Tokens
-from models.economics.billed_usage import BilledUsage
-from models.economics.price import Price, Tier, unix_time
-from models.economics.price_list import hosted_prices, listed_price, provider_at, same_weights
 from models.economics.price_over_time import time_of_day_factor
+from models.economics.prices.billed_usage import BilledUsage
+from models.economics.prices.price import Price, Tier, unix_time
+from models.economics.prices.price_list import hosted_prices, listed_price, provider_at, same_weights
 from models.errors import InputError
 
 TODAY = datetime.date(2026, 11, 25)

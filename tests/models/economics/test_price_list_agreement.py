@@ -7,8 +7,8 @@ import pytest
 from genai_prices import Usage as LibraryUsage
 from genai_prices.data import providers
 
-from models.economics.billed_usage import BilledUsage, tier_named
-from models.economics.listed_rates import price_of
+from models.economics.prices.billed_usage import BilledUsage, tier_named
+from models.economics.prices.listed_rates import price_of
 
 TODAY = datetime.date(2026, 12, 29)
 START = datetime.datetime(2026, 6, 1, tzinfo=datetime.UTC)

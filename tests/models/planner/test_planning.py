@@ -10,7 +10,7 @@ from models.decision.options.api_bill import usd_per_request
 from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
-from models.economics.price import Price, Tier
+from models.economics.prices.price import Price, Tier
 from models.evidence.experiment import Length, Traffic
 from models.planner.finalists import simulate
 from models.planner.planning import make_plan

@@ -1,6 +1,6 @@
 import pytest
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.errors import InputError
 from router.bills.demand import exported_traffic
 from tests.router.bills.test_exports import BILLS

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.checks.text import finished

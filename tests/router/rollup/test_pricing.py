@@ -6,8 +6,8 @@ from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
-from models.economics.billed_usage import COUNTS
-from models.economics.price import unix_time
+from models.economics.prices.billed_usage import COUNTS
+from models.economics.prices.price import unix_time
 from router.attempts.attempt import Attempt
 from router.attempts.task import Task
 from router.protocols.request import Request

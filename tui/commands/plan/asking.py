@@ -9,7 +9,7 @@ from models.catalogue.catalogue import load_catalogue, look_up
 from models.economics.costs import Commitment, Costs
 from models.economics.demand import USUAL_TPOT_MS, USUAL_TTFT_MS
 from models.economics.load import DEFAULT_PEAK_TO_MEAN
-from models.economics.price_list import hosted_prices, maker_of
+from models.economics.prices.price_list import hosted_prices, maker_of
 from models.errors import InputError
 from models.planner.question import PlanQuestion
 from models.planner.shortlist import ModelNeeds, Need, lacking, shortlist

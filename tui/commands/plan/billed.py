@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.economics.arrivals import HOUR_S, Tokens
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.errors import InputError
 from models.planner.api_price import ApiLine, paid_price
 from router.bills.bill import ApiSpend, read_bill

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from models.economics.price_list import maker_of
+from models.economics.prices.price_list import maker_of
 from models.errors import InputError
 from models.planner.plan import Plan
 from models.planner.sentences import short_name

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from models.decision.options.api_bill import DAYS_PER_MONTH, usd_per_request
 from models.economics.arrivals import Tokens
 from models.economics.demand import Demand
-from models.economics.price import Price
+from models.economics.prices.price import Price
 from models.errors import InputError
 from models.evidence.experiment import Traffic
 from models.planner.api_price import ApiLine, find_api_price, paid_price

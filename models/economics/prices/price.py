@@ -7,7 +7,14 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from models.economics.billed_usage import FEE_ITEMS, ITEMS, STANDARD, BilledUsage, counts_of, tier_named
+from models.economics.prices.billed_usage import (
+    FEE_ITEMS,
+    ITEMS,
+    STANDARD,
+    BilledUsage,
+    counts_of,
+    tier_named,
+)
 from models.frozen import Frozen
 
 NOON_UTC = datetime.time(12)

@@ -5,9 +5,9 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from models.economics.listed_rates import price_of
-from models.economics.model_names import bedrock_model, undated
-from models.economics.price import Price
+from models.economics.prices.listed_rates import price_of
+from models.economics.prices.model_names import bedrock_model, undated
+from models.economics.prices.price import Price
 from models.errors import InputError, suggest
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from models.economics.billed_usage import STANDARD, tier_named
-from models.economics.price import NOON_UTC, Price
+from models.economics.prices.billed_usage import STANDARD, tier_named
+from models.economics.prices.price import NOON_UTC, Price
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, Provider
