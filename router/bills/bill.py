@@ -103,6 +103,9 @@ class ApiSpend:
 
     def _totals(self, charges: list[Charge]) -> dict[str, Any]:
         counts = {name: known_sum(getattr(each, name) for each in charges) for name in COUNTS}
+        incomplete = {each.report for each in charges if each.lacks_tokens and not each.joined}
+        if any(each.tokens for each in charges if each.report in incomplete):
+            counts = dict.fromkeys(COUNTS) | {"requests": counts["requests"]}
         read, cached = counts["input_tokens"], counts["cached_input_tokens"]
         known = all(each.cost_usd is not None for each in charges)
         usd = sum(each.cost_usd or 0 for each in charges) if known else None

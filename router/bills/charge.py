@@ -30,6 +30,8 @@ class Charge:
     cache_write_1h_tokens: int | None = None
     output_tokens: int | None = None
     web_searches: int | None = None
+    lacks_tokens: bool = False
+    """Whether a meter of tokens was billed without its quantity, so that the counts are incomplete."""
     long_context: bool = False
     region: str | None = None
     usd: float | None = None
@@ -63,6 +65,7 @@ class Charge:
 
     def add(self, other: "Charge") -> None:
         self.at_s, self.until_s = min(self.at_s, other.at_s), self.until_s and max(self.until_s, other.end_s)
+        self.lacks_tokens |= other.lacks_tokens
         for name in _SUMMED:
             if (amount := getattr(other, name)) is not None:
                 setattr(self, name, (getattr(self, name) or 0) + amount)

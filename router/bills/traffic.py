@@ -50,7 +50,7 @@ def line_traffic(
     Without a count of requests, each is taken to have the output of `usual` or, with `by_input`, its input.
     `price` replaces the export's own cost.
     """
-    counted = [each for each in charges if each.tokens]
+    counted = [each for each in charges if each.tokens] if line.input_tokens is not None else []
     usd = line.usd
     if price and counted:
         usd = sum(cost_at(price, each, estimate=True) or 0 for each in counted)

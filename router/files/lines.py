@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ MAX_RECORD_CHARS = 32 * 2**20
 """The longest line, cell or JSON item. A request with a few inline images fits."""
 _PIECE_CHARS = 2**16
 _SAMPLE_BYTES = 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MOST_CHAOS = {"utf_8": inf, "utf_16": inf, "cp1252": 0.7}
+"""The encodings, best first. Valid Unicode is read however odd it looks, but most bytes are valid cp1252."""
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -79,5 +81,7 @@ def _open_text(path: Path, stack: ExitStack) -> io.TextIOWrapper:
     end = len(head)
     while len(head) >= _PIECE_CHARS and end > 1 and head[end - 1] > 0x7F:
         end -= 2
-    found = from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=0.7, preemptive_behaviour=False).best()
-    return stack.enter_context(io.TextIOWrapper(raw, encoding=found.encoding if found else "utf_8"))
+    found = from_bytes(head[:end], cp_isolation=list(_MOST_CHAOS), threshold=inf, preemptive_behaviour=False)
+    fitting = {each.encoding for each in found if each.chaos < _MOST_CHAOS[each.encoding]}
+    encoding = next((name for name in _MOST_CHAOS if name in fitting), "utf_8")
+    return stack.enter_context(io.TextIOWrapper(raw, encoding=encoding))

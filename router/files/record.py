@@ -117,7 +117,8 @@ class Record:
         """Read a list or an object, even if a table holds it as text in a cell."""
         value = self.get(*names)
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-            for as_json in (str, python_literal_as_json):
+            # A no-break space between JSON's tokens is a spreadsheet's doing.
+            for as_json in (str, python_literal_as_json, _with_plain_spaces):
                 with suppress(ValueError, RecursionError):
                     return load_json(as_json(value))
         return value
@@ -143,6 +144,10 @@ _shared_columns = lru_cache(256)(Columns)
 
 def object_record(path: Path, fields: dict[str, Any], line: int, item: int | None = None) -> Record:
     return Record(_shared_columns(path, tuple(fields)), tuple(fields.values()), line, item)
+
+
+def _with_plain_spaces(text: str) -> str:
+    return text.replace("\u00a0", " ")
 
 
 def _parse_flag(value: object, _mark: str | None) -> bool:

@@ -68,6 +68,9 @@ def as_text(value: object) -> str:
 
 def as_count(value: object) -> int | None:
     """Return the value as a whole number that a ledger column can hold, or None."""
+    # Protocol buffers write 64-bit numbers as strings in JSON, and so do some logs.
+    if isinstance(value, str) and value.isdecimal() and len(value) <= 10:
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**31:
         return None
     return int(value)

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from router.bills.charge import Charge, known_sum
-from router.bills.formats.format import ExportFormat, ExportPass, each_in, inner, label, region_of, tier_of
+from router.bills.formats.format import (
+    ExportFormat,
+    ExportPass,
+    each_in,
+    inner,
+    label,
+    region_of,
+    require,
+    tier_of,
+)
 from router.files.record import Record
 
 _CENTS_PER_DOLLAR = 100
@@ -35,6 +44,10 @@ def _usage(charge: Charge, row: Record) -> Charge:
     minutes = writes.count("ephemeral_5m_input_tokens", "usage_input_tokens_cache_write_5m")
     fresh = row.count("uncached_input_tokens", "usage_input_tokens_no_cache")
     cached = row.count("cache_read_input_tokens", "usage_input_tokens_cache_read")
+    output = row.count("output_tokens", "usage_output_tokens")
+    if fresh or cached or output:
+        require(row, fresh, "uncached_input_tokens", "usage_input_tokens_no_cache")
+        require(row, output, "output_tokens", "usage_output_tokens")
     return replace(
         charge,
         report="Anthropic usage",
@@ -45,7 +58,7 @@ def _usage(charge: Charge, row: Record) -> Charge:
         cached_input_tokens=cached,
         cache_write_tokens=known_sum((minutes, hour)),
         cache_write_1h_tokens=hour,
-        output_tokens=row.count("output_tokens", "usage_output_tokens"),
+        output_tokens=output,
         web_searches=row.count("web_search_count")
         or inner(row, "server_tool_use").count("web_search_requests"),
         long_context=bool(re.match(r">|200k", (label(row, "context_window") or "").lower())),
@@ -57,6 +70,8 @@ def _cost(charge: Charge, row: Record, reading: ExportPass) -> Charge:
     """Read a cost, which the API gives in cents and the console in dollars."""
     cents = row.number("amount") if not row.column("cost_usd") else None
     amount = row.number("cost_usd") if cents is None else cents / _CENTS_PER_DOLLAR
+    if charge.model or label(row, "cost_type"):
+        require(row, amount, "cost_usd", "amount")
     is_fee = not (label(row, "cost_type") or "token").lower().startswith("token")
     return replace(
         charge,

@@ -71,7 +71,16 @@ def label(row: Record, *names: str) -> str | None:
 
 def inner(row: Record, *names: str) -> Record:
     """Read an object inside a row, which is empty if it is absent."""
-    return row.child(as_dict(row.nested(*names)))
+    value = row.nested(*names)
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        raise row.bad_value(names, "is not valid JSON. Export it again, since the cell may have been cut")
+    return row.child(as_dict(value))
+
+
+def require(row: Record, figure: float | None, *names: str) -> None:
+    """Refuse a row whose cell for a figure is blank, because a total without it would look complete."""
+    if figure is None and row.column(*names):
+        raise row.missing(*names)
 
 
 def each_in(row: Record, *names: str) -> Iterator[Record]:
@@ -96,6 +105,7 @@ def with_tokens(charge: Charge, meter: str, tokens: int | None) -> Charge:
 
     A bill lists every meter that was used, so the cached input that it does not list is zero.
     """
+    charge.lacks_tokens = tokens is None
     if tokens is not None:
         charge.input_tokens, charge.output_tokens = (0, tokens) if meter == "output" else (tokens, 0)
         charge.cached_input_tokens = tokens if meter == "cached" else 0

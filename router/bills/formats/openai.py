@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from router.bills.charge import Charge
-from router.bills.formats.format import ExportFormat, ExportPass, each_in, inner, label, tier_of, with_tokens
+from router.bills.formats.format import (
+    ExportFormat,
+    ExportPass,
+    each_in,
+    inner,
+    label,
+    require,
+    tier_of,
+    with_tokens,
+)
 from router.bills.formats.meters import token_count, token_meter
 from router.files.record import Record
 
@@ -23,6 +32,11 @@ def _read(bucket: Record, reading: ExportPass) -> Iterator[Charge]:
 
 
 def _usage(charge: Charge, row: Record) -> Charge:
+    if row.count("num_model_requests"):
+        require(row, row.count("input_tokens"), "input_tokens")
+        # Embeddings have no output.
+        if "embed" not in (label(row, "model") or ""):
+            require(row, row.count("output_tokens"), "output_tokens")
     return replace(
         charge,
         report="OpenAI usage",
@@ -44,6 +58,8 @@ def _cost(charge: Charge, row: Record, reading: ExportPass) -> Charge:
     )
     # An item reads "MODEL, cached input", perhaps after "batch | ". Ungrouped costs have no item.
     item = label(row, "line_item") or ""
+    if item:
+        require(amount, amount.number("amount_value", "value"), "amount_value", "value")
     model, _, counted = item.rpartition("|")[2].rpartition(",")
     meter, unit = token_meter(counted) if model else None, label(row, "quantity_unit") or "tokens"
     charge.model = label(row, "model") or (model.strip() if meter else None)

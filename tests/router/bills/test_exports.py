@@ -148,3 +148,43 @@ def test_a_folder_of_exports_or_no_file_at_all_says_what_to_name(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     assert "Name the exports in it" in run("bill", BILLS).stderr
     assert "Name your exports" in run("bill").stderr
+
+
+def with_cell(name, column, value, tmp_path):
+    """The sample with one cell changed, in the first row that has it."""
+    rows = list(csv.DictReader((BILLS / name).read_text(encoding="utf-8-sig").splitlines()))
+    changed = next(row for row in rows if row[column])
+    changed[column] = value(changed[column])
+    with (tmp_path / name).open("w") as file:
+        writer = csv.DictWriter(file, list(changed))
+        writer.writeheader()
+        writer.writerows(rows)
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("blank", ["", "n/a"])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("anthropic-cost.csv", "cost_usd"),
+        ("anthropic-usage.csv", "usage_input_tokens_no_cache"),
+        ("openai-costs.csv", "amount_value"),
+        ("openai-usage.csv", "output_tokens"),
+    ],
+)
+def test_a_blank_figure_is_never_added_as_zero(name, column, blank, tmp_path):
+    result = run("bill", with_cell(name, column, lambda _: blank, tmp_path))
+    assert result.exit_code != 0 and f"{column} has no value" in " ".join(result.output.split())
+
+
+def test_a_meter_without_its_quantity_leaves_the_dollars_known_and_the_tokens_unknown(tmp_path):
+    whole = run_json("bill", BILLS / "azure-cost-details.csv")
+    bill = run_json("bill", with_cell("azure-cost-details.csv", "quantity", lambda _: "", tmp_path))
+    assert bill["usd"] == pytest.approx(whole["usd"])
+    assert [line["input_tokens"] for line in bill["lines"]].count(None) == 1
+
+
+def test_an_object_in_a_cell_is_read_with_no_break_spaces_and_refused_if_cut(tmp_path):
+    name = "bedrock-cur.csv"
+    assert_as_expected(name, with_cell(name, "product", lambda cell: cell.replace(" ", "\u00a0"), tmp_path))
+    assert "valid JSON" in run("bill", with_cell(name, "product", lambda cell: cell[:20], tmp_path)).output

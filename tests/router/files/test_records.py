@@ -57,6 +57,12 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, content):
     assert read(tmp_path, content) == ROWS
 
 
+@pytest.mark.parametrize("name", ["代蕾苛垂", "⅛⌘⏏╬☃⚙⟠⨂", "Ã©"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    line = f'{{"id": "a1", "name": "{name}", "tokens": 1, "share": 1}}\n'
+    assert read(tmp_path, line + JSON_ROWS[1])[0] == (name, 1, 1)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -93,7 +93,7 @@ def test_each_dialect(reported, expected):
     assert usage.raw == reported
 
 
-@pytest.mark.parametrize("prompt", [None, "12", -1, True, 1e30, []])
+@pytest.mark.parametrize("prompt", [None, "twelve", "-1", -1, True, 1e30, []])
 def test_a_count_that_is_no_count_is_unknown(prompt):
     assert normalise_usage({"prompt_tokens": prompt, "completion_tokens": 5}) is None
 
@@ -134,3 +134,8 @@ def test_what_else_is_billed_is_read_too():
 
 def test_estimates():
     assert [estimate_tokens(text) for text in ("", "Paris", "x" * 400, "日本語")] == [0, 2, 100, 3]
+
+
+def test_counts_written_as_strings_are_read():
+    usage = normalise_usage({"promptTokenCount": "12", "candidatesTokenCount": "5"})
+    assert (usage.input_tokens, usage.output_tokens, usage.estimated) == (12, 5, False)
