@@ -1,11 +1,9 @@
 """Write the config, command and ledger references in docs/ from the code. A test holds them current."""
 
-import ast
 import inspect
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -18,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from router.ledger.schema.columns import ROW_TYPES, columns_of
 from router.settings.explain import models_in
 from router.settings.settings import Settings
+from scripts.field_notes import field_notes
 from tui.main import main
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -83,9 +82,9 @@ def _config_sections(model: type[BaseModel], place: str, seen: dict[type, str]) 
     if model in seen:
         yield f"{heading}\n\nThe same keys as `{seen[model]}`."
         return
-    seen[model] = title
+    seen[model], notes = title, field_notes(model)
     rows = [
-        [f"`{field.alias or key}`", _type_words(field.annotation), _default(field), _cell(field.description)]
+        [f"`{field.alias or key}`", _type_words(field.annotation), _default(field), _cell(notes.get(key))]
         for key, field in model.model_fields.items()
         if not (is_check and key == "kind")
         and not (is_check and kinds != ("finished",) and key in ("name", "tags", "except_tags"))
@@ -123,22 +122,10 @@ def command_reference() -> str:
     return f"# Command reference\n\n{_GENERATED}\n\n{introduction}\n\n{sections}\n"
 
 
-def _field_notes(row: type) -> dict[str, str]:
-    [definition] = ast.parse(inspect.getsource(row)).body
-    body = definition.body if isinstance(definition, ast.ClassDef) else []
-    return {
-        ast.unparse(field.target): str(note.value.value)
-        for field, note in pairwise(body)
-        if isinstance(field, ast.AnnAssign)
-        and isinstance(note, ast.Expr)
-        and isinstance(note.value, ast.Constant)
-    }
-
-
 def ledger_reference() -> str:
     sections = []
     for table, row in ROW_TYPES.items():
-        notes, hints = _field_notes(row), inspect.get_annotations(row)
+        notes, hints = field_notes(row), inspect.get_annotations(row)
         rows = []
         for column in columns_of(table):
             choices = _type_words(hints[column.name])

@@ -1,7 +1,16 @@
-"""Where the `breakeven` program starts. It imports nothing until it can catch a Ctrl-C."""
+"""Where the `breakeven` program starts. It imports nothing slow until it can catch a Ctrl-C."""
+
+import gc
+import os
+
+_ALLOCATIONS_PER_COLLECTION = 50_000
+"""At Python's default of 700, the garbage collector spends a tenth of a command walking its imports."""
 
 
 def run() -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # The arrays are too small to share out, and each idle thread of numpy's spins and reserves memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         from tui.main import main
 
@@ -11,6 +20,8 @@ def run() -> None:
         if not any(isinstance(each, KeyboardInterrupt) for each in (error, error.__cause__)):
             raise
         raise SystemExit("\nAborted!") from None
+    finally:
+        gc.freeze()  # Python would otherwise walk every object again as it exits.
 
 
 if __name__ == "__main__":

@@ -43,6 +43,8 @@ class Calls:
     pricing: Pricing
     views: dict[str, str] = field(default_factory=dict)
     """The SQL of the views defined so far, by name."""
+    summaries: set[str] = field(default_factory=set)
+    """The tables that summaries.py has made so far."""
 
     def priced(self, source: str) -> str:
         return self.pricing.priced(source)

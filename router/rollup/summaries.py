@@ -37,7 +37,11 @@ def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
         kept = calls.rollup.folder / f"{part.stem}.{key}"
         summaries.append(_pinned(calls, kept) or _written(calls, over(parquet_sql([part])), kept, part))
     settled = f" UNION ALL {parquet_sql(summaries)}" if summaries else ""
-    return f"({over(calls.rollup.unsettled_sql)}{settled})"
+    # Callers often read the rows twice, and the query takes longer to plan than its rows take to store.
+    if (table := f"summary_{key}") not in calls.summaries:
+        calls.ledger.connection.execute(f"CREATE TEMP TABLE {table} AS {over(calls.rollup.unsettled_sql)}")
+        calls.summaries.add(table)
+    return f"(FROM {table}{settled})"
 
 
 def _pinned(calls: Calls, kept: Path) -> Path | None:

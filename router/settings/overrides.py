@@ -6,8 +6,6 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
-
 from models.errors import InputError, suggest
 from router.settings.settings import Settings
 
@@ -17,10 +15,6 @@ _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.){0,200}+"|'[^'\n]{0,200}+')"""
 DEEP_KEY = re.compile(
     rf"(?:^|[\[{{,])[ \t]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_KEY_PARTS}}}", re.MULTILINE
 )
-
-
-class _Sections(BaseSettings):
-    model_config = {"env_prefix": PREFIX, "env_nested_delimiter": "__"}
 
 
 def from_environment(dotenv: Mapping[str, str]) -> dict[str, Any]:
@@ -35,7 +29,14 @@ def from_environment(dotenv: Mapping[str, str]) -> dict[str, Any]:
             raise InputError(
                 f"{name.upper()}: no section {section!r}. {suggest(section, Settings.model_fields)}"
             )
-    source = EnvSettingsSource(_Sections)
+    return _nested(variables) if variables else {}
+
+
+def _nested(variables: dict[str, str]) -> dict[str, Any]:
+    # Most runs have no such variable, and this library is slow to import.
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+    source = EnvSettingsSource(BaseSettings, env_prefix=PREFIX, env_nested_delimiter="__")
     source.settings_cls, source.env_vars = Settings, variables  # type: ignore[assignment]
     try:
         return source()
