@@ -86,6 +86,8 @@ def command(
     from router.rollup.calls import Window
     from router.settings.load import load_settings
     from router.verdicts.whole_bill import decide_each, decide_named_or_all
+    from tui.report.charts.spec import can_draw
+    from tui.report.page import NO_CHARTS
     from tui.report.write import check_destination, write_report
 
     for path in outputs:
@@ -109,6 +111,8 @@ def command(
     examples = [each for in_turn in zip_longest(*disputed) for each in in_turn if each][:most_examples]
     if most_examples and not examples:
         remark("There are no examples to add: the ledger holds no text of a paired task.")
+    if not can_draw() and any(path.suffix.lower() in (".html", ".htm", ".pdf") for path in outputs):
+        remark(NO_CHARTS)
     for path in outputs:
         write_report(decision, path, examples, experiments)
         if not as_json:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -95,3 +97,13 @@ def test_a_workload_is_not_replaced_by_a_report_of_its_name(tmp_path):
     result = run("report", "-o", workload)
     assert (result.exit_code, "is not a report" in result.stderr) == (2, True)
     assert workload.read_text().startswith("question,answer")
+
+
+@pytest.mark.system
+def test_under_a_limit_on_address_space_the_report_has_tables_in_place_of_charts(site, tmp_path):
+    command = [sys.executable, "-m", "tui", "report", "--config", site, "-o", tmp_path / "r.html"]
+    limited = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh", *command]
+    result = subprocess.run(limited, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0 and "ulimit -v" in result.stderr
+    html = (tmp_path / "r.html").read_text()
+    assert "<svg" not in html and "Maintenance" in html and "ulimit -v" in html

@@ -1,6 +1,7 @@
 """The pieces of a Vega-Lite chart. People's text enters only as data, never as a field or an expression."""
 
 import math
+import resource
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -60,6 +61,12 @@ def scaled(
         axis |= {"values": _round_values(low, high)} if log else {}
     scale = {"type": "log" if log else "linear", "domain": [low, high], "nice": False}
     return {"type": "quantitative", "scale": scale, "axis": axis}
+
+
+def can_draw() -> bool:
+    """Say whether charts can be drawn. The library's JavaScript engine reserves far more address space than
+    it uses, and aborts the whole process under a limit of even 64 GB."""
+    return resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
 
 
 def draw(spec: Spec, font: Font) -> str:
