@@ -17,7 +17,9 @@ _SEPARATOR = 31
 def joined_tags_sql(tags: str) -> str:
     # Older ledgers hold tags as they were typed, so they are respelled here as `tag_name` respells them.
     named = f"list_transform({tags}, lambda tag: lower(nfc_normalize(tag)))"
-    return f"array_to_string(list_sort(list_distinct({named})), chr({_SEPARATOR}))"
+    joined = f"array_to_string(list_sort(list_distinct({named})), chr({_SEPARATOR}))"
+    # Most tasks have one tag or none, and the functions on lists would take a fifth of a fold's time.
+    return f"CASE len({tags}) WHEN 0 THEN '' WHEN 1 THEN lower(nfc_normalize(({tags})[1])) ELSE {joined} END"
 
 
 def split_tags_sql(joined: str) -> str:

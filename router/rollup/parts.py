@@ -151,9 +151,8 @@ def _sample(ledger: Ledger, tasks: str, start: str, end: str | None) -> list[str
 def _write_part(ledger: Ledger, folder: Path, sealed: dict[str, str], start: str, end: str | None) -> Part:
     name = f"{secrets.token_hex(8)}.parquet"
     draft = ledger.scratch_dir / name
-    # Paired calls stand together, so that queries of the sample skip the row groups of the rest.
     ledger.connection.execute(
-        f"COPY (FROM ({fold_sql(sealed, _within(start, end))}) ORDER BY in_pair DESC, started_s) "
+        f"COPY ({fold_sql(sealed, _within(start, end))}) "
         f"TO {literal(draft)} (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 61440)"
     )
     [(first_day, last_day, counts)] = ledger.connection.execute(

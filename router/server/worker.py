@@ -17,6 +17,8 @@ from router.proxy.status import Status
 from router.proxy.worker_config import WorkerConfig
 from router.server.listener import BACKLOG
 
+ALLOCATIONS_PER_COLLECTION = 700
+"""This is Python's default, which commands raise. Here, garbage may hold whole requests."""
 KEEP_ALIVE_S = 75
 """This is longer than load balancers and SDKs keep an idle connection, so the router never closes first."""
 MAX_OPEN_FILES = 2**16
@@ -76,6 +78,7 @@ class Worker:
         serving.add_done_callback(lambda _: self._stopping.set())
         # Garbage collection then skips the modules and settings, so its pauses are shorter.
         gc.freeze()
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         await self._stopping.wait()
         self._server.should_exit = True
         # uvicorn looks at the flag ten times a second, and takes requests until it has.
