@@ -82,7 +82,7 @@ def utilisations(costing: Costing) -> tuple[float, float | None] | None:
     node_tasks = supply.requests_per_s * supply.block_replicas / supply.block_nodes * MONTH_S
     capacity = node_tasks * sum(y.weight * fleet.use.nodes for y, fleet in fleets)
     used = sum(year.weight * year.tasks * (1 - fleet.overflow_share) for year, fleet in fleets) / capacity
-    worth = costing.own_accepted * costing.api_usd_per_accepted
+    worth = costing.own_accepted * costing.api_usd_per_accepted if costing.own_accepted else 0
     fleet_usd = costing.usd - costing.bill.get("overflow", 0)
     return used, used * fleet_usd / worth if 0 < worth < math.inf else None
 

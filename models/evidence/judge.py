@@ -94,5 +94,5 @@ def _bias(labels: tuple[LabelCount, ...]) -> tuple[float, float]:
 def _state(own: Status, corrected: Status, bias: Interval) -> str:
     if own == corrected:
         return "inconclusive" if own == "unsure" else "agrees"
-    undermined = (own == "pass" and bias.low > 0) or (own == "fail" and bias.high < 0)
+    undermined = (own != "fail" and bias.low > 0) or (own != "pass" and bias.high < 0)
     return "contradicts" if undermined or {own, corrected} == {"pass", "fail"} else "inconclusive"

@@ -234,7 +234,10 @@ def test_sharing_a_fleet_can_make_a_small_workload_pay():
     other = build.scenario(experiment="search", demand=Demand(requests_per_day=2_900_000, peak_to_mean=1.5))
     shared = decided(replace(evidence(), company={"search": evidence()}), demand=small, company=(other,))
     assert (decided(demand=small).verdict, shared.verdict) == ("not_justified", "justified")
-    assert shared.headline.monthly_usd == pytest.approx(decided().headline.monthly_usd / 30)
+    own, whole = dict(shared.headline.breakdown_usd), dict(decided().headline.breakdown_usd)
+    # The overflow of a summed load is an upper bound, read from a table of quantiles.
+    assert 1 <= 30 * own.pop("overflow") / whole.pop("overflow") < 1.1
+    assert own == pytest.approx({line: usd / 30 for line, usd in whole.items()})
 
 
 def test_quotes_are_ranked_side_by_side():

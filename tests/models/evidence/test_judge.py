@@ -36,18 +36,15 @@ def test_300_labels_give_about_seven_points_either_way():
 
 
 def test_the_verdict_is_marked_until_labels_agree():
-    unchecked, some, enough = labelled(), labelled(agreeing=40), labelled(agreeing=1500)
-    assert [each.verdict for each in (unchecked, some, enough)] == ["justified"] * 3
+    unchecked, some, enough = labelled(), labelled(agreeing=100), labelled(agreeing=1500)
+    assert [each.verdict for each in (unchecked, some, enough)] == ["undecided", "justified", "justified"]
     assert [each.arms["trial"].judge.state for each in (unchecked, some, enough)] == [
         "unchecked",
         "inconclusive",
         "agrees",
     ]
-    assert ["if the judge is right" in each.sentence for each in (unchecked, some, enough)] == [
-        True,
-        True,
-        False,
-    ]
+    assert [each.if_judge_is_right for each in (unchecked, some, enough)] == [True, True, False]
+    assert ["if the judge is right" in each.sentence for each in (some, enough)] == [True, False]
     assert "unchecked_judge" in [warning.code for warning in unchecked.warnings]
 
 
