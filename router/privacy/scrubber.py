@@ -16,6 +16,7 @@ from router.privacy.vocabulary import ENCODED_FIELDS, IDENTIFIERS, NUMERIC_SETTI
 DIGEST_PREFIX = "redacted_"
 
 _LARGEST_SETTING = 10**6
+_SEEN_BESIDE_KEY = 256
 _JSON_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d[\d.eE+-]*')
 _MEDIA_URL = re.compile(r"data:(?:image|audio|video|application)/[a-z0-9.+-]{1,24};base64,[A-Za-z0-9+/=]*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_-]{256,}")
@@ -110,7 +111,20 @@ class Scrubber:
             in_protocol = fields.keys() & _PROTOCOL_OBJECT or len(fields) == 1
             if key in IDENTIFIERS and in_protocol and _IDENTIFIER.fullmatch(value):
                 return self.identifier(value)
-        return self.document(value)
+        scrubbed = self.document(value)
+        is_users_own = key not in WORDS or key in IDENTIFIERS
+        if self.patterns and is_users_own and (isinstance(scrubbed, str) or _is_number(scrubbed)):
+            return self.replacement if self._matches_with_key(key, scrubbed) else scrubbed
+        return scrubbed
+
+    def _matches_with_key(self, key: str, value: str | float) -> bool:
+        """Tell whether a pattern such as `"pin": \\d+` would match once this field is written as JSON."""
+        quote = '"' if isinstance(value, str) else ""
+        return any(
+            start <= len(before) < end
+            for before in (f'"{key}":{quote}', f'"{key}": {quote}')
+            for start, end in find_matches(f"{before}{str(value)[:_SEEN_BESIDE_KEY]}{quote}", self._compiled)
+        )
 
     def _token(self, found: re.Match[str]) -> str:
         text = json.loads(found[0]) if found[0].startswith('"') else found[0]
@@ -119,7 +133,11 @@ class Scrubber:
 
     def _across_tokens(self, text: str) -> str:
         """Replace whole each JSON token that a match like `"pin": \\d+` touches."""
-        spans = [span for span in find_matches(text, self._compiled) if '"' in text[span[0] : span[1]]]
+        spans = [
+            (start, end)
+            for start, end in find_matches(text, self._compiled)
+            if '"' in text[start:end] or not find_matches(text[start:end], self._compiled)
+        ]
         if not spans:
             return text
         ends = [end for _, end in spans]

@@ -28,6 +28,7 @@ class Matcher:
             if (variable := experiment.match.api_key_env)
         }
         self.default_endpoint = _default_endpoint(settings)
+        self._has_stated_default = settings.server.default_endpoint is not None
         baselines = [self.default_endpoint, *(each.baseline for each in settings.experiments.values())]
         self.baselines = {name: settings.endpoints[name] for name in baselines}
         self._listed = listed or {}
@@ -125,7 +126,12 @@ class Matcher:
         owners = (name for name, each in self.baselines.items() if each.model == model)
         relatives = (name for name, each in self.baselines.items() if undated(each.model) == undated(model))
         sellers = (name for name in self.baselines if find_price(self._listed.get(name, {}), model))
-        return next(chain(owners, relatives, sellers), self._baseline_by_deployment.get(model))
+        if vendor := next(chain(owners, relatives, sellers), self._baseline_by_deployment.get(model)):
+            return vendor
+        # A model that is newer than the price list still has its family's name, such as claude or gpt.
+        family = model.partition("-")[0]
+        kin = (name for name, each in self.baselines.items() if each.model.partition("-")[0] == family)
+        return None if self._has_stated_default else next(kin, None)
 
     def _names_of(self, model: str | None, deployment: str | None = None) -> list[str]:
         """Return the names by which `match.models` may know the model that a request will reach."""

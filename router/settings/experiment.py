@@ -25,6 +25,11 @@ class Experiment(Rules, Routing):
         return (self.baseline, *self.candidates)
 
     @property
+    def sampled_units(self) -> str:
+        """What `sample` is a share of, for messages."""
+        return "requests" if self.sample_by == "task" else "conversations"
+
+    @property
     def serving(self) -> tuple[str, ...]:
         """The candidates that a policy may route to."""
         return tuple(dict.fromkeys(self.serve_from)) or self.candidates

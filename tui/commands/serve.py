@@ -69,7 +69,8 @@ def _announce(base_url: str, settings: Settings) -> None:
             candidates = ", ".join(map(named, experiment.candidates)) or "none"
             remark(
                 f"{name}: baseline {named(experiment.baseline)}, candidates {candidates}; "
-                f"policy {experiment.policy}, {percent(experiment.sample)} of conversations paired."
+                f"policy {experiment.policy}; "
+                f"{percent(experiment.sample)} of {experiment.sampled_units} are sampled."
             )
     with suppress(OSError):
         click.echo(f"Serving at {base_url}")

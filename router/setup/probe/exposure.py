@@ -57,8 +57,10 @@ def _deliveries(settings: Settings) -> Iterator[tuple[str, str]]:
     reached = []
     for name, experiment in settings.experiments.items():
         reached.append((experiment.baseline, f"every request of {name}, as the baseline"))
+        if experiment.match.models:
+            reached.append((experiment.baseline, "requests for its provider's other models"))
         share = (
-            f"{experiment.sample * 100:g}% of conversations"
+            f"{experiment.sample * 100:g}% of {experiment.sampled_units}"
             if experiment.policy == "shadow"
             else "any request"
         )

@@ -159,3 +159,21 @@ def test_a_pattern_that_never_ends_costs_one_text_only():
         child.call(0.2, scrubber.text, "a" * 100)
     assert child.call(10, scrubber.text, "aab") == "[redacted]"
     child.close()
+
+
+@pytest.mark.parametrize("pattern", [r'"pin": ?"?\d+', r'(?<="pin": )"?\d+', r"pin\W+\d+"])
+@pytest.mark.parametrize("pin", [4321, "4321"])
+def test_a_pattern_that_needs_the_key_beside_its_value_matches_in_objects_as_in_text(pattern, pin):
+    given = {"pin": pin, "count": 1234}
+    scrubbed = Scrubber((pattern,)).document({"input": given, "arguments": json.dumps(given)})
+    assert "4321" not in json.dumps(scrubbed)
+    assert scrubbed["input"]["count"] == json.loads(scrubbed["arguments"])["count"] == 1234
+
+
+def test_a_key_beside_a_value_does_not_make_an_ordinary_pattern_take_more():
+    message = {"role": "user", "content": f"Write to {EMAIL} today.", "note": f"{EMAIL} is hers."}
+    assert Scrubber((r"\S+@\S+",)).document(message) == {
+        "role": "user",
+        "content": "Write to [redacted] today.",
+        "note": "[redacted] is hers.",
+    }

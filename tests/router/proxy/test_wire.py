@@ -8,7 +8,9 @@ import httpx
 import openai
 import pytest
 
+from router.proxy.matching import Matcher
 from tests.support.cli import wait_until
+from tests.support.configs import settings_from
 from tests.support.outside import REPOSITORY
 from tests.support.servers.router import Router, case, chat_body, pick
 from tests.support.servers.upstream import BREAK, DONE, Script, Upstream, completion, delta, event
@@ -94,6 +96,15 @@ def test_a_model_goes_to_the_vendor_that_lists_it_on_any_route(router, api, othe
     router.chat(model="claude-opus-5")
     router.http.post("/v1/messages/count_tokens", json=chat_body(model="claude-opus-5"))
     assert (len(other.received), api.received) == (2, [])
+
+
+def test_a_model_newer_than_the_price_list_goes_to_the_vendor_of_its_family(tmp_path):
+    models = {"first": "gpt-4.1", "second": "claude-sonnet-4-5"}
+    endpoints = {name: {"base_url": "http://127.0.0.1:9/v1", "model": each} for name, each in models.items()}
+    experiments = {name: {"baseline": name, "match": {"models": [each]}} for name, each in models.items()}
+    settings = settings_from(tmp_path, {"endpoints": endpoints, "experiments": experiments})
+    chosen = map(Matcher(settings).endpoint_for_unmatched, ("claude-lyric-9", "gpt-9", "house-model"))
+    assert list(chosen) == ["second", "first", "first"]
 
 
 def test_azures_paths_are_those_of_its_own_client(router, api):
