@@ -49,7 +49,8 @@ class EmulatedRequest:
 def parse_strictly(api: Api, raw: bytes) -> EmulatedRequest:
     try:
         request = parse_request(api, raw)
-        if request.unmirrorable == PREWARM:
+        # Only Messages warms the cache with a limit of 0. The OpenAI routes refuse that limit.
+        if request.unmirrorable == PREWARM and (api == "messages" or request.body.get("max_tokens") != 0):
             request = request.with_body({**request.body, "max_tokens": 1})
         fields = msgspec.convert(request.body, _Fields)
     except (MalformedError, msgspec.ValidationError) as error:
