@@ -80,11 +80,7 @@ def _vllm(worker: _EngineProcess, whole: Replica) -> list[str]:
     deployment, ranks = worker.replica.deployment, worker.attention_ranks
     mode = "high_throughput" if worker.pool == "prefill" else "low_latency"
     kernels = (
-        f"mori_{mode}"
-        if worker.on_amd
-        else "flashinfer_nvlink_one_sided"
-        if worker.in_rack
-        else f"deepep_{mode}"
+        "mori" if worker.on_amd else "flashinfer_nvlink_one_sided" if worker.in_rack else f"deepep_{mode}"
     )
     role = "kv_producer" if worker.pool == "prefill" else "kv_consumer"
     # Both pools load the draft layer, so that their caches have the same layers.
@@ -149,8 +145,7 @@ def _sglang(worker: _EngineProcess, whole: Replica) -> list[str]:
         "--kv-cache-dtype": deployment.kv_dtype == "fp8" and "fp8_e4m3",
         "--tp-size": deployment.tp,
         "--pp-size": deployment.pp > 1 and deployment.pp,
-        "--dp-size": ranks > 1 and ranks,
-        "--enable-dp-attention": ranks > 1,
+        "--attn-dp-size": ranks > 1 and ranks,
         "--ep-size": deployment.ep > 1 and deployment.ep,
         "--moe-a2a-backend": worker.sends_to_experts and ("deepep" if deepep else "mori"),
         "--deepep-mode": deepep and {"prefill": "normal", "decode": "low_latency", None: "auto"}[worker.pool],
@@ -167,7 +162,7 @@ def _sglang(worker: _EngineProcess, whole: Replica) -> list[str]:
         "--chunked-prefill-size": worker.replica.max_step_tokens * ranks,
         "--served-model-name": worker.served_name,
     }
-    program, hosts = ["python", "-m", "sglang.launch_server"], worker.hosts
+    program, hosts = ["sglang", "serve"], worker.hosts
     spread = (
         {"--nnodes": hosts, "--node-rank": str(rank), "--dist-init-addr": f"{_HEAD}:5000"}
         for rank in range(hosts)
