@@ -12,6 +12,8 @@ from models.serving.lengths import MeanLengths, RequestLengths
 from models.serving.slo import Slo
 
 _BISECTIONS = 6
+_SHORT_ANSWERS = 0.25
+"""The quantile of answer lengths that stands for those too short to make up for a stall."""
 _PROMPT_TOKENS_PER_OUTPUT_TOKEN = 200
 """Roughly how many prompt tokens are read in the time of one output token. It splits a latency limit."""
 
@@ -40,7 +42,7 @@ def estimate_rate(replica: Replica, sample: RequestLengths, slo: Slo | None = No
     if pools := replica.pools:
         return min(
             pools.prefill_workers * prefill_rate(replica.prefill_worker, fitting, slo),
-            pools.decode_workers * decode_rate(replica.decode_worker, fitting, slo),
+            pools.decode_workers * decode_rate(replica.decode_worker, fitting, slo, pools.decode_workers),
             link_rate(pools, fitting, slo),
         )
     most = most_in_batch(replica, fitting)
@@ -49,14 +51,14 @@ def estimate_rate(replica: Replica, sample: RequestLengths, slo: Slo | None = No
     return _highest_rate(_Tails(replica.step_model, fitting, slo, most).at, 0.01, most)
 
 
-def decode_rate(worker: Replica, sample: RequestLengths, slo: Slo) -> float:
-    """Requests a second that one decode worker serves within the SLO."""
+def decode_rate(worker: Replica, sample: RequestLengths, slo: Slo, workers: float) -> float:
+    """Requests a second that one decode worker serves within the SLO, in a pool of `workers`."""
     if not (fitting := _fitting(worker, sample, slo)):
         return 0.0
     most = _most_decoding(worker, fitting.lengths)
     if not slo.has_limits:
         return decoding_state(worker.step_model, fitting.lengths, most).requests_per_s
-    return _highest_rate(_Tails(worker.step_model, fitting, slo, most).decoding_at, 0.01, most)
+    return _highest_rate(_Tails(worker.step_model, fitting, slo, most, workers).decoding_at, 0.01, most)
 
 
 def prefill_rate(worker: Replica, sample: RequestLengths, slo: Slo) -> float:
@@ -142,10 +144,14 @@ def _highest_rate(at: Callable[[float], tuple[float, float]], low: float, high: 
 class _Tails:
     """The latencies that the SLO's share of requests stay within, at a mean number running."""
 
-    def __init__(self, model: StepModel, sample: RequestLengths, slo: Slo, most: float) -> None:
+    def __init__(
+        self, model: StepModel, sample: RequestLengths, slo: Slo, most: float, workers: float = 1
+    ) -> None:
+        self._workers = workers
         self._model, self._lengths, self._slo, self._most = model, sample.lengths, slo, most
         self._deviations, self._limits_s = slo.tail_deviations, slo.limits_s
         self._long_steps = steps_for(model, sample.quantile(slo.attainment)[1])
+        self._short_steps = steps_for(model, sample.quantile(_SHORT_ANSWERS)[1])
         unlucky = math.exp(-ACCEPTANCE_SIGMA * self._deviations)
         self._fewest_accepted = max(1, accepted_tokens(model) * unlucky)
         # A new request more often finds a long prompt under way than a short one.
@@ -162,13 +168,31 @@ class _Tails:
         prefill_s = stall_s * self._lengths.fresh_tokens / mean.mixed_tokens
         prefilling = min(0.99, rate * prefill_s / self._model.shard.stages)
         ttft_s = self.late_s(prefill_s, prefilling) + (1 + prefilling) * mean.decode.total_s + queue_s
-        return rate, self._strain(ttft_s, mean, busy)
+        stalled_s = self._stalled_step_s(mean, prefill_s * self._size_bias, prefilling)
+        return rate, self._strain(ttft_s, mean, max(busy.step_s, stalled_s))
+
+    def _stalled_step_s(self, mean: Steady, prefill_s: float, prefilling: float) -> float:
+        """The mean step of a short answer that meets a run of other requests' prompts.
+
+        The prompts are a Poisson count, and each stall gives more of them time to arrive.
+        """
+        if not prefill_s:
+            return 0
+        steps, deviations = self._short_steps, self._deviations
+        exposed_s = prefill_s + steps * mean.decode.total_s
+        # The mean count n solves n = rate x (exposed + prefill x (n + deviations x sqrt(n))).
+        half = prefilling * deviations / (2 * (1 - prefilling))
+        root = half + math.sqrt(half**2 + prefilling * exposed_s / prefill_s / (1 - prefilling))
+        stalls_s = (root**2 + deviations * root) * prefill_s
+        return min(mean.mixed.total_s, mean.decode.total_s + stalls_s / steps)
 
     def decoding_at(self, running: float) -> tuple[float, float]:
         """The same for a decode worker, whose requests have used most of their time to the first token."""
         mean, busy, rate, queue_s = self._states(decoding_state, running)
         allowed_s = _first_token_s(self._lengths, self._slo)
-        return rate, self._strain(queue_s + (0 if math.isinf(allowed_s) else 0.75 * allowed_s), mean, busy)
+        return rate, self._strain(
+            queue_s + (0 if math.isinf(allowed_s) else 0.75 * allowed_s), mean, busy.step_s
+        )
 
     def late_s(self, prefill_s: float, prefilling: float) -> float:
         """Prompts queue as in M/G/1. The late ones are long themselves, or arrive behind several others."""
@@ -182,13 +206,14 @@ class _Tails:
         """The mean and the crowded steps, the request rate, and the wait for a place in a crowded batch."""
         mean = state(self._model, self._lengths, max(1, running))
         # The number running is Poisson, and swings wider because a fuller batch is also slower.
-        crowd = running + self._deviations * math.sqrt(running)
+        # Each request goes to the emptiest worker, so a pool's workers share its swings.
+        crowd = running + self._deviations * math.sqrt(running / self._workers)
         busy = state(self._model, self._lengths, max(1, min(crowd + 0.5, self._most)))
         queue_s = max(0, crowd - self._most) / max(1, self._most) * busy.steps * busy.step_s
         return mean, busy, running / (mean.steps * mean.step_s), queue_s
 
-    def _strain(self, ttft_s: float, mean: Steady, busy: Steady) -> float:
+    def _strain(self, ttft_s: float, mean: Steady, slow_step_s: float) -> float:
         ttft_limit_s, tpot_limit_s, total_limit_s = self._limits_s
-        tpot_s = busy.step_s / self._fewest_accepted if self._lengths.output_tokens > 1 else 0
+        tpot_s = slow_step_s / self._fewest_accepted if self._lengths.output_tokens > 1 else 0
         total_s = ttft_s + self._long_steps * mean.step_s
         return max(ttft_s / ttft_limit_s, tpot_s / tpot_limit_s, total_s / total_limit_s)

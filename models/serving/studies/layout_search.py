@@ -146,10 +146,14 @@ class LayoutSearch:
         prefills: dict[int, RatedLayout] = {}
         decodes: dict[int, RatedLayout] = {}
         best = 0.0
+
+        def likely_decode_rate(worker: Replica) -> float:
+            return decode_rate(worker, sample, slo, max(1, self._max_gpus // 2 // worker.gpus))
+
         for worker in (
             each for each in self.layouts if each.deployment.pp == 1 and each.gpus < self._max_gpus
         ):
-            decode = self._tuned(worker, lambda each: decode_rate(each, sample, slo), best)
+            decode = self._tuned(worker, likely_decode_rate, best)
             best = max(best, decode.per_node)
             _keep_better(decodes, decode)
             if worker.gpus <= USUAL_MAX_GPUS:
@@ -163,7 +167,9 @@ class LayoutSearch:
                 seen.add(key)
                 replica = match.replica()
                 assert replica.pools
-                yield RatedLayout(replica, min(match.requests_per_s, link_rate(replica.pools, sample, slo)))
+                read = match.prefill_workers * prefills[match.prefill.gpus].requests_per_s
+                written = match.decode_workers * decode_rate(match.decode, sample, slo, match.decode_workers)
+                yield RatedLayout(replica, min(read, written, link_rate(replica.pools, sample, slo)))
 
     def _pooled_sizes(self) -> list[int]:
         """Whole nodes, and for a rack its even shares too."""

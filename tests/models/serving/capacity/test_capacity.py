@@ -96,3 +96,10 @@ def test_extreme_lengths_have_a_capacity(lengths):
 def test_an_empty_mix_is_refused():
     with pytest.raises(InputError, match="needs a request"):
         RequestLengths.of([])
+
+
+def test_the_formula_allows_for_long_prompts_that_stall_short_answers():
+    copy, slo = replica(system="hgx-b200", tp=8), Slo(ttft_ms=60_000, tpot_ms=50)
+    long_prompts = RequestLengths.of([(60_000, 300)])
+    simulated = capacity(copy, long_prompts, slo, drawn=False).requests_per_s
+    assert estimate_rate(copy, long_prompts, slo) == pytest.approx(simulated, rel=0.2)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from models.errors import InputError
-from models.serving.capacity.estimate import estimate_rate, steady_of
+from models.serving.capacity.estimate import decode_rate, estimate_rate, prefill_rate, steady_of
 from models.serving.capacity.search import capacity
 from models.serving.capacity.simulation import simulate
 from models.serving.deployment import Deployment
@@ -103,8 +103,21 @@ def test_wide_experts_are_quickest_in_a_rack_and_hopeless_over_tcp():
 
 
 def test_the_slower_pool_sets_the_rate():
-    one, two, eight = (estimate_rate(rack(readers), CHAT, Slo(tpot_ms=25)) for readers in (1, 2, 8))
-    assert two == pytest.approx(2 * one) and two < eight == estimate_rate(rack(10), CHAT, Slo(tpot_ms=25))
+    slo = Slo(tpot_ms=25)
+    read, written = (
+        prefill_rate(rack().prefill_worker, CHAT, slo),
+        decode_rate(rack().decode_worker, CHAT, slo, 1),
+    )
+    assert 2 * read < written < 16 * read
+    rates = [estimate_rate(rack(readers), CHAT, slo) for readers in (1, 2, 16)]
+    assert rates == pytest.approx([read, 2 * read, written])
+
+
+def test_the_formula_counts_on_small_workers_sharing_their_swings():
+    copy = replica(R1, "hgx-b200", "nvfp4", tp=8, decode_workers=8, prefill=READERS | {"workers": 2})
+    slo = Slo(tpot_ms=12)
+    simulated = capacity(copy, CHAT, slo, drawn=False).requests_per_s
+    assert estimate_rate(copy, CHAT, slo) == pytest.approx(simulated, rel=0.1)
 
 
 @pytest.mark.parametrize("readers", [2, 8])
