@@ -1,11 +1,12 @@
 """One model across systems, each at its best layout, and what the fabric is worth between two of them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from models.catalogue.catalogue import Catalogue, look_up
-from models.catalogue.hardware import System
+from models.catalogue.hardware import MAX_SERVER_GPUS, System
 from models.fabric.wiring.collectives import collective_cost
 from models.fabric.wiring.curve import Collective
 from models.fabric.wiring.interconnect import Placement, interconnect_of
@@ -21,6 +22,7 @@ from models.serving.studies.frontier import Frontiers, PricedSystem, frontiers_o
 from models.serving.studies.layout_search import SearchLimits, like_of, search_of
 from models.serving.studies.worth import ComparedSystem, Worth, fabric_worth
 
+_RACK_RANKS = 32
 _SIZES_BYTES = (16 * 2**10, 2**20, 128 * 2**20)
 _KINDS: list[tuple[Collective, bool]] = [
     ("all_reduce", True),
@@ -78,7 +80,9 @@ def compare_systems(bases: Sequence[Deployment], question: ComparisonQuestion) -
     systems = [_system(base, question.catalogue) for base in bases]
     sides = {base: question.side(base) for base in bases}
     bests = [sides[base].best for base in bases]
-    ranks = min(8, *(system.gpus_per_node for system in systems))
+    sizes = [system.gpus_per_node for system in systems]
+    # A rack differs from servers only over more GPUs than a server holds.
+    ranks = min(_RACK_RANKS, max(sizes)) if max(sizes) > MAX_SERVER_GPUS else min(8, *sizes)
     compared = tuple(
         Compared(
             name=_name(base),
@@ -130,8 +134,9 @@ def _name(base: Deployment) -> str:
 
 def _collectives(system: System, ranks: int, catalogue: Catalogue) -> tuple[CollectiveTimes, ...]:
     wiring, times = interconnect_of(system, catalogue), []
+    placement = Placement(ranks, math.ceil(ranks / system.gpus_per_node))
     for collective, kernels in _KINDS:
-        cost = collective_cost(collective, wiring, Placement(ranks), engine_kernels=kernels)
+        cost = collective_cost(collective, wiring, placement, engine_kernels=kernels)
         timed = {size: cost.time_s(size) * 1e6 for size in _SIZES_BYTES}
         times.append(
             CollectiveTimes(

@@ -17,6 +17,8 @@ from models.wording import listed
 USER_TOKENS_PER_S = (15, 25, 35, 50, 70, 100, 125, 175, 250)
 _HOUR_S = 3600
 _SAME_COST = 1.03
+_NEARLY_IDLE_COST = 100
+"""At this many times the lowest cost, a small error in the step time decides which system is cheaper."""
 
 
 class FrontierPoint(Frozen):
@@ -55,11 +57,31 @@ class PricedSystem(NamedTuple):
 
 def frontiers_of(systems: Sequence[PricedSystem], sample: RequestLengths, slo: Slo) -> Frontiers | None:
     """Vary the SLO's time per token, and keep its TTFT. None if fewer than two systems can run."""
-    drawn = [frontier for system in systems if (frontier := _frontier(system, sample, slo)).points]
+    drawn = _while_busy([_frontier(system, sample, slo) for system in systems])
     if len(drawn) < 2:
         return None
     dear, *others = sorted(drawn, key=lambda each: -each.usd_per_gpu_hour)
     return Frontiers(systems=tuple(drawn), sentence=_sentence(dear, others))
+
+
+def _while_busy(frontiers: list[SystemFrontier]) -> list[SystemFrontier]:
+    """Leave out the speeds that even the best system reaches only when nearly idle, and empty frontiers."""
+    least_usd = _least_usd(frontiers)
+    most_usd = _NEARLY_IDLE_COST * min(least_usd.values(), default=0)
+    trimmed = (
+        (each, tuple(point for point in each.points if least_usd[point.user_tokens_per_s] <= most_usd))
+        for each in frontiers
+    )
+    return [each.model_copy(update={"points": points}) for each, points in trimmed if points]
+
+
+def _least_usd(frontiers: list[SystemFrontier]) -> dict[float, float]:
+    """The lowest cost of a million tokens at each speed that any of these systems reaches."""
+    least: dict[float, float] = {}
+    for point in (point for each in frontiers for point in each.points):
+        speed, usd = point.user_tokens_per_s, point.usd_per_million_output_tokens
+        least[speed] = min(usd, least.get(speed, usd))
+    return least
 
 
 @lru_cache(maxsize=64)
@@ -87,10 +109,7 @@ def _frontier(system: PricedSystem, sample: RequestLengths, slo: Slo) -> SystemF
 
 
 def _sentence(dear: SystemFrontier, others: list[SystemFrontier]) -> str:
-    cheapest: dict[float, float] = {}
-    for point in (point for other in others for point in other.points):
-        speed, usd = point.user_tokens_per_s, point.usd_per_million_output_tokens
-        cheapest[speed] = min(usd, cheapest.get(speed, usd))
+    cheapest = _least_usd(others)
     gains = {
         point.user_tokens_per_s: cheapest.get(point.user_tokens_per_s, math.inf)
         / point.usd_per_million_output_tokens

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from models.catalogue.hardware import Gpu
 from models.frozen import Frozen
 from models.serving.studies.best_layout import Best
+from models.serving.studies.layout_search import AS_GOOD
 
 _NOTABLE_RATIO = 1.3
 
@@ -58,6 +59,21 @@ def fabric_worth(first: ComparedSystem, second: ComparedSystem, rewired: Best | 
         winner=winner,
         sentence=" ".join(filter(None, parts)),
     )
+
+
+def headline_of(worth: Worth) -> str:
+    """Say in one line which system serves more."""
+    if worth.ratio is None:
+        if not worth.winner:
+            return f"Neither {worth.first} nor {worth.second} can be counted on to serve this."
+        loser = worth.second if worth.winner == worth.first else worth.first
+        return f"{worth.winner} can serve this, and {loser} cannot."
+    more, less = (worth.first, worth.second) if worth.ratio >= 1 else (worth.second, worth.first)
+    ratio = max(worth.ratio, 1 / worth.ratio)
+    if ratio < 1 / AS_GOOD:
+        return f"{more} and {less} serve about as many requests per GPU."
+    serves = "serves" if worth.winner else "may serve"
+    return f"{more} {serves} {_times(ratio)} times as many requests per GPU as {less}."
 
 
 def _rate(best: Best | None) -> float:

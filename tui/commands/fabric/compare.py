@@ -14,6 +14,7 @@ from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.serving.studies.comparison import Compared, ComparisonQuestion, SystemComparison, compare_systems
 from models.serving.studies.layout_search import SearchLimits
+from models.serving.studies.worth import headline_of
 from models.wording import significant
 from tui.commands.common.options import FiniteRange, config_option, json_option, optional_settings
 from tui.commands.common.search_options import search_options
@@ -24,6 +25,14 @@ from tui.terminal.frontier_view import render_frontiers
 from tui.terminal.tables import figures_table
 
 _MOST_SYSTEMS = 8
+_LAYOUT_WORDS = {
+    "TP": "TPn splits each layer over n GPUs.",
+    "PP": "PPn splits the layers into n stages.",
+    "DP": "DPn has n GPUs run attention for their own requests.",
+    "EP": "EPn spreads the experts over n GPUs.",
+    "prefill": "Prefill workers read the prompts, and decode workers write the answers.",
+    "draft": "Drafts are tokens guessed ahead in each step.",
+}
 _TOKENS, _MS = click.IntRange(1, 2_000_000), FiniteRange(0, 1e9, min_open=True)
 
 
@@ -95,10 +104,12 @@ def _question_in_words(given: dict[str, Any]) -> str:
 def _show(comparison: SystemComparison, question: str) -> None:
     screen, systems = console(), comparison.systems
     for worth in comparison.worth:
-        screen.print(plain(f"{worth.first} against {worth.second}", "bold"))
+        screen.print(plain(headline_of(worth), "bold"))
         screen.print(plain(worth.sentence + "\n"))
+    screen.print(plain(question + "\n"))
     headers = ("System", "Best layout", "Req/s a replica", "Req/s a GPU", "Range a GPU", "W a GPU")
     screen.print(figures_table(headers, map(_capacity_row, systems), text_columns=2))
+    screen.print(plain(_legend(systems), "dim"))
     if comparison.frontiers:
         screen.line()
         screen.print(render_frontiers(comparison.frontiers))
@@ -106,7 +117,9 @@ def _show(comparison: SystemComparison, question: str) -> None:
     for table in (figures_table(headers, _step_rows(systems)), _collectives_table(systems)):
         screen.line()
         screen.print(table)
-    screen.print(plain(f"\n{question} Ranges are from held-out error; power is assumed.", "dim"))
+    screen.print(
+        plain("\nRanges are from the model's error on held-out benchmarks. Power is assumed.", "dim")
+    )
     for system in systems:
         if system.capacity and system.capacity.extrapolated:
             screen.print(plain(f"{system.name} is extrapolated: {'; '.join(system.capacity.extrapolated)}."))
@@ -114,6 +127,13 @@ def _show(comparison: SystemComparison, question: str) -> None:
         if system.deployment and system.commands and system.capacity and system.capacity.requests_per_s:
             screen.print(plain(f"\nThis serves a replica on {system.name}:"))
             print_commands(screen, system.deployment, system.commands)
+
+
+def _legend(systems: tuple[Compared, ...]) -> str:
+    """Explain the short forms that these layouts use."""
+    layouts = " ".join(system.deployment.layout for system in systems if system.deployment)
+    meanings = [meaning for word, meaning in _LAYOUT_WORDS.items() if word in layouts]
+    return " ".join(["A replica is one running copy of the model.", *meanings])
 
 
 def _capacity_row(system: Compared) -> tuple[str, ...]:
