@@ -22,12 +22,14 @@ SELECTIONS: dict[str, Callable[[Row], bool]] = {
     "fabric studies, several GPUs": lambda row: row.workload and not row.flagged and row.case.gpus != 1,
     "static batches of 2024": lambda row: row.case.load == "static_batch" and not row.flagged,
     "across nodes (mostly flagged)": lambda row: row.replica.nodes > 1 and not row.recent,
-    "2026": lambda row: row.recent,
-    "2026, one pool": lambda row: row.recent and not row.replica.pools,
-    "2026, two pools": lambda row: row.recent and bool(row.replica.pools),
-    "2026, speculation": lambda row: row.recent and row.replica.deployment.draft_tokens > 0,
-    "2026, a worker across nodes": lambda row: row.recent and row.replica.decode_worker.nodes > 1,
-    "2026, not DeepSeek R1": lambda row: row.recent and "R1" not in row.case.model,
+    "2026": lambda row: row.recent_loop,
+    "2026, one pool": lambda row: row.recent_loop and not row.pooled,
+    "2026, two pools": lambda row: row.recent_loop and row.pooled,
+    "2026, speculation": lambda row: row.recent_loop and row.replica.deployment.draft_tokens > 0,
+    "2026, a worker across nodes": lambda row: row.recent_loop and row.replica.decode_worker.nodes > 1,
+    "2026, not DeepSeek R1": lambda row: row.recent_loop and "R1" not in row.case.model,
+    "offline runs of 2026": lambda row: row.recent and row.case.load == "offline",
+    "bursts of 2026 (never fitted)": lambda row: row.case.load == "burst",
 }
 
 
@@ -80,7 +82,7 @@ def layout_rankings(rows: Sequence[Row], predicted: Array, apart: float = 1.0) -
 def ranges(rows: Sequence[Row], held_out: Array) -> dict[str, dict[str, list[float]]]:
     """The 10th and 90th percentile of measured over predicted, for each class of replica."""
     pooled = 1 / ratios_of(rows, held_out, lambda row: not row.flagged)
-    classes = np.array([error_class(row.replica) for row in rows if not row.flagged])
+    classes = np.array([error_class(row.replica, row.case.load) for row in rows if not row.flagged])
     return {
         str(name): {
             metric: _range(column[classes == name], column)
@@ -101,7 +103,9 @@ def coverage(rows: Sequence[Row], held_out: Array, selection: str, metric: Metri
     """How the shipped ranges hold on held-out predictions."""
     chosen = SELECTIONS[selection]
     actual = 1 / ratios_of(rows, held_out, chosen)[:, list(METRICS).index(metric)]
-    low, high = np.array([spread(row.replica, metric) for row in rows if chosen(row)])[~np.isnan(actual)].T
+    low, high = np.array([spread(row.replica, metric, row.case.load) for row in rows if chosen(row)])[
+        ~np.isnan(actual)
+    ].T
     actual = actual[~np.isnan(actual)]
     return Coverage(float(np.mean((low <= actual) & (actual <= high))), float(np.median(high / low)))
 

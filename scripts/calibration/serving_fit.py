@@ -21,7 +21,7 @@ _RECENT_WEIGHTS = (0.55, 0.5, 0.1)
 def fit(
     rows: Sequence[Row], collective_constants: Constants, near: Constants | None = None
 ) -> dict[str, float]:
-    rows = [row for row in rows if not row.flagged]
+    rows = [row for row in rows if row.fitted]
     table, measured = Table(rows), np.array([row.measured for row in rows])
     known = ~np.isnan(measured)
     errors = Errors(

@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from models.serving.engine.pools import Pools
 from models.serving.engine.replica import Replica
 from models.serving.engine.shard import shard_of
 from models.serving.engine.step import StepModel
-from models.serving.engine.tuning import tuning_of
-from models.serving.studies.benchmark import closed_loop, pooled_loop, static_batch
+from models.serving.engine.tuning import Tuning, tuning_of
+from models.serving.studies.benchmark import pooled_loop
 from models.serving.studies.benchmark_setting import BenchmarkSetting, load_of, replica_of, replicas_in
+from models.serving.studies.prediction import formula_for
 from router.files.record import Record
 from router.files.serving_cases import case_of, case_records
 from scripts.calibration.solve import Array
@@ -25,6 +27,8 @@ from scripts.calibration.solve import Array
 METRICS = {"throughput": "output_tok_s_total", "tpot": "tpot_ms", "ttft": "ttft_ms"}
 FOLDS = (1, 2, 3, 4)
 _SHORT_PROMPT_TOKENS = 2500
+_RECENT_LOADS = ("closed_loop", "offline", "burst")
+_TUNING_VALUES = attrgetter(*(field.name for field in fields(Tuning)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class Row:
     fold: int
     measured: tuple[float, ...]
     """In the order of METRICS; NaN where the source gives none."""
+
+    @property
+    def fitted(self) -> bool:
+        """Bursts are only scored. They last until their longest answer ends, and no row gives its length."""
+        return not self.flagged and self.case.load != "burst"
+
+    @property
+    def recent_loop(self) -> bool:
+        return self.recent and self.case.load == "closed_loop"
+
+    @property
+    def pooled(self) -> bool:
+        return self.replica.deployment.prefill is not None
 
     @property
     def core(self) -> bool:
@@ -64,10 +81,10 @@ def read_rows(data: Path) -> list[Row]:
 
 
 def _recent_rows(data: Path, catalogue: Catalogue) -> list[Row]:
-    """Closed loops of a known layout. A fold holds whole groups of model, GPU, precision and prompt."""
+    """Runs of a known layout. A fold holds whole groups of model, GPU, precision and prompt."""
     rows, groups = [], []
     for record in case_records(data / "serving" / "measurements_2026.csv"):
-        if record.text("load") == "closed_loop" and record.text("flag") in (None, "", "layout_joined"):
+        if record.text("load") in _RECENT_LOADS and record.text("flag") in (None, "", "layout_joined"):
             case = case_of(record)
             replica = replica_of(case, catalogue)
             throughput, tpot, ttft = (record.number(column) or np.nan for column in METRICS.values())
@@ -99,7 +116,7 @@ class Table:
     """Predicts all rows at once. Rows of one kind of load share each call of its formula."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        kinds = ["pools" if row.replica.pools else row.case.load == "static_batch" for row in rows]
+        kinds = [(row.pooled, formula_for(row.case)) for row in rows]
         indices = [
             [index for index, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)
         ]
@@ -117,11 +134,9 @@ class Table:
 class _Part:
     def __init__(self, rows: Sequence[Row]) -> None:
         self._replicas = [row.replica for row in rows]
-        self._static = rows[0].case.load == "static_batch"
+        self._formula = formula_for(rows[0].case)
         self._decode = _Workers([each.decode_worker for each in self._replicas])
-        self._prefill = (
-            _Workers([each.prefill_worker for each in self._replicas]) if rows[0].replica.pools else None
-        )
+        self._prefill = _Workers([each.prefill_worker for each in self._replicas]) if rows[0].pooled else None
         self._load = _columns([load_of(row.case, row.replica) for row in rows], slice(None))
         self._copies = np.array([replicas_in(row.case, row.replica.deployment) for row in rows])
         self._pools_by_wires: dict[tuple[float, ...], Any] = {}
@@ -133,7 +148,7 @@ class _Part:
             pools = Pools(self._prefill.step_model(constants), prefill_workers, model, decode_workers, link)
             outcome = pooled_loop(pools, (self._prefill.memory, memory), self._load)
         else:
-            outcome = (static_batch if self._static else closed_loop)(model, memory, self._load)
+            outcome = self._formula(model, memory, self._load)
         return np.column_stack(
             [outcome.output_tokens_per_s * self._copies, outcome.tpot_s * 1e3, outcome.ttft_s * 1e3]
         )
@@ -141,9 +156,9 @@ class _Part:
     def _pools(self, constants: Constants) -> Any:
         if (key := _wires(constants)) not in self._pools_by_wires:
             each_row = [
-                (pools.prefill_workers, pools.decode_workers, each.kv_link(constants))
+                (prefill.workers, each.deployment.decode_workers, each.kv_link(constants))
                 for each in self._replicas
-                if (pools := each.pools)
+                if (prefill := each.deployment.prefill)
             ]
             self._pools_by_wires[key] = [
                 _columns(column, slice(None)) for column in zip(*each_row, strict=True)
@@ -166,7 +181,8 @@ class _Workers:
         if (key := _wires(constants)) not in self._traffic_by_wires:
             traffic = [worker.traffic(constants) for worker in self._workers]
             self._traffic_by_wires[key] = _columns(traffic, self._worker_of_row)
-        tuning = _columns([tuning_of(stack, constants) for stack in self._stacks], self._stack_of_row)
+        tunings = np.array([_TUNING_VALUES(tuning_of(stack, constants)) for stack in self._stacks], float)
+        tuning = Tuning(*tunings.T.take(self._stack_of_row, axis=1))
         return StepModel(self._shard, tuning, self._traffic_by_wires[key])
 
 

@@ -21,8 +21,10 @@ class Spread(NamedTuple):
     high: float
 
 
-def error_class(replica: Replica) -> str:
-    """The kind of replica whose held-out errors apply to this one."""
+def error_class(replica: Replica, load: str = "") -> str:
+    """The kind of run whose held-out errors apply to this replica, under a benchmark's `load` if any."""
+    if load == "burst":
+        return "burst"
     if replica.early_engine:
         return "early"
     if replica.deployment.prefill:
@@ -60,9 +62,9 @@ def _fabric_measured(replica: Replica) -> bool:
     return replica.wiring.fabric.measured or bool(replica.wiring.curves)
 
 
-def spread(replica: Replica, metric: Metric) -> Spread:
+def spread(replica: Replica, metric: Metric, load: str = "") -> Spread:
     """The factors between which a measurement of this replica is likely to lie."""
-    low, high = shipped_table("fitted", "ranges")[error_class(replica)][metric]
+    low, high = shipped_table("fitted", "ranges")[error_class(replica, load)][metric]
     # Independent doubts add in quadrature.
     widening = math.sqrt(1 + (_WIDENING**2 - 1) * len(extrapolations(replica)))
     return Spread(low**widening, high**widening)

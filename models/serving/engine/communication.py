@@ -46,7 +46,7 @@ def traffic_of(
         dispatch_token_bytes=token_bytes * copies * (narrowed if deployment.attention_dp else 1),
         combine=collective_cost(back, wiring, placement, engine_kernels=True, constants=constants),
         combine_token_bytes=token_bytes * copies,
-        on_network=deployment.attention_dp and placement.nodes > 1,
+        on_network=placement.nodes > 1,
         handoff=collective_cost("point_to_point", wiring, next_stage, constants=constants),
         handoffs=deployment.pp - 1 - node_handoffs,
         node_handoff=collective_cost("point_to_point", wiring, Placement(2, 2), constants=constants),

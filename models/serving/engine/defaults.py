@@ -5,8 +5,6 @@ from typing import NamedTuple
 from models.catalogue.hardware import Gpu
 from models.serving.deployment import USUAL_STEP_TOKENS, Engine
 
-_LARGE_GPU_GIB = 70
-
 
 class BatchLimits(NamedTuple):
     requests: int
@@ -14,7 +12,11 @@ class BatchLimits(NamedTuple):
 
 
 def default_limits(engine: Engine, gpu: Gpu) -> BatchLimits:
-    """The limits of one attention rank. vLLM's server lowers both on GPUs under 70 GiB, and on every A100."""
-    if engine == "vllm" and (gpu.memory_gib < _LARGE_GPU_GIB or gpu.family == "ampere"):
-        return BatchLimits(256, 2048)
-    return BatchLimits({"vllm": 1024, "atom": 512}.get(engine, 2048), USUAL_STEP_TOKENS)
+    """The limits of one attention rank. vLLM 0.36 and SGLang 1.0 choose theirs by the GPU's memory."""
+    gib = gpu.memory_gib
+    if engine == "vllm":
+        small = gib < 70 or gpu.family == "ampere"
+        return BatchLimits(256, 2048) if small else BatchLimits(1024, 8192 if gib < 160 else 16_384)
+    if engine == "sglang":
+        return BatchLimits(2048, 2048 if gib < 20 else 4096 if gib < 60 else 8192 if gib < 160 else 16_384)
+    return BatchLimits(512 if engine == "atom" else 2048, USUAL_STEP_TOKENS)

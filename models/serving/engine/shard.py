@@ -39,6 +39,8 @@ class Shard:
     decode_pair_s: float
     prefill_pair_s: float
     """For each pair of a query and a key."""
+    index_pair_s: float
+    """Sparse attention's index scores every pair, and tensor parallelism does not split that work."""
     sliding_share: float
     sliding_window: float
     sparse_share: float
@@ -70,6 +72,10 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
     prefill_width = model.head_dim + (model.v_head_dim or model.head_dim)
     # MLA decodes against the cached latent itself, which is wider than a head.
     decode_width = 2 * model.kv_lora_rank + model.qk_rope_dim if model.kv_lora_rank else prefill_width
+    if model.index_top_k:
+        # Sparse attention reads prompts against the latent too.
+        prefill_width = decode_width
+    index_width = sum(group.layers * group.index_width / group.tokens_per_entry for group in model.groups)
     return Shard(
         stages=deployment.pp,
         attention_ranks=deployment.tp // ways,
@@ -89,6 +95,7 @@ def shard_of(model: Architecture, gpu: Gpu, deployment: Deployment) -> Shard:
         kv_read_s=cache.token_bytes / bytes_s,
         decode_pair_s=2 * head_passes * decode_width / bf16_flops,
         prefill_pair_s=2 * head_passes * prefill_width / bf16_flops,
+        index_pair_s=2 * model.index_heads * index_width / precision_on(gpu, "fp8").peak_flops,
         sliding_share=cache.sliding_share,
         sliding_window=cache.sliding_window,
         sparse_share=cache.sparse_share,

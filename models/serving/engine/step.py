@@ -90,6 +90,8 @@ def step_time(model: StepModel, batch: Batch) -> StepTime:
     decode_pairs = own_decodes * attended(shard, decode_context)
     prefill_pairs = own_prefill * attended(shard, prefill_context)
     compute = compute + expert_compute + prefill_pairs * shard.prefill_pair_s / tuning.attention_efficiency
+    indexed_pairs = own_prefill * prefill_context + own_checked * decode_context
+    compute = compute + indexed_pairs * shard.index_pair_s / tuning.index_efficiency
     # A request's drafts share one read of its cache. A recurrent state is read and written back.
     cache_compute, cache_memory = _roofline(
         decode_pairs * checked * shard.decode_pair_s / tuning.decode_attention_efficiency,

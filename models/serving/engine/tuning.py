@@ -57,6 +57,7 @@ class Tuning:
     expert_efficiency: float
     attention_efficiency: float
     decode_attention_efficiency: float
+    index_efficiency: float
     roofline_norm: float
     """How far memory and compute time overlap: 1 adds them, and infinity takes the larger."""
     expert_half_width: float
@@ -110,16 +111,17 @@ def tuning_of(stack: Stack, constants: Constants) -> Tuning:
         roofline_norm=constants["step.roofline_norm"],
         expert_half_width=constants["moe.half_width"],
         expert_imbalance=constants["moe.dp_imbalance" if stack.attention_dp else "moe.imbalance"],
-        network_s=constants["network.layer_us"] * 1e-6,
+        network_s=stack.attention_dp * constants["network.layer_us"] * 1e-6,
         expert_read_imbalance=constants["moe.read_imbalance"],
         routing_exponent=constants["moe.routing_exponent"],
         residual_passes=constants["step.residual_passes"],
         pipeline_bubble=constants["step.pipeline_bubble"],
         pipeline_token_s=0 if stack.engine == "trtllm" else constants["step.pipeline_token_us"] * 1e-6,
-        network_time=constants["network.step_time"],
+        network_time=constants["network.step_time" if stack.attention_dp else "network.all_reduce_time"],
         draft_acceptance=constants["draft.acceptance"],
         draft_layers=constants["draft.layers"],
-        draft_sequence_s=constants["draft.sequence_us"] * 1e-6,
+        draft_sequence_s=1e-6
+        * constants.get(f"engine.{stack.engine}.draft_sequence_us", constants["draft.sequence_us"]),
         pool_queue_share=constants["pool.queue_share"],
         pool_burst_share=constants["pool.burst_share"],
         pool_request_s=constants["pool.request_ms"] * 1e-3,
@@ -155,6 +157,7 @@ def _efficiencies(stack: Stack, constants: Constants) -> dict[str, float]:
         "dense_efficiency": compute * constants.get(f"{stack.dense_arithmetic}.compute", 1),
         "expert_efficiency": experts * constants.get(f"{stack.expert_arithmetic}.compute", 1),
         "attention_efficiency": compute,
+        "index_efficiency": compute * constants["sparse.index_compute"],
         "decode_attention_efficiency": compute * (1 + stack.fp8_attention),
     }
 

@@ -122,6 +122,11 @@ def decode_alone(model: StepModel, memory: Memory, load: BenchmarkLoad) -> Bench
     return BenchmarkResult(state.running / token_s, state.step_s, token_s)
 
 
+def burst(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
+    """Predict a run whose requests are all sent at once, to an engine that batches continuously."""
+    return closed_loop(model, memory, load)._replace(ttft_s=static_batch(model, memory, load).ttft_s)
+
+
 def static_batch(model: StepModel, memory: Memory, load: BenchmarkLoad) -> BenchmarkResult:
     """Predict a run that reads all prompts and then writes all answers, in waves if the cache is too
     small."""

@@ -1,19 +1,22 @@
 """The model's answer for one benchmark setting, with its range."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
 from models.catalogue.catalogue import Catalogue
 from models.errors import InputError
 from models.frozen import Frozen
-from models.serving.capacity.uncertainty import Metric, extrapolations, spread
+from models.serving.capacity.uncertainty import Spread, extrapolations, spread
+from models.serving.engine.memory import Memory
 from models.serving.engine.replica import Replica, does_not_fit, too_long
-from models.serving.engine.step import held
+from models.serving.engine.step import StepModel, held
 from models.serving.studies.benchmark import (
     ENDLESS,
     BenchmarkLoad,
     BenchmarkResult,
+    burst,
     closed_loop,
     decode_alone,
     pooled_loop,
@@ -60,9 +63,9 @@ def predict(setting: BenchmarkSetting, catalogue: Catalogue) -> Prediction:
         output_tok_s_total=rate,
         ttft_ms=ttft_ms,
         tpot_ms=tpot_ms,
-        output_tok_s_total_range=_range(rate, replica, "throughput"),
-        ttft_ms_range=_range(ttft_ms, replica, "ttft"),
-        tpot_ms_range=_range(tpot_ms, replica, "tpot"),
+        output_tok_s_total_range=_range(rate, spread(replica, "throughput", setting.load)),
+        ttft_ms_range=_range(ttft_ms, spread(replica, "ttft", setting.load)),
+        tpot_ms_range=_range(tpot_ms, spread(replica, "tpot", setting.load)),
         extrapolated=extrapolations(replica) + _unfitted(setting),
         preliminary=replica.preliminary,
     )
@@ -76,10 +79,15 @@ def _outcome(setting: BenchmarkSetting, replica: Replica) -> BenchmarkResult:
         if not setting.request_rate:
             raise InputError("A poisson load needs request_rate. Fill it in.")
         return _at_rate(replica, load, setting.request_rate / replicas_in(setting, replica.deployment))
-    if setting.load in ("static_batch", "burst") and not (setting.endless or replica.pools):
-        batch = static_batch(replica.step_model, replica.memory, load)
-        return _closed(replica, load)._replace(ttft_s=batch.ttft_s) if setting.load == "burst" else batch
-    return _closed(replica, load)
+    if replica.pools:
+        return _closed(replica, load)
+    return formula_for(setting)(replica.step_model, replica.memory, load)
+
+
+def formula_for(setting: BenchmarkSetting) -> Callable[[StepModel, Memory, BenchmarkLoad], BenchmarkResult]:
+    """The formula for this kind of load on a replica without pools."""
+    all_at_once = {"static_batch": static_batch, "burst": burst}
+    return closed_loop if setting.endless else all_at_once.get(setting.load, closed_loop)
 
 
 def _closed(replica: Replica, load: BenchmarkLoad) -> BenchmarkResult:
@@ -118,6 +126,5 @@ def _check_room(setting: BenchmarkSetting, replica: Replica) -> None:
         raise InputError(too_long(replica, tokens, room))
 
 
-def _range(value: float, replica: Replica, metric: Metric) -> Range:
-    low, high = spread(replica, metric)
-    return value * low, value * high
+def _range(value: float, factors: Spread) -> Range:
+    return value * factors.low, value * factors.high

@@ -82,3 +82,11 @@ def test_data_parallel_attention_sends_less_than_tensor_parallelism():
     tensor, data = (replica(QWEN_MOE, "pcie-8x-h100", tp=8, ep=8, attention_dp=on) for on in (False, True))
     batch = Batch(512, 1000)
     assert data.step_time(batch).communication_s < tensor.step_time(batch).communication_s / 2
+
+
+def test_sparse_attentions_index_still_grows_with_the_square_of_a_prompt():
+    """V3.2 scores each pair with 64 heads of 128 numbers in 61 layers, on every GPU of a tensor group."""
+    sparse = replica("deepseek-ai/DeepSeek-V3.2", "hgx-h200", tp=8)
+    near, far = (sparse.step_time(Batch(0, 0, 8192, context, 1)).compute_s for context in (10_000, 110_000))
+    at_peak_s = 8192 * 100_000 * 2 * 61 * 64 * 128 / (sparse.gpu.fp8_tflops * 1e12)
+    assert at_peak_s < far - near < 20 * at_peak_s

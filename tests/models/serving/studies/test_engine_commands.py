@@ -59,7 +59,12 @@ def value_of(command, flag):
 
 @pytest.mark.parametrize(
     ("system", "limits"),
-    [("hgx-h100", ["1024", "8192"]), ("hgx-a100", ["256", "2048"]), ("pcie-8x-l40s", ["256", "2048"])],
+    [
+        ("hgx-b200", ["1024", "16384"]),
+        ("hgx-h100", ["1024", "8192"]),
+        ("hgx-a100", ["256", "2048"]),
+        ("pcie-8x-l40s", ["256", "2048"]),
+    ],
 )
 def test_the_batch_limits_are_vllms_own_for_the_gpu(system, limits):
     (command,) = commands(system=system, tp=8)
@@ -96,7 +101,7 @@ def test_vllm_pools_send_and_receive_the_cache_and_both_load_the_drafts():
 def test_other_engines_get_their_own_flags():
     prefill, head, _ = commands(**POOLS, engine="sglang")
     assert [value_of(each, "--disaggregation-mode") for each in (prefill, head)] == ["prefill", "decode"]
-    assert "--tp-size 16 --dp-size 16 --enable-dp-attention --ep-size 16" in head
+    assert "--tp-size 16 --attn-dp-size 16 --ep-size 16" in head
     assert "--speculative-num-steps 2 --speculative-eagle-topk 1 --speculative-num-draft-tokens 3" in head
     _, decode = commands(**POOLS, engine="trtllm")
     config = json.loads(value_of(decode, "echo"))
