@@ -67,9 +67,10 @@ class Runner:
     def target(self, task: Task, endpoint: str) -> Target:
         """Decide which model the endpoint is asked for. A baseline gets the one that a client named."""
         price, experiment = self.price(endpoint), self.settings.experiments.get(task.experiment or "")
+        config = self.settings.endpoints[endpoint]
+        # An emulator plays one model, which stands in for any that the experiment takes.
         named = experiment and endpoint == experiment.baseline and not experiment.replace_model
-        if task.keep_model or (named and task.origin in ("live", "observed")):
-            config = self.settings.endpoints[endpoint]
+        if task.keep_model or (named and not config.emulate and task.origin in ("live", "observed")):
             target = as_the_client_asked(task, config, price, self._listed.get(endpoint, {}))
             # A gateway's name for the baseline is an alias, unless the provider lists it.
             if target.price or task.keep_model or task.origin == "live":

@@ -61,7 +61,7 @@ class Routing(Policies):
     matches wins."""
     replace_model: bool = False
     """Ask the baseline for its own `model`, whatever the client asked for. Set this if your clients send an
-    alias. By default the baseline gets the client's model."""
+    alias. By default the baseline gets the client's model, unless it is emulated."""
     sample: float = Field(default=0.05, ge=0, le=1)
     """The share of requests that are sent to the candidates as well as the baseline."""
     sample_by: Literal["task", "conversation"] = "task"
