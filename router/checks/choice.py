@@ -17,11 +17,12 @@ _MARKUP = re.compile(r"[*_`$]|\\(?:text|textbf|mathrm)\b")
 _WORD = r"[^\W\u2e80-\ud7ff]"
 _ANSWER = (
     r"\\boxed|\b(?:answers?|(?:correct|best) (?:choice|option)|antwort|antwoord|r[ée]ponse|respuesta|resposta"
-    r"|risposta|odpowiedź|ответ|відповідь|jawaban|cevap|svar|đáp án)\b|答案|答え|正解|回答|정답|उत्तर"
+    r"|risposta|odpowiedź|ответ|відповідь|jawaban|cevap|svar|đáp án|I (?:choose|pick|select|go with))\b"
+    r"|答案|答え|正解|回答|정답|उत्तर"
 )
 _IS = (
     r"is|are|would be|should be|must be|clearly|probably|likely|option|choice|letter|either"
-    r"|ist|lautet|est|es|é|è"
+    r"|ist|lautet|est|es|é|è|letra|lettre|lettera|buchstabe"
     r"|la|correcte|correcta|correta|corretta|to|adalah|là|это|应该|是|为|為|选|选项|は|은|는"
 )
 _OR = r"or|and|oder|und|ou|et|o|u|y|e|of|или|и|或者?|和|还是|または|か|と|또는|[,;/&+|、]"
@@ -29,7 +30,11 @@ _PERHAPS = (
     r"maybe|perhaps|possibly|alternatively|vielleicht|peut-être"
     r"|(?:could|might|may|can) (?:also |well )?be"
 )
-_EXPLANATION = re.compile(r"(?i)\b(?:because|since|as|while|whereas|weil|parce|porque|perché)\b|因为|\n\s*\n")
+_EXPLANATION = re.compile(
+    r"(?i)\b(?:because|since|as|while|whereas|weil|parce|porque|perché)\b|因为"
+    rf"|\n[^\S\n]*+\n(?!\s*+(?:or|{_PERHAPS})\b)"
+)
+_WRONG = r"\)? (?:is|are) (?:wrong|incorrect|not)"
 _DENIED = r"(?i:\b(?:not|isn't|nicht|pas|than|unlike)|不是)\s*(?i:option |choice )?\(?"
 
 
@@ -53,11 +58,14 @@ def _patterns(labels: tuple[str, ...]) -> _Patterns:
     return _Patterns(
         declared=re.compile(rf"(?i:(?:{_ANSWER})(?:[\s:=\"'\u2013\u2014(\[{{「-]|{_IS}){{0,14}}?)({label})"),
         leading=re.compile(rf"^\(?((?i:{either}))(?:[).:](?:\s|$)|$)", re.MULTILINE),
-        anywhere=re.compile(rf"({_DENIED})?({capital})"),
+        anywhere=re.compile(rf"({_DENIED})?({capital})(?!{_WRONG})"),
         another=re.compile(
             rf"(?:^[)\]}}]*\s*(?:(?i:{_OR})\s*)*|(?<!{_WORD})(?i:or|oder|ou|{_PERHAPS})){named}({label}){ends_a_list}"
             rf"|(?:^[)\]}}]*,?\s*(?i:or|and|/)|\b(?i:{_PERHAPS})){named}({capital})"
-            r"(?! (?:is|are) (?:wrong|incorrect|not))"
+            rf"(?!{_WRONG})"
+            # In any language, a line that ends on another label a word later offers both.
+            rf"|^[ ,]++(?!{_DENIED})[^\W\dA-Z]++\.? ({capital})[)\].]*(?:\n|$)"
+            rf"|({capital})\)? (?:is also|(?:could|might|may) also be) (?:correct|right|possible|valid)"
         ),
     )
 
@@ -76,7 +84,10 @@ def picked_choice(text: str, options: Mapping[str, str]) -> str | None:
         label = chosen[1].upper()
         # The option's own text may name others, as "Both A and B" does.
         rest = _EXPLANATION.split(text[chosen.end(1) :].replace(options[label], "", 1), maxsplit=1)[0]
-        others = {(each[1] or each[2]).upper() for each in patterns.another.finditer(rest)}
+        others = {"".join(each).upper() for each in patterns.another.findall(rest)}
+        others |= {
+            other for other, option in options.items() if option and bare(rest) == f"or {bare(option)}"
+        }
         return None if others - {label} else label
     named = {label for denied, label in patterns.anywhere.findall(text) if not denied}
     named = named or {label for label, option in options.items() if _says(whole, bare(option))}

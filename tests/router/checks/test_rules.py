@@ -295,3 +295,20 @@ def test_a_choice_may_be_given_by_the_questions_own_label_or_by_its_text(options
 def test_a_schemas_patterns_are_ecma_262(schema, right, wrong):
     check = {"kind": "json_schema", "schema": schema}
     assert [find(check, answer).status for answer in (right, wrong)] == ["passed", "rejected"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "picked"),
+    [
+        *(
+            (each, "B")
+            for each in ("I choose b", "Resposta: letra b", "Answer: B, not C", "A is wrong, so B")
+        ),
+        *((f"Answer: B{more}", None) for more in (" veya C", " vs. C", " or Rome", "\n\nOr possibly C.")),
+        ("The answer is B, but C is also correct.", None),
+        ("B is wrong", None),
+        ("Answer: B) vitamin C", "B"),
+    ],
+)
+def test_a_second_choice_is_a_hedge_however_it_is_joined(answer, picked):
+    assert picked_choice(answer, {"A": "London", "B": "Paris", "C": "Rome"}) == picked
