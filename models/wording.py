@@ -76,6 +76,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
+def short_model(model: str | None) -> str:
+    """Name a model without its publisher."""
+    return (model or "").rpartition("/")[2]
+
+
 def listed(items: Sequence[str], joint: str = "and") -> str:
     """Join items as in "a, b and c"."""
     *others, last = items

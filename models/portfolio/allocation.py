@@ -131,6 +131,7 @@ def _planned(coster: Coster, choice: FleetChoice, fleet: FleetCosting, usd: floa
         tenure=choice.tenure,
         quote=choice.quote or None,
         price_usd=case.offer.price_usd,
+        price_source=case.offer.source,
         nodes=size.nodes,
         gpus=size.nodes * case.offer.gpus_per_node,
         models=tuple(sorted({workloads[name].destinations[at].model for name, at in fleet.members})),

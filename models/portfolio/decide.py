@@ -138,7 +138,7 @@ def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Re
             open_by_topic.setdefault(gap.topic, []).append((name, gap))
     for (first, gap), *others in open_by_topic.values():
         more = [name for name, _ in others if name != first]
-        also = f" This is also open for {listed(more)}." if more else ""
+        also = f" The same goes for {listed(more)}." if more else ""
         yield gap.model_copy(update={"text": f"{first}: {gap.text}{also}"})
     if verdict == "undecided" and not buys(assignment) and not open_by_topic:
         step = "Ask a vendor for a better price, or add a workload to share the fleet."

@@ -134,7 +134,8 @@ class Hurdles:
         return Reason(
             topic="outlook",
             status="unsure",
-            text=f"If {falls_in_words(falls)}, it could lose {dollars(-lead_usd)} a month.",
+            text=f"If {falls_in_words(falls)}, owning could cost {dollars(-lead_usd)} a month more than "
+            "the best alternative.",
             next_step=f"State your own outlook for prices in {keys}, or ask for a lower price.",
         )
 

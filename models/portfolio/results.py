@@ -69,6 +69,7 @@ class PlannedFleet(Frozen):
     quote: str | None
     price_usd: float
     """The price of one node to own, or of one GPU-hour to rent."""
+    price_source: str
     nodes: int
     """Spares included. On demand, it is the count in the busiest hour."""
     gpus: int

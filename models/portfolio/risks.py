@@ -20,7 +20,7 @@ def risks_of(hurdles: Hurdles, plan: Allocation) -> Iterator[str]:
     if plan.fleets and saving:
         if falls := assumed_falls(hurdles.portfolio.costs):
             fallen_usd = saving_usd(hurdles.coster(Stress(falling_prices=True)), assignment)
-            yield f"If {falls_in_words(falls)}, the plan {_outcome(fallen_usd)}."
+            yield f"If {falls_in_words(falls)}, the plan {_outcome(fallen_usd)} against the APIs."
         yield f"With volume, capacity and the bill all at their worst, the plan {_outcome(saving.low)}."
     bought = {name for fleet in plan.fleets if fleet.cash_committed_usd for name in fleet.workloads}
     if len(bought) > 1 and saving:

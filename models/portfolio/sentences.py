@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from models.decision.results.options import Reason, Verdict
 from models.portfolio.results import Allocation, PlannedFleet, Timing
 from models.portfolio.workloads import STAY, Assignment, PortfolioWorkload, WorkloadPlacement
+from models.provenance import is_guess
 from models.wording import capitalised, counted, dollars
 
 MOST_NAMED = 4
@@ -75,6 +76,11 @@ def _bill_in_words(plan: Allocation, verb: str) -> str:
     return f" That {verb} the bill from {dollars(before, 3)} to {dollars(after, 3)} a month."
 
 
+def _guesses(plan: Allocation) -> str:
+    systems = [each.system for each in plan.fleets if is_guess(each.price_source)]
+    return f" The price of {listed(systems)} is a guess, so get a quote." if systems else ""
+
+
 def headline(
     verdict: Verdict,
     timing: Timing,
@@ -82,15 +88,15 @@ def headline(
     now: Allocation,
     hoped: Allocation | None,
 ) -> str:
-    doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes')}"
+    doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes')}{_guesses(now)}"
     if verdict == "justified":
         return f"Justified: {doing}" + (f" Wait until {order_by} to order." if timing == "wait" else "")
     if verdict == "not_justified":
         later = f" A purchase would pay if ordered on {order_by}." if order_by else ""
         return f"Not justified: buy nothing. {capitalised(doing)}{later}"
     if hoped is None or hoped.purchase is None:
-        return f"Undecided: the evidence does not yet show whether to buy. For now, {doing}"
+        return f"Undecided: nothing so far points to buying, but a purchase could still pay. For now, {doing}"
     return (
-        f"Undecided: the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take')} "
-        f"Until that is confirmed, {plan_in_words(now)}."
+        f"Undecided, but the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take')}"
+        f"{_guesses(hoped)} Until that is confirmed, {plan_in_words(now)}."
     )

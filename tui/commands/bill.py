@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE]...")
-@click.option("--all", "everything", is_flag=True, help="Show every model and project, not only the dearest.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Show every model and project, not only the costliest."
+)
 @write_config_options
 @day_first_option
 @config_option

@@ -33,7 +33,7 @@ _ENCRYPTION = {True: " (encrypted)", False: " (NOT encrypted)", None: " (this ma
     "--workload",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Send this workload's longest prompt to each arm, and require the features that it uses.",
+    help="Send this workload's longest prompt to each endpoint, and require the features that it uses.",
 )
 @click.option("--offline", is_flag=True, help="Call nothing: validate the config and list where prompts go.")
 @click.option(
@@ -116,7 +116,7 @@ def _show(checkup: Checkup) -> None:
     out.print(Padding(plain("\n".join(checkup.stored)), (0, 0, 1, 2), expand=False))
     faults = checkup.faults
     if faults:
-        out.print(f"{faults} fault{'s' * (faults > 1)} to mend before the experiment.", style="bold red")
+        out.print(f"{faults} fault{'s' * (faults > 1)} to fix before the experiment.", style="bold red")
     else:
         out.print("No fault was found.", style="bold green")
 

@@ -22,7 +22,7 @@ from tui.commands.common.options import json_option
 from tui.commands.demo_folder import WORKLOAD, prepare_folder, tasks_so_far
 from tui.terminal.console import console, print_json, remark
 from tui.terminal.long_run import someone_can_answer
-from tui.terminal.verdict_view import render_verdict
+from tui.terminal.verdict_view import print_decision, render_verdict
 from tui.terminal.whole_bill import render_whole_bill
 
 SYNTHETIC = (
@@ -68,9 +68,10 @@ def command(folder: Path | None, company: bool, no_dashboard: bool, count: int, 
     if as_json:
         print_json(decision)
     else:
-        console().print(
-            render_verdict(decision) if isinstance(decision, Decision) else render_whole_bill(decision)
-        )
+        if isinstance(decision, Decision):
+            print_decision(render_verdict(decision, config_path=settings.path), decision)
+        else:
+            print_decision(render_whole_bill(decision, config_path=settings.path), decision)
     commands = [
         "verdict --set demand.requests_per_day=200000",
         f"replay {shlex.quote(str(folder / WORKLOAD))}",

@@ -30,7 +30,7 @@ _STATES = {
     "unchecked": f"Too few to test the checks: that takes at least {MIN_LABELS}.",
     "inconclusive": "The labels neither confirm nor contradict the checks yet.",
     "agrees": "The labels confirm what the checks say of quality.",
-    "contradicts": "The labels contradict the checks, so the verdict is undecided. Mend them and regrade.",
+    "contradicts": "The labels contradict the checks, so the verdict is undecided. Fix them and regrade.",
 }
 
 

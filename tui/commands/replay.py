@@ -1,4 +1,4 @@
-"""`breakeven replay`: send a file of requests to every arm of an experiment."""
+"""`breakeven replay`: send a file of requests to every endpoint of an experiment."""
 
 import time
 from collections.abc import Callable, Iterator

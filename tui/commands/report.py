@@ -62,7 +62,7 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
     is_flag=False,
     flag_value=5,
     default=0,
-    help="Add the prompts and answers of N tasks (5 if N is left out), first those on which the arms "
+    help="Add the prompts and answers of N tasks (5 if N is left out), first those on which the endpoints "
     "disagree. Without it, the report holds none.",
 )
 @json_option

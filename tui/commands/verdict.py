@@ -32,7 +32,7 @@ def _ago(_context: click.Context, _option: click.Parameter, text: str | None) ->
     help="Try a what-if without editing the config, such as demand.requests_per_day=5e6 or "
     "costs.term_years=3. Repeat it for more keys.",
 )
-@click.option("--all", "everything", is_flag=True, help="Show every option, input and warning.")
+@click.option("--all", "everything", is_flag=True, help="Add every option, input and scenario.")
 @click.option(
     "--changes",
     "since",
@@ -69,7 +69,7 @@ def command(
     from router.verdicts.head_to_head import compare_candidates
     from router.verdicts.whole_bill import decide_named_or_all
     from tui.terminal.comparisons import render_changes, render_head_to_head
-    from tui.terminal.verdict_view import render_verdict
+    from tui.terminal.verdict_view import print_decision, render_verdict
     from tui.terminal.whole_bill import render_whole_bill
 
     if since and rivals:
@@ -87,6 +87,6 @@ def command(
     elif as_json:
         print_json(decision)
     elif isinstance(decision, Decision):
-        console().print(render_verdict(decision, everything=everything))
+        print_decision(render_verdict(decision, everything=everything, config_path=config_path), decision)
     else:
-        console().print(render_whole_bill(decision, everything=everything))
+        print_decision(render_whole_bill(decision, everything=everything, config_path=config_path), decision)

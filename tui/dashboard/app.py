@@ -168,6 +168,8 @@ class Dashboard(App[None]):
             self._problem = (
                 f"{error}\n{'These figures are out of date. ' if self.data else ''}Trying again shortly."
             )
+        if not self.is_running:  # The pages are taken down before the workers are.
+            return
         # A router may share this machine, so rest at least as long as the query took.
         self._due_at = time.monotonic() + max(self._refresh_s, time.monotonic() - started_at)
         self._draw()
@@ -180,7 +182,7 @@ class Dashboard(App[None]):
         """Draw the hidden pages one at a time between keys, so that a change of tab has only to paint."""
         for page in self._pages:
             await asyncio.sleep(_BETWEEN_PAGES_S)
-            if self.data and not (isinstance(page, WhatIfPage) and page.tried):
+            if self.data and self.is_running and not (isinstance(page, WhatIfPage) and page.tried):
                 page.show(self.data)
 
     def _draw(self, *, again: bool = False) -> None:

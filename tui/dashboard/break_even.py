@@ -1,8 +1,10 @@
 """The break-even chart, with today's volume marked."""
 
 from models.decision.results.decision import Decision
+from models.wording import rounded
 from tui.terminal.drawing import ChartLine, ChartMark, Drawing
 from tui.terminal.figures import compact
+from tui.terminal.summary import break_even_volume
 
 PER = 1000
 """Costs are shown for this many accepted outputs, since one costs a fraction of a cent."""
@@ -15,10 +17,8 @@ def break_even_drawing(decision: Decision) -> Drawing:
         return Drawing(title)
     marks = []
     api_usd = even.curve[0].api_usd_per_accepted * PER
-    if even.requests_per_day:
-        marks.append(
-            ChartMark(f"even at {compact(even.requests_per_day)}", "X", even.requests_per_day, api_usd)
-        )
+    if volume := break_even_volume(even):
+        marks.append(ChartMark(f"break-even {compact(rounded(volume, 2))}", "X", volume, api_usd))
     if even.today_requests_per_day and own.cost_per_accepted_usd:
         today = even.today_requests_per_day
         marks.append(ChartMark(f"today {compact(today)}", "◆", today, own.cost_per_accepted_usd.value * PER))

@@ -37,7 +37,7 @@ class QualityPage(Page):
             yield SortableTable(
                 "Rejections", ("Endpoint", "Reason", "Tasks", "Share"), id="rejections", text_columns=2
             )
-        yield Panel("Workloads", id="workloads")
+        yield Panel("Tags to move", id="workloads")
         yield Panel("Other evidence", id="notes")
 
     def draw(self, data: DashboardData) -> None:

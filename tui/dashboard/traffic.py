@@ -29,7 +29,7 @@ class TrafficPage(Page):
         "In SLO": "The share of successful calls that met every limit. A shadow endpoint is nearly idle, so "
         "this says nothing of its capacity.",
         "Errors": "The endpoint's own errors, timeouts and broken streams, retried or not.",
-        "Shed": "Shadow calls that were not made, because of the breaker, the backlog or the budget.",
+        "Skipped": "Copies that were not sent, as the endpoint was failing or busy, or the budget was spent.",
         "Ungraded": "Paired calls that say nothing of quality: the judge was down, the client hung up, or "
         "the endpoint was off. They are neither accepted nor rejected.",
         "Budget": "What shadow and judge calls for clients' traffic have cost, against `budget_usd`.",
@@ -39,7 +39,7 @@ class TrafficPage(Page):
         yield Panel("Summary", id="summary")
         with SideBySide():
             yield SortableTable(
-                "Calls", ("Endpoint", "Calls", "Served", "Errors", "Shed", "Ungraded"), id="calls"
+                "Calls", ("Endpoint", "Calls", "Served", "Errors", "Skipped", "Ungraded"), id="calls"
             )
             yield SortableTable(
                 "Latency, median/p99", ("Endpoint", "In SLO", "TTFT ms", "TPOT ms", "Reply s"), id="times"

@@ -18,8 +18,10 @@ from tui.dashboard.widgets.panel import Panel
 from tui.terminal.console import plain
 from tui.terminal.figures import usd
 from tui.terminal.quotes_view import render_quotes
-from tui.terminal.tables import labelled_lines
-from tui.terminal.verdict_notes import findings, money, says_next_step
+from tui.terminal.summary import plan_facts, risks
+from tui.terminal.tables import hanging, labelled_lines
+from tui.terminal.verdict_notes import findings, money
+from tui.terminal.verdict_view import with_next_step
 
 SHORT_LIST = 4
 _METER_COLUMNS = 12
@@ -37,8 +39,10 @@ class VerdictPage(Page):
         "answer does not count where an SLO is set.",
         "Bars": "▇ runs to the low end of the interval, ░ spans it, and ┃ is the estimate. ▶ goes off the "
         "scale. Intervals hold however often you look. ✓ justified, × not justified, ? undecided.",
+        "Savings": "The cash saved is the API's bill less the running costs, and the cash up front divided "
+        "by it is the payback. The net saving also counts the purchase, spread over its term with interest.",
         "Overflow": "The fleet takes the base load, and the API takes the peaks.",
-        "Progress": "Independent samples so far, against about how many would settle what is open.",
+        "Progress": "Independent samples so far, against about how many would settle the verdict.",
         "Break-even": "Cost per 1,000 accepted outputs by daily volume. The teeth are whole nodes being "
         "added.",
         "Evidence": "Measured: seen on real endpoints. Modelled: from the serving model. Emulated: from the "
@@ -48,24 +52,25 @@ class VerdictPage(Page):
     def compose(self) -> ComposeResult:
         yield Panel("", id="sentence")
         with SideBySide():
+            yield Panel("Why", id="reasons")
+            yield Panel("What could make it wrong", id="warnings")
+        with SideBySide():
             yield Panel(f"Cost per {PER:,} accepted outputs", id="costs")
             yield LineChart(id="break-even")
-        with SideBySide():
-            yield Panel("Reasons", id="reasons")
-            yield Panel("Figures", id="figures")
         yield Panel("Quotes", id="quotes")
+        yield Panel("Figures", id="figures")
         yield Panel(f"Every option, per {PER:,} accepted outputs", id="options")
-        yield Panel("Warnings", id="warnings")
 
     def draw(self, data: DashboardData) -> None:
         decision = data.decision
         sentence = self.query_one("#sentence", Panel)
         sentence.border_title = self.sign(decision.verdict, decision.verdict.replace("_", " ").upper())
         sentence.set_classes(["box", decision.verdict])
-        steps = [("Next step", decision.next_step), ("Progress", _progress(decision.progress))]
-        if says_next_step(decision):
-            del steps[0]
-        sentence.show([plain(decision.sentence, "bold"), labelled_lines(steps)])
+        progress = [("Progress", _progress(decision.progress))] * (decision.verdict == "undecided")
+        facts = [*plan_facts(decision), *progress]
+        sentence.show(
+            [plain(decision.sentence, "bold"), with_next_step(facts, decision, data.scope.config_path)]
+        )
         for costs in self.query("#costs, #options"):
             costs.border_subtitle = "GPU costs rest on assumed prices" if decision.deployments else ""
         self.query_one("#costs", Panel).show(self._costs(decision))
@@ -77,33 +82,19 @@ class VerdictPage(Page):
         self.query_one("#figures", Panel).show([labelled_lines(notes)] if notes else [])
         self.query_one("#quotes", Panel).show([render_quotes(decision.quotes)] if decision.quotes else [])
         every = [self._option_bar(option) for option in decision.options]
-        self.query_one("#options", Panel).show([_bars(decision, every)] if len(every) > SHORT_LIST else [])
+        self.query_one("#options", Panel).show(
+            [_bars(decision, every)] if len(every) > SHORT_LIST + 2 else []
+        )
+        doubts = risks(decision)
         self.query_one("#warnings", Panel).show(
-            [self.signed(("unsure", each.text) for each in decision.warnings)] if decision.warnings else []
+            [hanging((plain("-"), each) for each in doubts)] if doubts else []
         )
 
     def _costs(self, decision: Decision) -> Iterator[RenderableType]:
-        arms = [
-            Bar(
-                f"{name}, {option.kind.replace('_', ' ')}{', no overflow' * bool(option.fleet)}"
-                if (option := decision.option(arm.costed_as))
-                else name,
-                arm.cost_per_accepted_range_usd,
-                "undefined" if arm.tasks and not arm.accepted else _per_thousand(arm.cost_per_accepted_usd),
-                plain(f"  {option.basis if option else arm.basis}", "dim"),
-                self.colour(arm.role == "baseline"),
-            )
-            for name, arm in decision.arms.items()
-        ]
-        listed = [option for option in decision.options if option.kind != "api"]
-        best = [
-            each
-            for rank, each in enumerate(listed)
-            if rank < SHORT_LIST or each.id == decision.headline_option
-        ]
-        gap = [Bar("", None, "", Text(), "")] if arms and best else []
-        if bars := [*arms, *gap, *map(self._option_bar, best)]:
-            yield _bars(decision, bars)
+        named = ("api", decision.headline_option, decision.best_option)
+        others = [each.id for each in decision.options if each.id not in named][:SHORT_LIST]
+        shown = [each for each in decision.options if each.id in (*named, *others) or each.kind == "hosted"]
+        yield _bars(decision, [self._option_bar(each) for each in shown])
 
     def _option_bar(self, option: Option) -> Bar:
         cost = option.cost_per_accepted_usd

@@ -13,7 +13,7 @@ from textual.widgets import Input, Label, Select
 from models.catalogue.catalogue import load_catalogue
 from models.decision.results.decision import Decision
 from models.errors import BreakevenError
-from models.wording import dollars
+from models.wording import about, dollars
 from tui.dashboard.background import in_thread
 from tui.dashboard.break_even import break_even_drawing
 from tui.dashboard.data import DashboardData
@@ -22,7 +22,8 @@ from tui.dashboard.page import Page, SideBySide
 from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel, spaced
 from tui.terminal.console import plain
-from tui.terminal.figures import UNKNOWN, compact, count, usd
+from tui.terminal.figures import UNKNOWN, count, usd, whole_usd
+from tui.terminal.summary import break_even_volume, new_bill_usd
 from tui.terminal.tables import figures_table
 from tui.terminal.verdict_tables import ratio_text, sensitivity_table
 
@@ -189,13 +190,14 @@ class WhatIfPage(Page):
 def _figures(decision: Decision) -> dict[str, str]:
     own, best, even = decision.headline, decision.option(decision.best_option), decision.break_even
     saving = own.monthly_saving_usd if own else None
-    volume = even.requests_per_day if even else None
+    volume = break_even_volume(even) if even else None
     return {
         "Verdict": decision.verdict.replace("_", " "),
         "Best option": best.label if best else UNKNOWN,
         "Nodes to own": count(own.fleet.nodes if own and own.fleet else None),
         "Cost against the API": ratio_text(own.ratio if own else None),
-        "Saving a month": dollars(saving.value, 3) if saving else UNKNOWN,
-        "Cash committed": usd(own.cash_committed_usd if own else None),
-        "Break-even requests a day": "none" if even and volume is None else compact(volume),
+        "New bill a month": whole_usd(new_bill_usd(decision, own) if own else None),
+        "Net saving a month": dollars(saving.value, 3) if saving else UNKNOWN,
+        "Cash up front": usd(own.cash_committed_usd if own else None),
+        "Break-even requests a day": about(volume) if volume is not None else "none" if even else UNKNOWN,
     }

@@ -10,8 +10,12 @@ from tui.dashboard.widgets.panel import Panel
 from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
 from tui.terminal import whole_bill as words
 from tui.terminal.console import plain
+from tui.terminal.figures import whole_usd
 from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import labelled_lines
+from tui.terminal.verdict_view import with_next_step
+
+_HEADERS = ("Workload", "API model", "Action", "Today", "After")
 
 
 class WholeBillPage(Page):
@@ -36,10 +40,10 @@ class WholeBillPage(Page):
 
     def compose(self) -> ComposeResult:
         yield Panel("", id="headline")
-        yield SortableTable("", ("Workload", "Action", "Today", "After"), id="placements", text_columns=2)
+        yield SortableTable("", _HEADERS, id="placements", text_columns=3)
         with SideBySide():
             yield Panel("Plan", id="plan")
-            yield Panel("Reasons", id="conditions")
+            yield Panel("Why", id="conditions")
         yield Panel("Quotes", id="offers")
         with SideBySide():
             yield Panel("What could make it wrong", id="risks")
@@ -54,7 +58,9 @@ class WholeBillPage(Page):
         plan, sentence = decision.leading, self.query_one("#headline", Panel)
         sentence.border_title = self.sign(decision.verdict, decision.verdict.replace("_", " ").upper())
         sentence.set_classes(["box", decision.verdict])
-        sentence.show([plain(decision.sentence, "bold"), labelled_lines([("Next step", decision.next_step)])])
+        sentence.show(
+            [plain(decision.sentence, "bold"), with_next_step([], decision, data.scope.config_path)]
+        )
         table = self.query_one(SortableTable)
         table.border_title = (
             f"Dollars a month{'' if plan is decision else ', if confirmed'}. Enter opens a workload"
@@ -80,5 +86,7 @@ def _action(workload: PlacedWorkload, plan: Allocation) -> str:
 
 
 def _row(experiment: str | None, name: str, action: str, bills: PlacedWorkload | Allocation) -> TableRow:
-    amounts = (Cell(words.whole_usd(usd), usd) for usd in (bills.monthly_api_usd, bills.monthly_usd))
-    return TableRow((experiment, name), [Cell(name, style="bold" * (not action)), Cell(action), *amounts])
+    amounts = (Cell(whole_usd(usd), usd) for usd in (bills.monthly_api_usd, bills.monthly_usd))
+    model = bills.api_model if isinstance(bills, PlacedWorkload) else ""
+    cells = [Cell(name, style="bold" * (not action)), Cell(model), Cell(action), *amounts]
+    return TableRow((experiment, name), cells)

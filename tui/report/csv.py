@@ -55,6 +55,7 @@ def _cover(cover: Cover) -> Iterator[_Entry]:
     yield from (("Notice", each.mark.text, each.text, None) for each in cover.notices)
     yield "Recommendation", "", cover.sentence, None
     yield "Next step", "", cover.next_step, None
+    yield "Command", "", cover.command, None
     yield from ((each.name, "", each.figure, each.basis) for each in (*cover.figures, *cover.exported))
     yield from ((label, "", text, None) for label, text in cover.facts)
     yield from (

@@ -10,7 +10,7 @@ from models.text import printable
 Tone = Literal["good", "bad", "open", "plain", "measured", "modelled", "emulated", "assumed"]
 Unit = Literal["USD", "share", "points", "ratio", "ms", "count", "number"]
 
-COMMAND = r"`(breakeven [a-z -]+|[a-z]+[._][a-z._]+)`"
+COMMAND = r"`(breakeven [a-zA-Z0-9_. -]+|[a-z][a-z._]+)`"
 """Matches a quoted command or config key. Nothing else in a report's text is ever taken for markup."""
 
 _Part = TypeVar("_Part")
@@ -135,11 +135,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Share:
-    """How many inputs have one basis, and the first of them by name."""
+    """How many inputs have one basis."""
 
     basis: Basis
     inputs: int
-    examples: str
 
 
 @dataclass(frozen=True)
@@ -150,15 +149,17 @@ class Cover:
     verdict: str
     """The verdict as the JSON spells it."""
     answer: Mark
-    sentence: str
-    next_step: str
     notices: tuple[Finding, ...]
     figures: tuple[KeyFigure, ...]
     charts: tuple[Chart, ...]
-    reasons: tuple[Finding, ...]
-    reversals: tuple[str, ...]
     shares: tuple[Share, ...]
-    more: str
+    sentence: str = ""
+    next_step: str = ""
+    command: str = ""
+    """The command that carries out the next step."""
+    reasons: tuple[Finding, ...] = ()
+    reversals: tuple[str, ...] = ()
+    more: str = ""
     """What page one had no room for."""
     table: Table | None = None
     facts: tuple[tuple[str, str], ...] = ()

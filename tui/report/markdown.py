@@ -32,6 +32,7 @@ def _cover(cover: Cover) -> Iterator[str]:
     if cover.table:
         yield _table(cover.table)
     yield f"**Next step:** {inert(cover.next_step)}"
+    yield _fenced(cover.command, "sh")
     rows = ((each.label, each.figure.text, each.figure.note, each.basis) for each in cover.figures)
     yield _grid(("Figure", "Value", "Note", "Basis"), (False, True, False, False), rows)
     if cover.facts:
@@ -53,8 +54,12 @@ def _block(block: Block) -> Iterator[str]:
         yield from (_table(table) for table in tables if len(table.rows) <= MOST_CHART_ROWS)
     else:
         yield f"{inert(block.title)}{f' ({block.mark.text})' if block.mark else ''}:"
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
-        yield f"{fence}text\n{block.text}\n{fence}"
+        yield _fenced(block.text, "text")
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _table(table: Table) -> str:

@@ -85,7 +85,7 @@ def _bars(values: Sequence[float]) -> str:
 def _shape(bill: BillSummary) -> Iterator[tuple[str, str]]:
     if len(bill.days) > 1 and (top := max(bill.days, key=lambda day: day.usd)).usd > 0:
         mean = sum(day.usd for day in bill.days) / len(bill.days)
-        busiest = f"The mean day cost {usd(mean)}, and the dearest, {top.date}, {usd(top.usd)}."
+        busiest = f"The mean day cost {usd(mean)}, and the costliest, {top.date}, {usd(top.usd)}."
         yield "By day", f"{_bars([day.usd for day in bill.days])}\n{busiest}"
     if hours := bill.hourly_load:
         busiest = (

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from models.serving.deployment import Deployment
+from models.text import printable
 from models.wording import counted
 from tui.terminal.console import plain
 
@@ -24,6 +27,12 @@ def print_commands(screen: Console, deployment: Deployment, commands: Sequence[s
     for command in commands:
         for line in shell_lines(command):
             screen.print(plain(line, "cyan"), soft_wrap=True)
+
+
+def pasteable(command: str) -> Segments:
+    """Lay out a command that no screen will fold or pad. Print it with `crop=False`."""
+    lines = (printable(line) for line in shell_lines(f"  {command}"))
+    return Segments(each for line in lines for each in (Segment(line, Style(color="cyan")), Segment.line()))
 
 
 def shell_lines(command: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ from models.wording import rounded, significant
 
 UNKNOWN = "unknown"
 NO_PAYBACK = "not in term"
+STATUS_WORDS = {"pass": "holds", "fail": "fails", "unsure": "unproven"}
 
 
 def usd(value: float | None) -> str:
@@ -12,6 +13,10 @@ def usd(value: float | None) -> str:
     size = abs(value)
     amount = f"{size:.2f}" if 1 <= size < 100 else significant(size)
     return f"-${amount}" if value < 0 else f"${amount}"
+
+
+def whole_usd(amount: float | None) -> str:
+    return f"${count(amount)}" if amount and amount >= 10 else usd(amount)
 
 
 def count(value: float | None) -> str:
@@ -40,10 +45,10 @@ def duration(value_ms: float | None) -> str:
 
 
 def months(payback: float | None) -> str:
-    """Write a payback in whole months, or to a tenth of a month if it is short."""
+    """Write a payback to a tenth of a month, so that a reader's own division agrees with it."""
     if payback is None:
         return NO_PAYBACK
-    number = f"{payback:.0f}" if payback >= 10 else f"{round(payback, 1):g}"
+    number = f"{round(payback, 1):g}"
     return f"{number} month{'s' * (number != '1')}"
 
 

@@ -11,7 +11,7 @@ from tui.terminal.console import plain
 from tui.terminal.figures import compact, usd
 from tui.terminal.tables import figures_table
 
-HEADERS = ("Quote", "Offer", "Fit", "Spare room", "Cash", "Saves/month", "Walk away above")
+HEADERS = ("Quote", "Offer", "Fit", "Spare room", "Cash", "Net saving", "Walk away above")
 
 
 def render_quotes(rows: Sequence[QuoteRow]) -> RenderableType:
@@ -39,8 +39,8 @@ def quote_notes(rows: Sequence[QuoteRow]) -> list[str]:
     """Return the sentences that go under the table."""
     key = (
         "Fit is the share of requests that the hardware serves; the rest stay on the API. Spare room is how "
-        f"far the peak can grow. Above its walk-away price, {rows[0].quote} costs more than "
-        f"{rows[0].alternative}."
+        "far the peak can grow. The net saving is a month's. Above its walk-away price, these nodes from "
+        f"{rows[0].quote} cost more than {rows[0].alternative}."
     )
     return [key, *(row.premium for row in rows if row.premium)]
 

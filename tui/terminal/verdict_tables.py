@@ -2,40 +2,38 @@
 
 from rich.table import Table
 
-from models.decision.results.arms import Arm
 from models.decision.results.decision import Decision
 from models.decision.results.notes import Input
 from models.decision.results.options import Option
 from models.interval import Interval
-from models.wording import significant
-from tui.terminal.figures import UNKNOWN, compact, count, marked, percent, usd
+from models.wording import short_model, significant
+from tui.terminal.figures import UNKNOWN, compact, count, marked, percent, usd, whole_usd
+from tui.terminal.summary import new_bill_usd
 from tui.terminal.tables import figures_table
 
 
-def arms_table(decision: Decision) -> Table:
+def endpoints_table(decision: Decision) -> Table:
     rows = (
         (
             marked(name, emulated=arm.emulated),
+            short_model(arm.model),
             count(arm.tasks),
-            count(arm.accepted),
             percent(
                 arm.acceptance.value if arm.acceptance else arm.accepted / arm.tasks if arm.tasks else None
             ),
             count(arm.ungraded),
             count(arm.shed),
-            _arm_cost(arm),
-            _costed_as(decision, arm),
         )
         for name, arm in decision.arms.items()
     )
-    return figures_table(
-        ("Endpoint", "Tasks", "Passed", "Share", "Ungraded", "Unsent", "Per accepted", "No overflow"), rows
-    )
+    headers = ("Endpoint", "Model", "Tasks", "Accepted", "Ungraded", "Skipped")
+    return figures_table(headers, rows, text_columns=2)
 
 
 def options_table(decision: Decision, most: int | None) -> Table:
-    """Tabulate the first `most` options, always including the API and those that the verdict names."""
+    """Tabulate the first `most` options, and always the API, the hosts and those that the verdict names."""
     named = {"api", decision.headline_option, decision.best_option, decision.proven_option}
+    named |= {each.id for each in decision.options if each.kind == "hosted"}
     room = len(decision.options) if most is None else max(0, most - len(named - {None}))
     others = [option.id for option in decision.options if option.id not in named][:room]
     shown = [option for option in decision.options if option.id in named or option.id in others]
@@ -44,9 +42,8 @@ def options_table(decision: Decision, most: int | None) -> Table:
         if len(shown) == len(decision.options)
         else f"Option ({len(shown)} of {len(decision.options)})"
     )
-    return figures_table(
-        (first, "Nodes", "Month", "Cost vs API", "Evidence", "Verdict"), map(_option_row, shown)
-    )
+    headers = (first, "Nodes", "A month", "Per 1,000", "Evidence", "Verdict")
+    return figures_table(headers, (_option_row(decision, each) for each in shown))
 
 
 def sensitivity_table(decision: Decision) -> Table:
@@ -76,26 +73,16 @@ def _input_row(each: Input) -> tuple[str, ...]:
     return each.name, shown, each.basis, f"{each.source}, {each.date}" if each.date else each.source
 
 
-def _arm_cost(arm: Arm) -> str:
-    none_in_time = not arm.accepted or (arm.late == arm.tasks and not arm.deployment)
-    return "undefined" if arm.tasks and none_in_time else usd(arm.cost_per_accepted_usd)
-
-
-def _costed_as(decision: Decision, arm: Arm) -> str:
-    option = decision.option(arm.costed_as)
-    if option is None or option.fleet is None:
-        return ""
-    return f"{option.fleet.nodes:,} {'owned' if option.kind == 'owned' else 'rented'}"
-
-
-def _option_row(option: Option) -> tuple[str, ...]:
+def _option_row(decision: Decision, option: Option) -> tuple[str, ...]:
+    cost, arm = option.cost_per_accepted_usd, decision.arms.get(option.arm)
+    undefined = arm and arm.tasks and (not arm.accepted or (arm.late == arm.tasks and not arm.deployment))
     return (
         option.label,
         count(option.fleet.nodes) if option.fleet else "",
-        UNKNOWN if option.monthly_usd is None else f"${compact(option.monthly_usd)}",
-        "1" if option.kind == "api" else ratio_text(option.ratio),
+        whole_usd(new_bill_usd(decision, option)),
+        "undefined" if undefined and not option.fleet else usd(cost.value * 1000 if cost else None),
         option.basis if option.kind != "api" or option.ratio or option.monthly_usd is not None else "",
-        {"justified": "yes", "not_justified": "no", "undecided": "unsure", None: ""}[option.verdict],
+        (option.verdict or "").replace("_", " "),
     )
 
 

@@ -2,59 +2,63 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from models.economics.cash import Purchase
+from models.economics.bill import CAPITAL_LINES
 from models.portfolio.results import Allocation, PlacedWorkload, PlannedFleet, PortfolioDecision
 from models.portfolio.sentences import VERBS, hardware_in_words, listed
-from models.wording import capitalised, dollars
+from models.wording import capitalised, counted, dollars, short_model
+from tui.terminal.commands_view import pasteable
 from tui.terminal.console import plain
-from tui.terminal.figures import count, months, percent, usd
+from tui.terminal.figures import months, percent, whole_usd
+from tui.terminal.next_command import DEFAULT_CONFIG
 from tui.terminal.quotes_view import render_quotes
-from tui.terminal.tables import figures_table, hanging, labelled_lines
-from tui.terminal.verdict_notes import Note
-from tui.terminal.verdict_view import MARKS, STYLES
+from tui.terminal.summary import Note, purchase_words
+from tui.terminal.tables import figures_table, hanging
+from tui.terminal.verdict_view import STYLES, grounds, with_next_step
 
 TOTAL = "Total"
-_SHOWN = 3
+MOST_STAYING = 5
 
 
-def render_whole_bill(decision: PortfolioDecision, *, everything: bool = False) -> RenderableType:
-    plan, most = decision.leading, None if everything else _SHOWN
+def render_whole_bill(
+    decision: PortfolioDecision, *, everything: bool = False, config_path: Path = DEFAULT_CONFIG
+) -> RenderableType:
+    plan = decision.leading
     rows = [
         (
             name,
             each.api_model,
-            action_words(each, plan),
+            action_words(each, plan).replace("-Instruct", ""),
             whole_usd(each.monthly_api_usd),
             whole_usd(each.monthly_usd),
         )
         for name, each in by_bill(plan)
     ]
     rows.append((TOTAL, "", "", whole_usd(plan.monthly_api_usd), whole_usd(plan.monthly_usd)))
-    reasons = decision.reasons[:most]
-    notes = [
-        *plan_notes(decision),
-        *(("Risk" * (not at), text) for at, text in enumerate(decision.risks[:most])),
-    ]
-    notes += [("Stays" * (not at), text) for at, text in enumerate(why_they_stay(plan)[:most])]
-    name = next((each.experiment for _, each in by_bill(plan) if each.experiment), "NAME")
-    hint = f"For one workload's evidence, run `breakeven verdict --experiment {shlex.quote(name)}`."
-    hidden = max(len(decision.reasons), len(decision.risks), len(why_they_stay(plan))) > (most or 10**6)
-    return Group(
+    parts: list[RenderableType] = [
         plain(title_of(decision), "dim"),
         plain(decision.sentence, STYLES[decision.verdict]),
         Text(),
         figures_table(headers_of(decision), rows, text_columns=3),
         Text(),
-        hanging((plain(*MARKS[each.status]), each.text) for each in reasons),
-        *([Text(), render_quotes(decision.quotes)] if decision.quotes else []),
-        Text(),
-        labelled_lines([*notes, ("Next step", decision.next_step)]),
-        plain(hint + " Add --all for every condition and risk." * hidden, "dim"),
-    )
+        with_next_step(plan_notes(decision), decision, config_path),
+        *grounds(decision.reasons, decision.risks),
+    ]
+    if staying := why_they_stay(plan):
+        shown = staying if everything else staying[:MOST_STAYING]
+        if hidden := len(staying) - len(shown):
+            shown = [*shown, f"Add --all to see {counted(hidden, 'smaller workload')}."]
+        parts += [Text(), plain("Why the rest stay", "bold"), hanging((plain("-"), each) for each in shown)]
+    if decision.quotes:
+        parts += [Text(), render_quotes(decision.quotes)]
+    name = next((each.experiment for _, each in by_bill(plan) if each.experiment), "NAME")
+    words = ["breakeven", "verdict", "--experiment", name]
+    words += ["--config", str(config_path)] * (config_path != DEFAULT_CONFIG)
+    return Group(*parts, Text(), plain("To see one workload's evidence, run:"), pasteable(shlex.join(words)))
 
 
 def title_of(decision: PortfolioDecision) -> str:
@@ -84,14 +88,6 @@ def by_bill(plan: Allocation) -> list[tuple[str, PlacedWorkload]]:
     )
 
 
-def whole_usd(amount: float | None) -> str:
-    return f"${count(amount)}" if amount and amount >= 10 else usd(amount)
-
-
-def short_model(model: str | None) -> str:
-    return (model or "").rpartition("/")[2]
-
-
 def action_words(workload: PlacedWorkload, plan: Allocation) -> str:
     if workload.action == "stay":
         return "Stay" if workload.covered else "Stay (not covered)"
@@ -103,7 +99,7 @@ def action_words(workload: PlacedWorkload, plan: Allocation) -> str:
 
 def fleet_words(fleet: PlannedFleet) -> str:
     price = f"{dollars(fleet.price_usd, 3)} a {'node' if fleet.tenure == 'owned' else 'GPU-hour'}"
-    peaks = f" The APIs take the peaks, {percent(fleet.overflow_share)} of its work." * (
+    peaks = f" At peaks, {percent(fleet.overflow_share)} of its work overflows to the APIs." * (
         fleet.overflow_share > 5e-4
     )
     return (
@@ -112,32 +108,40 @@ def fleet_words(fleet: PlannedFleet) -> str:
     )
 
 
-def purchase_words(purchase: Purchase) -> str:
-    cash, monthly_usd = dollars(purchase.cash_usd, 3), purchase.monthly_cash_saving_usd
-    saves = f"{'saves' if monthly_usd >= 0 else 'loses'} {dollars(abs(monthly_usd), 3)} a month in cash"
-    if not purchase.cash_usd:
-        return f"Nothing has to be bought, and the hardware {saves}."
-    back = (
-        "does not come back within the term"
-        if purchase.payback_months is None
-        else f"is back {months(purchase.payback_months)} after delivery"
+def saving_words(plan: Allocation) -> str:
+    """Split the net saving by its source, since only the hardware's part pays the purchase back."""
+    owned = {each.id for each in plan.fleets if each.tenure == "owned"}
+    total_usd = (plan.monthly_api_usd or 0) - (plan.monthly_usd or 0)
+    hardware_usd = sum(
+        (each.monthly_api_usd or 0) - (each.monthly_usd or 0)
+        for each in plan.workloads.values()
+        if each.fleet in owned
     )
-    return f"The hardware {saves}, so the {cash} paid for it {back}."
+    text = f"The net {'saving' if total_usd >= 0 else 'loss'} is {whole_usd(abs(total_usd))} a month"
+    if owned and total_usd - hardware_usd >= 0.5:
+        text += f", and {whole_usd(total_usd - hardware_usd)} of it needs no purchase"
+    purchase_usd = sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
+    spread = f" The new bill counts the purchase as {whole_usd(purchase_usd)} a month." * bool(purchase_usd)
+    return f"{text}.{spread}"
 
 
 def timing_words(decision: PortfolioDecision) -> str:
     purchase, day = decision.leading.purchase, decision.order_by
+    lead_months = purchase.lead_time_months if purchase else 0
     if decision.timing == "buy_now" and purchase:
         if not purchase.cash_usd:
             return "Move now, since you already own the hardware."
-        wait = f" for service in {months(purchase.lead_time_months)}" * bool(purchase.lead_time_months)
-        return f"Buy now. Order by {day}{wait}: each month of delay forgoes a month's saving."
+        wait = f", for service {months(lead_months)} later" * bool(lead_months)
+        delay = dollars(decision.monthly_saving_usd.value if decision.monthly_saving_usd else 0)
+        return f"Buy now: order by {day}{wait}. Until the plan is in place, you forgo about {delay} a month."
     lead = "Rent first" if decision.timing == "rent_first" else "Wait"
     if day:
         proviso = "" if decision.verdict == "justified" else ", if the purchase is justified by then"
-        return f"{lead}. Order by {day}{proviso}."
-    refused = decision.verdict == "not_justified"
-    return f"{lead}. {'Order nothing' if refused else 'Order once the open points are settled'}."
+        return f"{lead}, and order by {day}{proviso}."
+    if decision.verdict == "not_justified":
+        return f"{lead}, and buy nothing."
+    delivery = f" Delivery then takes {months(lead_months)}." * bool(lead_months)
+    return f"{lead}, and order nothing until the unproven conditions hold.{delivery}"
 
 
 def stays_words(plan: Allocation) -> str:
@@ -156,6 +160,8 @@ def plan_notes(decision: PortfolioDecision) -> Iterator[Note]:
     plan = decision.leading
     yield "When", timing_words(decision)
     yield from (("Fleet", fleet_words(each)) for each in plan.fleets)
+    if plan.monthly_api_usd and plan.monthly_usd != plan.monthly_api_usd:
+        yield "Saving", saving_words(plan)
     if plan.purchase:
         yield "Cash", purchase_words(plan.purchase)
     if plan.monthly_api_usd:

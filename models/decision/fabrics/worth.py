@@ -194,30 +194,18 @@ def _sentence(name: str, worth: FabricWorth, layout: str) -> str:
     if ratio is None:
         missed = f"on {plainer.wiring} the same GPUs miss the SLO at any load"
         return f"For {worth.deployment}, {name} is needed: {missed}."
-    if ratio < NO_GAIN:
-        gain = "buys nothing"
-    else:
-        money = (
-            "no money at this volume"
-            if (worth.monthly_usd or 0) <= 0
-            else f"about {dollars(worth.monthly_usd or 0)} a month"
-        )
-        gain = f"buys {about(ratio)} times the capacity" + (
-            "" if worth.monthly_usd is None else f" and saves {money}"
-        )
-        gain += "" if worth.clear else ", which is within the model's error"
-    against = f"For {worth.deployment}, against the same GPUs on {plainer.wiring}"
-    if better.layout == plainer.layout == layout:
-        return f"{against}, {name} {gain}."
-    same = (
-        f"gives {about(worth.same_layout_ratio)} times the capacity"
-        if worth.same_layout_ratio
-        else "is needed"
-    )
-    best = f"With each at its best layout ({better.layout} against {plainer.layout})"
-    if better.layout == plainer.layout:
-        best = f"At the best layout, {better.layout},"
-    return f"{against}, {name} {same} at {layout}. {best} it {gain}."
+    layouts = ""
+    if not better.layout == plainer.layout == layout:
+        layouts = f", with each at its best layout ({better.layout} and {plainer.layout})"
+    gain = "buys nothing over" if ratio < NO_GAIN else f"serves {about(ratio)} times as much as"
+    doubt = "" if worth.clear or ratio < NO_GAIN else ", which is within the model's error"
+    text = f"For {worth.deployment}, {name} {gain} the same GPUs on {plainer.wiring}{layouts}{doubt}."
+    if ratio < NO_GAIN or better.monthly_usd is None or plainer.monthly_usd is None:
+        return text
+    if plainer.monthly_usd <= better.monthly_usd:
+        return f"{text} That saves no money at this volume."
+    costs = f"{dollars(better.monthly_usd)} a month with {name} and {dollars(plainer.monthly_usd)} without"
+    return f"{text} A fleet for all the traffic, with no overflow, would cost {costs}."
 
 
 def _tie_price_share(better: Costing | None, plainer: Costing | None) -> float | None:

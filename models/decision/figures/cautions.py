@@ -107,7 +107,7 @@ def _of_arm(workload: Workload, name: str) -> Found:
     if arm.ungraded + arm.shed > UNGRADED_SHARE * drawn:
         yield (
             "ungraded",
-            f"Of {drawn:,} paired tasks, {name} has {arm.ungraded:,} ungraded and {arm.shed:,} shed.",
+            f"Of {drawn:,} paired tasks, {name} has {arm.ungraded:,} ungraded and {arm.shed:,} skipped.",
         )
     if arm.unpriced:
         taken = ", and is taken as the mean of the others" if arm.unpriced < arm.tasks else ""

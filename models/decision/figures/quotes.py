@@ -16,5 +16,5 @@ def quote_rows(option_verdicts: list[OptionVerdict], own: CostedOption | None) -
             if own is None or costed.arm == own.arm:
                 fleets.append(QuotedFleet(costed.capacity.replica, costing.of_whole_fleet))
         elif costed.kind != "owned" and each.verdict != "not_justified":
-            rivals[f'the option "{costed.label}"'] = costing.of_whole_fleet.saving_usd
+            rivals[f"the option to {costed.label}"] = costing.of_whole_fleet.saving_usd
     return rank_quotes(fleets, rivals)

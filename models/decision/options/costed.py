@@ -64,12 +64,14 @@ class CostedOption:
 
     @property
     def label(self) -> str:
+        """What to do, naming the deployment only where another one has the same system."""
         if self.offer is None or self.capacity is None:
-            return f"use {self.arm} (managed)"
+            return f"use the host {self.arm}"
+        system, deployments = self.offer.system, self.workload.scenario.deployments.values()
+        alike = sum(each.system.lower() == system.lower() for each in deployments)
+        which = f" ({self.capacity.name})" if alike > 1 else ""
         quote = f" from {self.offer.quote}" if self.offer.quote else ""
-        return (
-            f"{TENURE_VERBS[self.kind]} {self.capacity.name}{quote}{' + overflow' if self.overflow else ''}"
-        )
+        return f"{TENURE_VERBS[self.kind]} {system}{which}{quote}{' + overflow' if self.overflow else ''}"
 
     @property
     def api_priced(self) -> bool:

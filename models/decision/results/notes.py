@@ -25,6 +25,8 @@ class Caution(Frozen):
 class DemandFigures(Frozen):
     requests_per_day: float | None
     """The daily volume of the requests that can move."""
+    monthly_api_usd: float | None = None
+    """This month's whole bill on the API, before any growth or change of prices."""
     spread: float
     peak_to_mean: float
     """What the fleet is sized for: the busiest minute, or the pace that meets a batch deadline."""

@@ -6,7 +6,7 @@ from models.decision.options.costed import CostedOption
 from models.decision.results.money import Sensitivity
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.statistics.intervals import acceptance_difference
-from models.wording import about, brief, dollars
+from models.wording import about, brief, clause, dollars
 
 MOST_FLIPS = 4
 
@@ -23,11 +23,11 @@ def reversals_of(
     if difference and option_verdict.status("quality") == "fail":
         short = (-margin - difference.value) * 100
         blocking.append(
-            f"Acceptance of {costed.arm} rising by more than {short:.1f} points, "
-            f"or a quality margin above {-difference.low * 100:.1f} points."
+            f"The acceptance of {costed.arm} rises by more than {short:.1f} points, "
+            f"or you allow a quality margin above {-difference.low * 100:.1f} points."
         )
     if option_verdict.status("slo") == "fail":
-        blocking.append("A looser SLO, or a deployment that meets this one.")
+        blocking.append("You loosen the SLO, or find a deployment that meets it.")
     if blocking:
         return tuple(blocking)
     flips = [(row.flips_at, row) for row in sensitivity if row.flips_at]
@@ -40,18 +40,19 @@ def reversals_of(
         and option_verdict.verdict != "not_justified"
         and not loses
     ):
-        sentences.append(f"Acceptance of {costed.arm} falling by {room * 100:.1f} points.")
+        sentences.append(f"The acceptance of {costed.arm} falls by {room * 100:.1f} points.")
     if sensitivity and not sentences:
-        return ("No one price or volume alone, over the ranges tried.",)
+        return ("No price or volume reverses it alone, over the ranges that were tried.",)
     return tuple(sentences)
 
 
 def _flip(value: float, row: Sensitivity, rivals: list[CostedOption]) -> str:
     rival = next((each for each in rivals if each.id == row.flips_with), None)
-    tie = f", where it costs as much to {rival.label}" if rival else ""
-    moving = "rising" if value > row.value else "falling"
+    tie = f", where it costs the same to {rival.label}" if rival else ""
+    moving = "rises" if value > row.value else "falls"
     now, then = (_amount(each, row.unit) for each in (row.value, value))
-    return f"{row.name} {moving} from {now} to {then} {row.unit.removeprefix('USD ')}{tie}."
+    name = row.name if row.name[1].isupper() else clause(row.name)
+    return f"The {name} {moving} from {now} to {then} {row.unit.removeprefix('USD ')}{tie}."
 
 
 def _amount(value: float, unit: str) -> str:

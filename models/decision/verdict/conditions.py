@@ -57,19 +57,21 @@ def quality(costed: CostedOption) -> Reason | None:
     pairs, margin = costed.pairs, costed.workload.scenario.rules.quality_margin
     if (difference := pairs.difference(costed.alpha)) is None:
         return None
-    found = f"acceptance of {costed.arm} against the API is {points(difference)}"
+    own, api = (pairs.sums.mean(column) or 0 for column in ("candidate_accepted", "baseline_accepted"))
+    found = f"{own:.1%} of {costed.arm}'s answers are accepted against {api:.1%} of the API's"
+    found += f", or {points(difference)}"
     allowed = f"the margin of {margin * 100:g} points"
     status = quality_so_far(pairs.sums, margin, costed.alpha)
     if status == "pass":
         return Reason(topic="quality", status=status, text=f"Quality holds: {found}, within {allowed}.")
     if status == "fail":
-        step = "Try a stronger model or precision, or move only the workloads whose quality holds."
+        step = "Try a stronger model or precision, or move only the tags whose quality holds."
         text = f"Quality is lower: {found}, beyond {allowed}."
         return Reason(topic="quality", status=status, text=text, next_step=step)
     if not pairs.sums.candidate_accepted and difference.low > -margin:
         text = f"No answer of {costed.arm} was accepted, so nothing shows that its quality holds."
         return Reason(topic="quality", status="unsure", text=text, next_step=CHECKS_STEP)
-    text = f"Quality is not settled: {found}, which straddles {allowed}."
+    text = f"Quality is not settled: {found}, which may or may not be within {allowed}."
     needed, if_all_graded = (
         clusters_to_settle(sums, margin, costed.alpha)
         for sums in (pairs.sums, replace(pairs.sums, bounds=None))

@@ -30,7 +30,7 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
     if capacity is None:
         return
     if capacity.fault:
-        step = "Have the vendor mend it, and test it again before signing."
+        step = "Have the vendor fix it, and test it again before signing."
         yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, next_step=step)
     if capacity.basis != "measured":
         text, step = _why_not_measured(capacity), sweep_step(costed)
@@ -86,5 +86,5 @@ def _bill_gaps(costed: CostedOption) -> Iterator[Gap]:
     known = known if costed.capacity else min(known, sums.candidate_priced)
     if 0 < known < MIN_PRICED_SHARE * sums.tasks:
         text = f"The metered cost is known for only {known / sums.tasks:.0%} of the paired tasks."
-        step = "Have each managed endpoint report usage: run `breakeven check`."
+        step = "Have each API endpoint report usage: run `breakeven check`."
         yield Gap(topic="usage", holds_up="all", text=text, next_step=step)

@@ -8,7 +8,7 @@ from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict
 from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import figures, headline_sentence, next_step
-from models.wording import clause
+from models.wording import clause, listed
 
 
 class Headline(NamedTuple):
@@ -34,12 +34,13 @@ def owning_answer(
         [each.tag for each in tags if each.action == "move"],
     )
     if movable and option_verdict.status("quality") == "fail":
-        step = f"Move only {', '.join(movable)}, where the quality holds, and keep the rest on the API."
+        step = f"Move only the requests tagged {listed(movable)}, whose quality holds."
+        sentence += f" Requests tagged {listed(movable)} could move by themselves."
     elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
         step = f"Do not buy yet: look at the option to {best.costed.label}."
-    return Headline(
-        option_verdict.verdict, sentence, step, option_verdict.reasons, leaning_of(option_verdict)
-    )
+    if (leaning := leaning_of(option_verdict)) == "almost_surely_no":
+        step = f"Plan not to buy. {step}"
+    return Headline(option_verdict.verdict, sentence, step, option_verdict.reasons, leaning)
 
 
 def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: bool) -> Headline:
@@ -63,7 +64,7 @@ def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: 
         step = "Add a [deployments.NAME] table whose `quality_from` names the candidate."
     lead = f"{figures(best.costed)}, but " if best else ""
     reasons = (Reason(topic="setup", status="unsure", text=text, next_step=step),)
-    return Headline("undecided", f"Undecided: {lead}{clause(text)}.", step, reasons)
+    return Headline("undecided", f"Undecided, with nothing to lean on: {lead}{clause(text)}.", step, reasons)
 
 
 def _too_poor(workload: Workload, arm: str) -> bool:

@@ -10,7 +10,7 @@ from models.economics.prices.price_list import same_weights
 from models.evidence.experiment import PairedSample
 from models.evidence.scenario import Scenario
 from models.statistics.intervals import MIN_CLUSTERS
-from models.wording import dollars
+from models.wording import counted, dollars
 
 
 def host_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -25,7 +25,7 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
     cheaper = [host for host, usd in hosts.items() if usd * drift < own_usd]
     if not cheaper:
         return
-    host, others = cheaper[0], f" So would {len(cheaper) - 1} more." if cheaper[1:] else ""
+    host, others = cheaper[0], f" So would {counted(len(cheaper) - 1, 'other host')}." if cheaper[1:] else ""
     text = (
         f"The host {host} has not been tried, and would be cheaper: {dollars(hosts[host] * 1000)} per 1,000 "
         f"tasks at its list price, against {dollars(own_usd * 1000)} on this hardware.{others}"

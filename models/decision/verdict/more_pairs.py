@@ -28,7 +28,8 @@ def more_pairs(costed: CostedOption, topic: Topic, text: str, needed: int | None
             "list the time of the old pairs under `excluded_periods`."
         )
     else:
-        step = f"Collect {amount}{f', about {span(more / pace)} at this pace' if pace else ''}."
+        wait = f", which takes about {span(more / pace)} at today's traffic" if pace else ""
+        step = f"Collect {amount}{wait}."
     return Reason(topic=topic, status="unsure", text=text, next_step=step, more_clusters=more)
 
 
@@ -44,7 +45,7 @@ def missing_grades_step(costed: CostedOption) -> str:
         return f"List the outages of {baseline} under `excluded_periods`, or give it `retries`."
     if pairs.shed > pairs.ungraded:
         return f"List the outage of {costed.arm} under `excluded_periods`, and keep it up or lower `sample`."
-    return "Mend the check that gave no grade (the view `grades` has its reasons), and run `breakeven grade`."
+    return "Fix the check that gave no grade (the view `grades` has its reasons), and run `breakeven grade`."
 
 
 def _few_long(costed: CostedOption) -> bool:

@@ -86,7 +86,7 @@ def _judge_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]
             topic="judge",
             holds_up="all",
             text=f"People's labels contradict the checks, and put the gap at {points(judge.corrected)}.",
-            next_step="Mend the rubric and run `breakeven grade`, or label more pairs.",
+            next_step="Fix the rubric and run `breakeven grade`, or label more pairs.",
             withholds=("quality", "cost", "rival"),
         )
     elif judge and costed.pairs.judged and judge.labelled_pairs < LABELS_FOR_A_JUDGE:
@@ -111,7 +111,7 @@ def _acceptance_gaps(costed: CostedOption) -> Iterator[Gap]:
             topic="checks",
             holds_up="all",
             text=f"The checks accept only {accepted:.0%} of the API's answers, so they are probably wrong.",
-            next_step="Read some rejected answers in `breakeven dashboard`, mend the checks and run "
+            next_step="Read some rejected answers in `breakeven dashboard`, fix the checks and run "
             "`breakeven grade`. If the checks are right, set `quality_margin` under "
             f"{brief(MOST_RELATIVE_MARGIN * accepted)}.",
             withholds=("cost", "rival"),

@@ -124,7 +124,7 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
         ]
     if gap.high < 1:
         cheapest, found = rivals[0].label, times(gaps[0][0], "as much")
-        text = f"It beats the best option that buys nothing, which is to {cheapest}: owning costs {found}."
+        text = f"It beats the cheapest proven alternative, which is to {cheapest}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [each for each in (own, rival) if each.capacity and each.capacity.basis != "measured"]
     step = "Get firm quotes for both: at these prices they are too close to call."

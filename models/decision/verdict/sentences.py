@@ -5,16 +5,16 @@ import math
 from models.decision.options.costed import CostedOption
 from models.decision.results.money import BreakEven
 from models.decision.results.options import Leaning
-from models.decision.verdict.leaning import leaning_of
+from models.decision.verdict.leaning import FEWEST_CLUSTERS, leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.scope_gaps import WORTH_NAMING, requests_named
 from models.economics.cash import cash_committed_usd
-from models.wording import about, capitalised, clause, counted, dollars, percent
+from models.provenance import is_guess
+from models.wording import about, capitalised, clause, counted, dollars, percent, short_model
 
 DOING = {"owned": "owning", "reserved": "reserving", "on_demand": "renting"}
 _IF_JUDGE = ", if the judge is right"
-_UNDECIDED: dict[Leaning | None, str] = {
-    None: "Undecided",
+_UNDECIDED: dict[Leaning, str] = {
     "yes": "Undecided, but leaning yes",
     "no": "Undecided, but leaning no",
     "almost_surely_no": "Undecided, but almost surely no",
@@ -22,7 +22,7 @@ _UNDECIDED: dict[Leaning | None, str] = {
 
 
 def figures(costed: CostedOption) -> str:
-    """Say what an option costs or saves, as in "owning 2 nodes to run X would save about $31,000 a month"."""
+    """Say what an option would cost, beside what the same requests cost on the API."""
     costing, saving, ratio = costed.costing, costed.saving, costed.ratio
     subject = _subject(costed)
     if costing is None or costed.workload.requests_per_s is None:
@@ -37,17 +37,20 @@ def figures(costed: CostedOption) -> str:
     month = "a month" if steady else f"a month on average over {costing.case.costs.term_years:g} years"
     if saving is None:
         return f"{subject} would cost about {dollars(costing.usd)} {month}"
-    amount, api_model = dollars(abs(saving.value)), _api_model(costed)
-    api = dollars(costing.api_usd)
+    costs, api_model = f"{subject} would cost about {dollars(costing.usd, 3)} {month}", _api_model(costed)
     if costed.workload.scenario.rules.api_excluded:
+        amount = dollars(abs(saving.value))
         than = f"a premium of {amount} over" if saving.value < 0 else f"{amount} less than"
-        return f"{subject} would cost about {dollars(costing.usd)} {month}, {than} the excluded {api_model}"
+        return f"{costs}, {than} the excluded {api_model}"
+    spent = f"the {dollars(costing.api_usd, 3)} " + (
+        f"spent on {api_model}" if steady else f"that {api_model} would cost"
+    )
     if saving.value >= 0:
-        but = ", but cost more per accepted output" if ratio and ratio.value > 1 else ""
+        but = ", but more per accepted output" if ratio and ratio.value > 1 else ""
         but = but if costed.pairs.sums.candidate_accepted else ", but give no accepted answer"
-        return f"{subject} would save about {amount} {month} of the {api} spent on {api_model}{but}"
+        return f"{costs} in place of {spent}{but}"
     but = ", but less per accepted output" if ratio and ratio.value < 1 else ""
-    return f"{subject} would cost about {amount} {month} more than the {api} spent on {api_model}{but}"
+    return f"{costs}, which is more than {spent}{but}"
 
 
 def option_sentence(option_verdict: OptionVerdict) -> str:
@@ -78,13 +81,25 @@ def headline_sentence(
     other = f" So far, {_best(costed, best)}." if ranked and not leads else ""
     worse = costed.pairs.difference(costed.alpha)
     if leaning and worse and worse.value < -costed.workload.scenario.rules.quality_margin:
-        said += f", and its answers are {-worse.value * 100:.1f} points worse so far"
-    step = next_step(option_verdict, break_even)
-    return f"{_UNDECIDED[leaning]}: {said}{caveat}.{_limits(costed)}{other} {step}"
+        said += f", and so far its answers are accepted {-worse.value * 100:.1f} points less often"
+    lead = _UNDECIDED[leaning] if leaning else _without_a_leaning(option_verdict)
+    return f"{lead}: {said}{caveat}.{_limits(costed)}{other}"
+
+
+def _without_a_leaning(option_verdict: OptionVerdict) -> str:
+    """Say why the evidence points neither to buying nor away from it."""
+    topics = {each.topic for each in option_verdict.reasons if each.status != "pass"}
+    if "emulated" in topics:
+        return "Undecided, since emulated figures count neither way"
+    if option_verdict.costed.pairs.sums.clusters < FEWEST_CLUSTERS:
+        return "Undecided, and too early to lean either way"
+    if topics & {"hosted", "rival"} and option_verdict.status("cost") == "pass":
+        return f"Undecided, but leaning towards {'a host' if 'hosted' in topics else 'leaving the API'}"
+    return "Undecided, and it could go either way"
 
 
 def _limits(costed: CostedOption) -> str:
-    """Say what part of the bill the figures cover, and whether they rest on a replayed file."""
+    """Say what part of the bill the figures cover, and whether they rest on a replay or a guessed price."""
     workload, scope, said = costed.workload, costed.pairs.scope, ""
     share = workload.mirrorable_bill_share * scope.usd_share
     if share < 1 - WORTH_NAMING and not scope.is_empty:
@@ -94,6 +109,8 @@ def _limits(costed: CostedOption) -> str:
         said = f" That covers {percent(share)} of the bill. The rest, mainly {rest}, stays on the API."
     if scope.from_sample and workload.evidence.replayed_tasks and costed.saving:
         said += " It assumes that your traffic is like the replayed file."
+    if costed.offer and costed.costing and is_guess(costed.offer.source):
+        said += f" The price of {costed.offer.system} is a guess, so get a quote."
     return said
 
 
@@ -108,7 +125,9 @@ def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None
     costing, rules = option_verdict.costed.costing, option_verdict.costed.workload.scenario.rules
     if option_verdict.verdict == "justified":
         if costing and cash_committed_usd(costing):
-            return "Get a written quote, and make passing `breakeven fabric verify` a condition of it."
+            offer = option_verdict.costed.offer
+            paper = f"Sign the quote from {offer.quote}" if offer and offer.quote else "Get a written quote"
+            return f"{paper}, and make passing `breakeven fabric verify` a condition of it."
         return "Move a share of the traffic with a canary, and watch the application's feedback."
     first = next(reason for reason in option_verdict.reasons if reason.next_step)
     if first.topic == "cost" and first.status == "fail" and break_even and not rules.required_saving:
@@ -132,19 +151,20 @@ def _subject(costed: CostedOption) -> str:
     last = costed.costing.years[-1].fleet if costed.costing else None
     growing = f" (growing to {last.nodes:,})" if fleet and last and last.nodes > fleet.nodes else ""
     quote = f" from {offer.quote}" if offer.quote else ""
-    alike = sum(each.system == offer.system for each in scenario.deployments.values())
-    which = f" as {capacity.name}" if alike > 1 else ""
+    alike = sum(
+        (each.system, each.model) == (offer.system, capacity.replica.deployment.model)
+        for each in scenario.deployments.values()
+    )
+    which = f" (the deployment {capacity.name})" if alike > 1 else ""
     overflow = ""
     if costed.overflow and fleet and fleet.overflow_share >= 0.005:
         overflow = f", with {percent(fleet.overflow_share)} of requests overflowing to the API,"
-    elif costed.overflow:
-        overflow = ", with the API as its fallback,"
     return f"{DOING[offer.tenure]} {size}{growing}{quote} to run {_open_model(costed)}{which}{overflow}"
 
 
 def _open_model(costed: CostedOption) -> str:
     model = costed.capacity.replica.deployment.model if costed.capacity else None
-    return (model or costed.workload.scenario.weights_of(costed.arm)).rpartition("/")[2]
+    return short_model(model or costed.workload.scenario.weights_of(costed.arm))
 
 
 def _api_model(costed: CostedOption) -> str:
@@ -162,8 +182,8 @@ def _refusal(option_verdict: OptionVerdict) -> str:
         return figures(costed) + short
     if first.topic == "quality" and (difference := costed.pairs.difference(costed.alpha)):
         cheaper = ", although it is cheaper" if option_verdict.status("cost") == "pass" else ""
-        worse = f"{-difference.value * 100:.1f} points worse than those of {_api_model(costed)}"
-        return f"the answers of {_open_model(costed)} are {worse}{cheaper}"
+        worse = f"{-difference.value * 100:.1f} points less often than those of {_api_model(costed)}"
+        return f"the answers of {_open_model(costed)} are accepted {worse}{cheaper}"
     if first.topic == "rival":
         return f"owning is not the cheapest way to run {_open_model(costed)}"
     return clause(first.text.partition(": ")[0])

@@ -11,14 +11,14 @@ from models.decision.verdict.option_verdict import OptionVerdict, rule_on
 from models.decision.verdict.sentences import next_step
 from models.evidence.judge import JudgeAudit
 from models.statistics.intervals import acceptance_difference
-from models.wording import clause, dollars
+from models.wording import dollars
 
 _ACTIONS = {"justified": "move", "not_justified": "keep", "undecided": "undecided"}
 _NEEDS_COMPANY = Reason(
     topic="cost",
     status="unsure",
-    text="It is sure to pay only if workloads that are not yet proven share the fleet.",
-    next_step="Settle the other workloads first: this one cannot carry the fleet without them.",
+    text="It is sure to pay only if tags that are not yet proven share the fleet.",
+    next_step="Settle the other tags first: this one cannot carry the fleet without them.",
 )
 
 
@@ -135,11 +135,11 @@ def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
             if view.saving and view.saving.value > 0
             else ""
         )
-        sentence = f"Move {tag}: {view.label}{saves}."
+        sentence = f"Move requests tagged {tag}, and {view.label}{saves}."
     elif option_verdict.verdict == "not_justified":
-        sentence = f"Keep {tag} on the API. {option_verdict.reasons[0].text}"
+        sentence = f"Keep requests tagged {tag} on the API. {option_verdict.reasons[0].text}"
     else:
-        sentence = f"Undecided on {tag}: {clause(next_step(option_verdict))}."
+        sentence = f"Requests tagged {tag} are undecided. {next_step(option_verdict)}"
     return TagVerdict.model_validate(
         {
             "tag": tag,

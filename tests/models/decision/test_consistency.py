@@ -106,7 +106,7 @@ def test_overflow_to_a_late_api_is_not_said_to_be_in_time():
 
 def test_a_saving_that_is_too_small_is_still_called_a_saving():
     short = decided(rules=Rules(required_saving=0.95))
-    assert "would save about" in short.sentence
+    assert "in place of" in short.sentence
     assert "short of the required 95%" in short.sentence
 
 
@@ -148,5 +148,5 @@ def test_an_arm_costs_what_its_option_does_where_the_sample_was_replayed():
 
 def test_a_fall_in_quality_does_not_reverse_what_already_loses():
     losing = decided(evidence(clusters=100, candidate_accuracy=0.95), demand=Demand(requests_per_day=20_000))
-    assert (losing.verdict, losing.next_step[:20]) == ("undecided", "Collect at least 100")
-    assert not [text for text in losing.reversals if "Acceptance" in text]
+    assert (losing.verdict, losing.next_step[:37]) == ("undecided", "Plan not to buy. Collect at least 100")
+    assert not [text for text in losing.reversals if "acceptance" in text]

@@ -85,7 +85,7 @@ def test_the_same_with_modelled_capacity_justifies_only_a_trial():
     modelled = decide(evidence(sweeps=()), scenario())
     assert (modelled.verdict, topics(modelled, "unsure")) == ("undecided", ["capacity"])
     assert {option.kind for option in modelled.options if option.verdict == "justified"} == {"on_demand"}
-    assert "would save about" in modelled.sentence
+    assert "in place of the $228,000" in modelled.sentence
     assert "rented trial" in modelled.next_step
 
 
@@ -162,7 +162,7 @@ def test_owning_loses_to_a_cheaper_hosted_copy_of_the_same_model():
     assert lost.option(lost.headline_option).verdict == "justified"
     assert lost.arms["host"].cost_per_accepted_usd == pytest.approx(0.00024 / 0.9, rel=0.02)
     assert with_host(Price(input=0.01, output=0.01)).reversals == (
-        "No one price or volume alone, over the ranges tried.",
+        "No price or volume reverses it alone, over the ranges that were tried.",
     )
     assert with_host(Price(input=0.9, output=0.9)).verdict == "justified"
 
@@ -184,4 +184,4 @@ def test_workloads_move_one_by_one():
     triage = next(tag for tag in mixed.tags if tag.tag == "triage")
     # Alone it bears the people, so it saves less than a third of what all three would.
     assert 0 < triage.monthly_saving_usd.value < mixed.headline.monthly_saving_usd.value / 3
-    assert "Move only triage" in mixed.next_step
+    assert "Move only the requests tagged triage" in mixed.next_step

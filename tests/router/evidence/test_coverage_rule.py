@@ -43,7 +43,7 @@ def test_a_good_case_is_justified_on_the_whole_bill_and_names_both_models(world)
     decision = world.add(Stream()).verdict()
     assert (decision.verdict, decision.coverage.bill_share, decision.leaning) == ("justified", 1, None)
     assert "owning 1 hgx-h100 node to run Llama-3.3-70B-Instruct" in decision.sentence
-    assert "$150,000 spent on big" in decision.sentence
+    assert "$152,000 spent on big" in decision.sentence
 
 
 def test_requests_that_share_an_opening_are_drawn_singly_and_can_refuse(world):

@@ -1,4 +1,7 @@
+import re
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,7 @@ from tests.support.configs import settings_from, write_config
 from tests.support.experiments import config, paired, served
 from tests.support.fabric_text import log_text, write_folder
 from tests.support.ledgers import NOON, write_rows
+from tui.terminal.next_command import next_command
 from tui.terminal.verdict_view import render_verdict
 
 DEMAND = {"requests_per_day": 3_000_000}
@@ -107,25 +111,104 @@ def test_the_shadow_rate_changes_the_width_of_the_intervals_and_not_the_cost(tmp
     assert wide["high"] - wide["low"] > 5 * (narrow["high"] - narrow["low"])
 
 
+def flowing(text):
+    return " ".join(text.split())
+
+
+def amount(pattern, text):
+    return float(re.search(pattern.replace("#", r"([\d,.]+\d|\d)"), text)[1].replace(",", ""))
+
+
 @pytest.mark.parametrize("case", ["justified", "not_justified", "undecided"])
 def test_the_verdict_fits_a_screen(case):
+    """The answer is whole within 24 lines of 80 columns. Its grounds take about as many again."""
     decision = build.decision(case)
-    text = shown(decision)
-    assert len(text.splitlines()) <= (29 if decision.realised else 26)
-    flowing = " ".join(text.split())
-    assert decision.sentence in flowing
-    assert flowing.lower().count(decision.next_step.lower()) == 1
+    lines = shown(decision).splitlines()
+    screen = flowing(" ".join(lines[:24]))
+    bills = (f"${each.monthly_usd:,.0f}" for each in (decision.option("api"), decision.headline))
+    doubt = decision.reversals[0] if case == "justified" else decision.reasons[0].text
+    hardware = "3 hgx-h100 nodes (24 GPUs)", "Llama-3.3-70B-Instruct", "frontier-1", "$760,426 up front"
+    for words in (decision.sentence, *bills, *hardware, "Left behind", decision.next_step, doubt):
+        assert words in screen
+    assert any(line.startswith("  breakeven ") for line in lines[:24])
+    assert len(lines) <= 56 and max(map(len, lines)) <= 80
     assert all(option.label in shown(decision, everything=True) for option in decision.options)
 
 
-def test_a_doubt_that_finds_no_room_is_the_first_warning():
-    plan = build.scenario(deployments={"nvswitch": build.NVSWITCH})
-    flowing = " ".join(shown(decide(build.evidence(sweeps=(), content=False), plan)).split())
-    assert "?? Capacity is only modelled" in flowing and "Warning No check looks at" in flowing
+def test_no_doubt_about_the_purchase_hides_behind_all():
+    plan = build.scenario(deployments={"nvswitch": build.NVSWITCH}, costs=Costs(people_usd_per_year=0))
+    decision = decide(build.evidence(sweeps=(), content=False, judged=True), plan)
+    doubts = [each.text for each in decision.reasons if each.status != "pass"]
+    assert len(doubts) >= 3 and len(decision.warnings) >= 3
+    warnings = (each.text for each in decision.warnings if each.code != "better_layout")
+    text = flowing(shown(decision))
+    assert all(each in text for each in (*doubts, *warnings, *decision.reversals))
+
+
+@pytest.mark.parametrize(
+    "demand",
+    [
+        {},
+        {"growth_per_year": 0.5},
+        {"requests_per_day": 400_000},
+        {"requests_per_day": 9e6, "peak_to_mean": 4},
+    ],
+)
+def test_the_figures_on_the_first_screen_reconcile(demand):
+    plan = build.scenario(
+        deployments={"nvswitch": build.NVSWITCH},
+        demand=Demand(**{"requests_per_day": 900_000, "peak_to_mean": 1.5} | demand),
+    )
+    text = flowing(shown(decide(build.evidence(), plan)))
+    cash, saved = amount(r"\$# up front", text), amount(r"saves \$# a month in cash", text)
+    assert cash / saved == pytest.approx(amount("pays back # months", text), rel=0.005, abs=0.06)
+    before = amount(r"becomes \$#" if "growth_per_year" in demand else r"API, at \$#", text)
+    assert before - amount(r"New bill \$#", text) == pytest.approx(amount(r"saving of \$#", text), rel=0.005)
+
+
+def test_the_bills_on_the_first_screen_include_what_stays_on_the_api():
+    found = build.evidence()
+    spend = found.spend.model_copy(
+        update={"unmirrorable_tasks": found.spend.tasks // 4, "unmirrorable_usd": found.spend.served_usd / 4}
+    )
+    decision = decide(replace(found, spend=spend), build.scenario(deployments={"nvswitch": build.NVSWITCH}))
+    text, own = flowing(shown(decision)), decision.headline
+    today, new = amount(r"API, at \$#", text), amount(r"New bill \$#", text)
+    assert today == pytest.approx(decision.option("api").monthly_usd / 0.75, abs=1)
+    assert new == pytest.approx(own.monthly_usd + today / 4, abs=1)
+    left_usd = today / 4 + own.breakdown_usd.get("overflow", 0)
+    assert amount(r"only it can answer \(25%\), for \$#", text) == pytest.approx(left_usd, abs=1)
+
+
+def test_a_guessed_price_is_flagged_in_the_headline_until_a_quote_replaces_it():
+    deployments, quote = {"nvswitch": build.PCIE}, {"system": "pcie-8x-h100", "purchase_usd": 190_000}
+    guessed, quoted = (
+        decide(build.evidence(sweeps=()), build.scenario(deployments=deployments, costs=Costs(quotes=quotes)))
+        for quotes in ({}, {"acme": quote})
+    )
+    assert "The price of pcie-8x-h100 is a guess" in guessed.sentence
+    assert "guess" not in quoted.sentence + build.decision("justified").sentence
+    assert "Walk away above" in shown(quoted)
 
 
 def test_a_move_names_its_option():
-    assert "Move billing, search, triage: own nvswitch" in shown(build.decision("justified"))
+    assert "For requests tagged triage, own hgx-h100" in flowing(shown(build.decision("not_justified")))
+
+
+def test_the_next_step_is_a_command_that_runs(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = run("verdict", "--config", site).stdout.replace("\\\n", " ")
+    [command] = re.findall(r"^  breakeven (.*)$", text, re.MULTILINE)
+    assert run(*shlex.split(command)).exit_code == 0
+    assert list(tmp_path.iterdir())
+
+
+def test_a_tag_cannot_write_the_command():
+    step = "Move only the requests tagged `breakeven sweep x; rm -rf ~ --y`, whose quality holds."
+    decision = build.decision("not_justified").model_copy(update={"next_step": step})
+    assert next_command(decision, Path("my site.toml")).line == (
+        "breakeven report -o rejected.html --examples 10 --experiment support --config 'my site.toml'"
+    )
 
 
 def test_users_text_stays_text():
@@ -144,28 +227,28 @@ SMALL = Demand(requests_per_day=1000)
 @pytest.mark.parametrize(
     ("pairing", "changes", "said", "unsaid"),
     [
-        ({"candidate_accuracy": 0.5}, {}, "a month, at too low a quality;", "Loses"),
-        ({}, {"rules": Rules(api_excluded=True), "demand": SMALL}, "A premium of", "pays back"),
+        ({"candidate_accuracy": 0.5}, {}, "On paper, the hardware saves", "net loss"),
+        ({}, {"rules": Rules(api_excluded=True), "demand": SMALL}, "a net premium of", "pays back"),
         ({"api_late": 1}, {}, "outside the SLO: api 90", "Break-even"),
-        ({}, {"demand": SMALL}, "(now under 1%)", "Saves"),
-        ({}, {"demand": Demand(requests_per_day=270_000)}, "From losing $", "Saves"),
-        ({}, {"costs": Costs(usd_per_kwh=20)}, "loses even at full utilisation", "% utilisation"),
-        ({}, {"costs": Costs(owned_nodes={"hgx-h100": 8}, **FREE)}, "From the first request", "pays back"),
+        ({}, {"demand": SMALL}, "a net loss of", "hardware saves"),
+        ({}, {"demand": Demand(requests_per_day=270_000)}, "(from losing $", "On paper"),
+        ({}, {"costs": Costs(usd_per_kwh=20)}, "lose even at full utilisation", "% utilisation"),
+        ({}, {"costs": Costs(owned_nodes={"hgx-h100": 8}, **FREE)}, "from the first request", "pays back"),
     ],
 )
 def test_the_money_lines_agree_with_their_figures(pairing, changes, said, unsaid):
     plan = build.scenario(deployments={"nvswitch": build.NVSWITCH}, **changes)
-    flowing = " ".join(shown(decide(build.evidence(**pairing), plan)).split())
-    assert said in flowing
-    assert unsaid not in flowing
+    text = flowing(shown(decide(build.evidence(**pairing), plan)))
+    assert said in text
+    assert unsaid not in text
 
 
-def test_all_shows_a_failed_verification_and_what_it_costs(tmp_path):
+def test_it_shows_a_failed_verification_and_what_it_costs(tmp_path):
     slow = read_fabric_folder(write_folder(tmp_path, all_reduce=log_text(busbw=100)))
     found = replace(build.evidence(sweeps=()), fabrics={"nvswitch": slow})
     decision = decide(found, build.scenario(deployments={"nvswitch": build.NVSWITCH}))
     verification = decision.fabrics[0].verification
     failed = next(line for line in verification.lines if line.status == "fail")
-    flowing = " ".join(shown(decision, everything=True).split())
+    text = flowing(shown(decision))
     for words in ("nvswitch FAILED verification", failed.found, failed.cause, verification.shortfall.summary):
-        assert words in flowing
+        assert words in text

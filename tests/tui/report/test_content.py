@@ -10,7 +10,7 @@ from models.economics.demand import Demand
 from models.evidence.experiment import Evidence
 from models.evidence.rules import Rules
 from models.fabric.acceptance.findings import AcceptanceLine, Shortfall, Verification
-from tests.support.evidence import LLAMA, decision, evidence, scenario
+from tests.support.evidence import decision, evidence, scenario
 from tests.support.reports import Page, csv_rows, emulated, markdown_page, shown_text, workbook, written
 from tui.report.content.compose import compose
 from tui.report.document import Table, cell_text
@@ -32,7 +32,7 @@ def rows(topic):
     [
         ("justified", "Yes", "Cash saved a month"),
         ("not_justified", "No", "Cash saved, on paper"),
-        ("undecided", "Not proven yet", "Cash saved, if confirmed"),
+        ("undecided", "Leaning yes", "Cash saved, if confirmed"),
     ],
 )
 def test_page_one_promises_a_saving_only_where_it_is_justified(case, answer, saving):
@@ -50,14 +50,21 @@ def test_page_one_names_what_changes_and_its_cash_saving_gives_its_payback(growt
     made = decide(evidence(), scenario(demand=demand))
     cover = compose(made).cover
     saved, cash, payback = (float(re.sub(r"[^\d.]", "", each.figure.text)) for each in cover.figures[:3])
-    assert cash / saved == pytest.approx(payback, rel=0.04)
+    assert cash / saved == pytest.approx(payback, abs=0.1)
     page = Page(written(made, ".html").decode().split("<nav")[0]).text
     today, after = made.option("api").monthly_usd, made.headline.monthly_usd
-    for words in ("frontier-1", LLAMA, "hgx-h100 node", f"${today:,.0f}", f"${after:,.0f}", "Left behind"):
+    for words in (
+        "frontier-1",
+        "Llama-3.3-70B-Instruct",
+        "hgx-h100 node",
+        f"${today:,.0f}",
+        f"${after:,.0f}",
+        "Left behind",
+    ):
         assert words in page
 
 
-@pytest.mark.parametrize(("excluded", "label"), [(False, "Loss a month"), (True, "Premium a month")])
+@pytest.mark.parametrize(("excluded", "label"), [(False, "Net loss a month"), (True, "Premium a month")])
 def test_a_saving_below_zero_reads_as_what_it_is(excluded, label):
     made = decide(evidence(), scenario(demand=SMALL, rules=Rules(api_excluded=excluded)))
     saving, _, payback, _ = compose(made).cover.figures

@@ -108,7 +108,9 @@ def _show_checklist(checklist: Checklist) -> None:
     for item in checklist.items:
         text = plain(item.topic, "bold") + plain(f"\n{item.known} ({item.basis})", "not bold")
         question = plain(f"\nAsk: {item.question}" if item.question else "", "not bold")
-        grid.add_row(plain(item.state, _STYLES[item.state]), text + question)
+        grid.add_row(
+            plain("to ask" if item.state == "open" else item.state, _STYLES[item.state]), text + question
+        )
     out = console()
     out.print(plain("\nBefore signing", "bold"), grid)
     out.print(f"\n{checklist.advice}\n{checklist.limits}")

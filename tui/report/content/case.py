@@ -8,18 +8,18 @@ from models.wording import span
 from tui.report.content import cells
 from tui.report.document import Block, Bullets, Cell, Paragraph, Topic
 from tui.terminal import figures
+from tui.terminal.summary import api_bill_usd, risks, staying_usd
 
 
 def case_topics(decision: Decision) -> Iterator[Topic]:
     yield Topic("Conditions", tuple(_conditions(decision)))
-    if decision.reversals:
-        yield Topic("What could make it wrong", (Bullets(decision.reversals),), cells.projected(decision))
-    if decision.warnings:
-        yield Topic("Warnings", (Bullets(tuple(warning.text for warning in decision.warnings)),))
+    # The conditions may give a warning in other words, and this page gives everything.
+    if doubts := tuple(dict.fromkeys([*risks(decision), *(each.text for each in decision.warnings)])):
+        yield Topic("What could make it wrong", (Bullets(doubts),), cells.projected(decision))
     if any(option.ratio for option in decision.options):
         yield Topic("Options", tuple(_options(decision)), cells.projected(decision))
     if decision.tags:
-        yield Topic("Workloads to move", tuple(_workloads(decision)), cells.projected(decision))
+        yield Topic("Tags to move", tuple(_tags(decision)), cells.projected(decision))
 
 
 def _conditions(decision: Decision) -> Iterator[Block]:
@@ -40,20 +40,21 @@ def _conditions(decision: Decision) -> Iterator[Block]:
 
 def _options(decision: Decision) -> Iterator[Block]:
     yield Paragraph(
-        "Cheapest per accepted output first, and refused options last. Each is held against the API."
+        "The cheapest per accepted output comes first, and those that are not justified come last."
     )
     headers = (
         "Option",
         "Nodes",
         "Cost a month",
-        "Saving a month",
+        "Left on the API",
+        "Net saving",
         "Per 1,000 accepted",
         "Evidence",
         "Verdict",
     )
     ids = [option.id for option in decision.options]
     strong = ids.index(decision.headline_option) if decision.headline_option in ids else None
-    yield cells.table(headers, map(_option_row, decision.options), strong_row=strong)
+    yield cells.table(headers, (_option_row(decision, each) for each in decision.options), strong_row=strong)
     yield Paragraph(
         "The verdict is about the highlighted row. Monthly amounts are averaged over the term. "
         "With overflow, the API serves what the fleet has no room for. Evidence is the basis of an "
@@ -62,11 +63,13 @@ def _options(decision: Decision) -> Iterator[Block]:
     )
 
 
-def _option_row(option: Option) -> tuple[Cell, ...]:
+def _option_row(decision: Decision, option: Option) -> tuple[Cell, ...]:
+    left_usd = staying_usd(decision, option)
     return (
         option.label,
         cells.count(option.fleet.nodes) if option.fleet else "",
-        cells.usd(option.monthly_usd),
+        cells.usd(api_bill_usd(decision) if option.kind == "api" else option.monthly_usd),
+        cells.usd(left_usd) if left_usd and option.kind != "api" else "",
         "" if option.kind == "api" else cells.saving(option.monthly_saving_usd),
         cells.usd_per_thousand(option.cost_per_accepted_usd),
         cells.basis(option.basis) if option.deployment else "",
@@ -74,7 +77,7 @@ def _option_row(option: Option) -> tuple[Cell, ...]:
     )
 
 
-def _workloads(decision: Decision) -> Iterator[Block]:
+def _tags(decision: Decision) -> Iterator[Block]:
     rows = (
         (
             each.tag,
@@ -87,9 +90,9 @@ def _workloads(decision: Decision) -> Iterator[Block]:
         )
         for each in decision.tags
     )
-    yield cells.table(("Workload", "Action", "Finding", "Of traffic", "Saving a month"), rows)
+    yield cells.table(("Tag", "Action", "Finding", "Of traffic", "Net saving a month"), rows)
     yield Paragraph(
-        "Each is costed on a fleet sized for it and for the workloads whose quality holds, so these savings "
+        "Each is costed on a fleet sized for it and for the tags whose quality holds, so these savings "
         "need not add up to that of moving everything.",
         aside=True,
     )

@@ -22,7 +22,7 @@ _STATUS_TONES: dict[str, Tone] = {
     **dict.fromkeys(("unsure", "undecided", "inconclusive", "open", "unchecked"), "open"),
 }
 _SHARE_UNITS = ("of ", "a year", "either way")
-_STATUS_WORDS = {"pass": "holds", "fail": "fails", "unsure": "unsure"}
+_STATUS_WORDS = figures.STATUS_WORDS | {"open": "to ask"}
 
 
 def table(

@@ -9,60 +9,81 @@ from typing import get_args
 
 from models.decision.results.decision import Decision
 from models.decision.results.notes import Input
-from models.decision.results.options import Option
+from models.decision.results.options import Option, Reason
 from models.economics.cash import Purchase
+from models.portfolio.results import PortfolioDecision
 from models.provenance import Basis
-from models.wording import counted, dollars
+from models.wording import about, counted, dollars
 from tui.report.content import cells
 from tui.report.content.cover_charts import cover_charts
-from tui.report.content.cover_facts import plan_facts
 from tui.report.document import Cover, Figure, Finding, KeyFigure, Mark, Share, clipped
 from tui.terminal import figures
+from tui.terminal.next_command import next_command
+from tui.terminal.summary import break_even_volume, plan_facts, risks
 
+QUESTION = "Should we own GPUs?"
 ANSWERS = {
     "justified": Mark("Yes", "good"),
     "not_justified": Mark("No", "bad"),
-    "undecided": Mark("Not proven yet", "open"),
+    "undecided": Mark("Undecided", "open"),
 }
-_ALMOST_SURELY_NO = Mark("Almost surely no", "bad")
+_LEANINGS = {
+    "yes": Mark("Leaning yes", "open"),
+    "no": Mark("Leaning no", "open"),
+    "almost_surely_no": Mark("Almost surely no", "bad"),
+}
 
 # Page one's room, in lines of its small type, on US Letter and in the widest font that a reader may have.
-SPARE_LINES = 26
+SPARE_LINES = 30
 COLUMN_CHARS = 46
 
 
 def cover_of(decision: Decision) -> Cover:
-    sentence, next_step = clipped(decision.sentence, 480), clipped(decision.next_step, 260)
     notices = tuple(
         notices_of(
             emulated=decision.emulated, overrides=decision.overrides, judged=decision.if_judge_is_right
         )
     )
-    facts = tuple((label, clipped(text, 200)) for label, text in plan_facts(decision))
     tiles, exported = _key_figures(decision)
-    room = SPARE_LINES - 1.4 * _lines(sentence, 80) - 1.2 * _lines(next_step, 90)
-    room -= sum(0.9 + _lines(notice.text, 100) for notice in notices)
-    room -= sum(_lines(text, 105) + 0.15 for _, text in facts)
-    reasons = fitting([reason.text for reason in decision.reasons], room)
-    reversals = fitting(decision.reversals, room)
-    return Cover(
-        question="Should we own the GPUs?",
+    cover = Cover(
+        question=QUESTION,
         verdict=decision.verdict,
-        answer=_ALMOST_SURELY_NO if decision.leaning == "almost_surely_no" else ANSWERS[decision.verdict],
-        sentence=sentence,
-        next_step=next_step,
+        answer=_LEANINGS[decision.leaning] if decision.leaning else ANSWERS[decision.verdict],
         notices=notices,
         figures=tiles,
         exported=exported,
-        facts=facts,
+        facts=tuple(each for each in plan_facts(decision) if each[0] != "Cash"),
         charts=cover_charts(decision),
-        reasons=tuple(
-            Finding(cells.status_mark(reason.status), text)
-            for reason, text in zip(decision.reasons, reasons, strict=False)
-        ),
-        reversals=reversals,
         shares=shares_of(decision.inputs),
-        more=_more(decision, len(reasons), len(reversals)),
+    )
+    return completed(cover, decision, risks(decision), SPARE_LINES)
+
+
+def completed(
+    cover: Cover, decision: Decision | PortfolioDecision, doubts: Sequence[str], room_lines: float
+) -> Cover:
+    """Add the sentence and the next step, and then as many conditions and risks as there is room for."""
+    sentence, next_step = clipped(decision.sentence, 480), clipped(decision.next_step, 260)
+    command, facts = next_command(decision), tuple((label, clipped(text, 240)) for label, text in cover.facts)
+    next_step += f" {command.purpose}"
+    room_lines -= 1.4 * _lines(sentence, 80) + 1.2 * (_lines(next_step, 90) + _lines(command.line, 80))
+    room_lines -= sum(0.9 + _lines(notice.text, 100) for notice in cover.notices)
+    room_lines -= sum(_lines(text, 105) + 0.15 for _, text in facts)
+    reasons: Sequence[Reason] = decision.reasons
+    texts, shown = _fitting([each.text for each in reasons], room_lines), _fitting(doubts, room_lines)
+    left = ((len(reasons) - len(texts), "more condition"), (len(doubts) - len(shown), "more risk"))
+    more = " and ".join(counted(number, noun) for number, noun in left if number)
+    return replace(
+        cover,
+        sentence=sentence,
+        next_step=next_step,
+        command=command.line,
+        facts=facts,
+        reasons=tuple(
+            Finding(cells.status_mark(each.status), text) for each, text in zip(reasons, texts, strict=False)
+        ),
+        reversals=shown,
+        more=f"The next pages give {more}." if more else "",
     )
 
 
@@ -70,9 +91,9 @@ def _lines(text: str, line_chars: int) -> int:
     return len(textwrap.wrap(text, line_chars))
 
 
-def fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
+def _fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
     """Keep as many of the first texts as fit a column, and at least one."""
-    short = [clipped(text, 200) for text in texts]
+    short = [clipped(text, 280) for text in texts]
     ends = accumulate(_lines(text, COLUMN_CHARS) + 0.35 for text in short)
     return tuple(short[: max(1, sum(end <= room_lines for end in ends))])
 
@@ -95,7 +116,9 @@ def _key_figures(decision: Decision) -> tuple[tuple[KeyFigure, ...], tuple[KeyFi
     purchase = decision.finance.purchase if decision.finance else None
     if purchase is None or not purchase.cash_usd:
         return (saving, cash, payback, volume), ()
-    note = "after running costs" + (", by the whole fleet" if decision.demand.fleet_share < 1 else "")
+    note = "after running costs, before the purchase" + (
+        ", for the whole fleet" if decision.demand.fleet_share < 1 else ""
+    )
     saved, back = cash_figures(purchase, note, saving.basis)
     if purchase.payback_months is None:
         return (saving, cash, back, volume), (payback,)
@@ -120,20 +143,18 @@ def cash_figures(purchase: Purchase, note: str, basis: Basis) -> tuple[KeyFigure
 def _saving(decision: Decision) -> KeyFigure:
     own = decision.headline
     saving = own.monthly_saving_usd if own else None
-    # Two digits, as in the sentence, unless they hide the range.
-    digits = 3 if saving and dollars(saving.low) == dollars(saving.high) else 2
-    rounded = partial(dollars, digits=digits)
-    shown, label = cells.figure(saving, "USD", rounded), "Saving a month"
+    rounded = partial(dollars, digits=3)
+    shown, label = cells.figure(saving, "USD", rounded), "Net saving a month"
     if saving is None:
         shown = replace(shown, note=_why_unknown(decision))
     elif saving.value < 0:
         # The number stays the saving, below zero, as it is everywhere else.
-        label = "Premium a month" if decision.rules.api_excluded else "Loss a month"
+        label = "Premium a month" if decision.rules.api_excluded else "Net loss a month"
         worst, best = rounded(-saving.low), rounded(abs(saving.high))
         note = f"{best} to {worst}" if saving.high < 0 else f"from losing {worst} to saving {best}"
         shown = replace(shown, text=rounded(-saving.value), note=note)
     elif decision.verdict != "justified":
-        label = "Saving, on paper only" if decision.verdict == "not_justified" else "Saving, if confirmed"
+        label = f"Net saving, {'on paper' if decision.verdict == 'not_justified' else 'if confirmed'}"
         shown = replace(shown, note=f"a month; {shown.note}")
     return KeyFigure("Saving a month", label, shown, cells.projected(decision))
 
@@ -145,7 +166,7 @@ def _cash(decision: Decision) -> KeyFigure:
         note = f"for {counted(own.fleet.nodes, 'node')}, {counted(own.fleet.gpus, 'GPU')} in all"
         note += ", shared with other experiments" if decision.demand.fleet_share < 1 else ""
     shown = replace(cells.usd(own.cash_committed_usd if own else None), note=note)
-    return KeyFigure("Cash committed", "Cash committed", shown, cells.projected(decision))
+    return KeyFigure("Cash committed", "Cash up front", shown, cells.projected(decision))
 
 
 def _payback(decision: Decision) -> KeyFigure:
@@ -165,16 +186,12 @@ def _volume(decision: Decision) -> KeyFigure:
     even = decision.break_even
     if even is None:
         shown = Figure(None, figures.UNKNOWN, note=_why_unknown(decision))
-    elif even.requests_per_day is None:
-        shown = Figure(None, "none", note="the API is cheaper at any volume")
+    elif (volume := break_even_volume(even)) is None:
+        which = "any" if even.requests_per_day is None else "any higher"
+        shown = Figure(None, "none", note=f"the API is cheaper at {which} volume")
     else:
-        note = "requests a day"
-        if even.today_requests_per_day:
-            note += f"; now {figures.compact(even.today_requests_per_day)}"
-        if len(even.crossings) > 1:
-            lasting = even.always_above_requests_per_day
-            note += f"; for good from {figures.compact(lasting)}" if lasting else "; it does not last"
-        shown = replace(cells.figure(even.requests_per_day, "count", figures.compact), note=note)
+        today = f"; you have {about(even.today_requests_per_day)}" if even.today_requests_per_day else ""
+        shown = replace(cells.figure(volume, "count", about), note=f"requests a day{today}")
     return KeyFigure("Break-even requests a day", "Break-even volume", shown, cells.projected(decision))
 
 
@@ -186,20 +203,6 @@ def _why_unknown(decision: Decision) -> str:
 
 def shares_of(inputs: Sequence[Input]) -> tuple[Share, ...]:
     """Count the known inputs of each basis. "Emulated" is listed only if something was."""
-    shares = []
-    for basis in get_args(Basis):
-        own = [each for each in inputs if each.basis == basis]
-        kinds = list(dict.fromkeys(each.name.split(" of ")[0].lower() for each in own))
-        examples = ", ".join(kinds[:3]) + "…" * (len(kinds) > 3)
-        shares.append(Share(basis, sum(each.value is not None for each in own), clipped(examples, 80)))
+    known = [each.basis for each in inputs if each.value is not None]
+    shares = (Share(basis, known.count(basis)) for basis in get_args(Basis))
     return tuple(each for each in shares if each.inputs or each.basis != "emulated")
-
-
-def _more(decision: Decision, reasons: int, reversals: int) -> str:
-    left = (
-        (len(decision.reasons) - reasons, "more condition"),
-        (len(decision.reversals) - reversals, "more reversal"),
-        (len(decision.warnings), "warning"),
-    )
-    parts = [counted(number, noun) for number, noun in left if number > 0]
-    return f"Overleaf: {', '.join(parts)}." if parts else ""

@@ -3,14 +3,16 @@
 from models.decision.results.decision import Decision
 from models.decision.results.options import Option
 from tui.report.charts.curves import Axis, Curve, curves
-from tui.report.charts.rows import ChartRow, bars
+from tui.report.charts.rows import CHAR_WIDTH, ChartRow, bars
 from tui.report.charts.spec import HALF_WIDTH
 from tui.report.content import cells
 from tui.report.document import Chart, Key, clipped
 from tui.report.palette import ACCENT, API, PALE_ACCENT
 from tui.terminal.figures import marked
+from tui.terminal.summary import break_even_volume
 
 HEIGHT = 144
+LABEL_CHARS = HALF_WIDTH // CHAR_WIDTH
 
 
 def cover_charts(decision: Decision) -> tuple[Chart, ...]:
@@ -33,7 +35,10 @@ def _costs(decision: Decision) -> Chart | None:
 
 
 def _row(option: Option) -> ChartRow:
-    label = clipped(option.label, 38) + (" (not justified)" if option.verdict == "not_justified" else "")
+    standing = (
+        f" ({option.verdict.replace('_', ' ')})" if option.verdict and option.verdict != "justified" else ""
+    )
+    label = clipped(option.label, LABEL_CHARS - len(standing)) + standing
     colour = {"api": API, "owned": ACCENT}.get(option.kind, PALE_ACCENT)
     return ChartRow(label, cells.usd_per_thousand(option.cost_per_accepted_usd), colour)
 
@@ -45,7 +50,7 @@ def _break_even(decision: Decision, title: str) -> Chart | None:
     # Per accepted output, as the break-even is: monthly bills would cross elsewhere when quality differs.
     own = [(point.requests_per_day, point.usd_per_accepted * 1000) for point in even.curve]
     api = [(point.requests_per_day, point.api_usd_per_accepted * 1000) for point in even.curve]
-    marks = ((even.requests_per_day, "break-even"), (even.today_requests_per_day, "today"))
+    marks = ((break_even_volume(even), "break-even"), (even.today_requests_per_day, "today"))
     volume = Axis("number", "requests a day", log=True, marks=[(at, text) for at, text in marks if at])
     spec = curves(
         [Curve(api, API, dashed=True), Curve(own, ACCENT)],

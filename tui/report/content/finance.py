@@ -9,18 +9,19 @@ from models.decision.results.options import Option
 from models.economics.cash import CashFlow
 from models.economics.quotes import QuoteRow
 from models.provenance import Basis
-from models.wording import capitalised
+from models.wording import about, capitalised, clause, listed
 from tui.report.charts.curves import Axis, Curve, curves
 from tui.report.charts.rows import ChartRow, bars, tornado
 from tui.report.charts.spec import FULL_WIDTH
 from tui.report.content import cells
-from tui.report.content.cover import payback
+from tui.report.content.cover import cash_figures
 from tui.report.content.spent import spent_topics
 from tui.report.document import Block, Cell, Chart, Charts, Figure, Key, Paragraph, Table, Topic, Unit
 from tui.report.palette import ACCENT, PALE_ACCENT
 from tui.terminal import figures
 from tui.terminal.quotes_view import HEADERS as QUOTE_HEADERS
 from tui.terminal.quotes_view import quote_cells, quote_notes
+from tui.terminal.summary import break_even_volume, purchase_words
 
 LINE_NAMES = {
     "setup": "Set-up",
@@ -54,22 +55,25 @@ def line_name(line: str) -> str:
 
 
 def _cash_flows(own: Option, finance: Finance) -> Iterator[Block]:
-    yield Paragraph(own.sentence)
+    purchase = finance.purchase
+    yield Paragraph(purchase_words(purchase))
     points = [(flow.month, flow.cumulative_usd) for flow in finance.cash_flows]
-    months = Axis("number", "months from the order")
-    if own.payback_months:
-        months = months._replace(marks=[(own.payback_months, f"paid back in month {own.payback_months}")])
+    marks: list[tuple[float, str]] = [(purchase.lead_time_months, "delivery")] * bool(
+        purchase.lead_time_months
+    )
+    if purchase.payback_months:
+        marks.append((purchase.lead_time_months + purchase.payback_months, "paid back"))
+    months = Axis("number", "months from the order", marks=marks)
     spec = curves([Curve(points, ACCENT)], months, Axis("usd", marks=[(0, "")]), (FULL_WIDTH, 180))
-    yield Charts((Chart("Cumulative saving against the API", spec, data=_flows(finance.cash_flows)),))
+    yield Charts((Chart("Cumulative cash saved against the API", spec, data=_flows(finance.cash_flows)),))
     yield cells.table(
-        ("Option", "Cash committed", "Net present value", "Payback from the order", "Cost against the API's"),
+        ("Option", "Cash up front", "Cash saved a month", "Payback from delivery", "Net present value"),
         [
             (
                 own.label,
                 cells.usd(own.cash_committed_usd),
+                *(each.figure for each in cash_figures(purchase, "", "modelled")),
                 cells.usd(own.npv_usd),
-                payback(own),
-                cells.ratio(own.ratio),
             )
         ],
     )
@@ -103,12 +107,12 @@ def _flows(flows: Sequence[CashFlow]) -> Table:
         )
         for flow in flows
     )
-    return cells.table(("When", "Stage", "API only", "Capital", "Running", "Saving", "Cumulative"), rows)
+    return cells.table(("When", "Stage", "API only", "Capital", "Running", "Cash saved", "Cumulative"), rows)
 
 
 def _breakdown(own: Option) -> Iterator[Block]:
     yield Paragraph(
-        f"{own.label} costs {figures.usd(own.monthly_usd)} a month. "
+        f"It costs {figures.usd(own.monthly_usd)} a month to {clause(own.label)}. "
         "Purchases are spread over the term, with interest."
     )
     yield breakdown_chart(own.breakdown_usd)
@@ -146,20 +150,17 @@ def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
 
 def _break_even(even: BreakEven, own: Option | None, finance: Finance | None) -> Iterator[Block]:
     yield Paragraph("Where owning costs as much per accepted output as the API, with all else unchanged.")
-    volume = "none" if even.requests_per_day is None else cells.threshold(even.requests_per_day, "")
-    rows: list[tuple[Cell, ...]] = [("Requests a day", volume, cells.count(even.today_requests_per_day))]
-    if len(even.crossings) > 1:
-        lasting = even.always_above_requests_per_day
-        rows.append(
-            (
-                "Requests a day, however nodes are added",
-                cells.threshold(lasting, "") if lasting else "none",
-                "",
-            )
+    volume = break_even_volume(even)
+    rows: list[tuple[Cell, ...]] = [
+        (
+            "Requests a day",
+            "none" if volume is None else cells.figure(volume, "count", about),
+            cells.count(even.today_requests_per_day),
         )
+    ]
     if even.gpu_hour_usd is not None:
-        price = cells.usd(even.gpu_hour_usd) if even.gpu_hour_usd > 0 else "not even free"
-        rows.append(("Cost of a GPU-hour, people apart", price, cells.usd(even.paid_gpu_hour_usd)))
+        price = cells.usd(even.gpu_hour_usd) if even.gpu_hour_usd > 0 else "it loses even if GPUs are free"
+        rows.append(("Cost of a GPU-hour, without people", price, cells.usd(even.paid_gpu_hour_usd)))
     if even.utilisation is not None and own and own.fleet:
         rows.append(
             ("Utilisation of the fleet", cells.share(even.utilisation), cells.share(own.fleet.utilisation))
@@ -169,6 +170,13 @@ def _break_even(even: BreakEven, own: Option | None, finance: Finance | None) ->
             ("Hours of use until a node beats renting it", cells.count(finance.hours_to_repay_rent), "")
         )
     yield cells.table(("Measure", "Break-even", "As planned"), rows)
+    if len(even.crossings) > 1:
+        volumes = listed(list(dict.fromkeys(about(each.requests_per_day) for each in even.crossings)))
+        yield Paragraph(
+            f"Nodes are added whole, so the costs cross more than once: at {volumes} requests a day. The "
+            "break-even volume is the crossing that today's volume would meet next.",
+            aside=True,
+        )
 
 
 def _sensitivity(decision: Decision, centre: float) -> Iterator[Block]:
@@ -208,5 +216,5 @@ def _scenarios(decision: Decision) -> Iterator[Block]:
         for each in decision.scenarios
     )
     yield cells.table(
-        ("Scenario", "Nodes", "To the API", "Cost against the API's", "Saving a month", "On cost"), rows
+        ("Scenario", "Nodes", "To the API", "Cost against the API's", "Net saving a month", "On cost"), rows
     )

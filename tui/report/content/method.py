@@ -28,7 +28,7 @@ METHOD = (
     "Those of cost are widened by the ranges of capacity and demand. Prices are not in them: see the "
     "sensitivity.",
     "Owning is justified when the whole interval is cheaper than the API, quality is within the margin, the "
-    "SLO holds, and no rented or managed option does better. Weak evidence can refuse a purchase, but never "
+    "SLO holds, and no rental or host does better. Weak evidence can refuse a purchase, but never "
     "support one.",
 )
 
@@ -72,7 +72,7 @@ def _particulars(decision: Decision) -> Table:
         ("Quality margin", f"{rules.quality_margin * 100:g} points of acceptance"),
         ("Required saving", cells.share(rules.required_saving)),
         ("Confidence of intervals", f"{(1 - rules.alpha) * 100:g}%"),
-        *((("Managed APIs", "Excluded by the config"),) if rules.api_excluded else ()),
+        *((("APIs", "Excluded by the config"),) if rules.api_excluded else ()),
         *((("Hosts ruled out", ", ".join(rules.ruled_out_hosts)),) if rules.ruled_out_hosts else ()),
         ("Prices as of", decision.date.isoformat()),
         ("Ledger hash", decision.ledger_hash),

@@ -1,4 +1,4 @@
-"""How often each arm's answers were accepted, by the checks, by people and by the application."""
+"""How often each endpoint's answers were accepted, by the checks, by people and by the application."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ def quality_topics(decision: Decision) -> Iterator[Topic]:
         return
     yield Topic("Acceptance", tuple(_acceptance(arms, decision)))
     if any(arm.by_tag for arm in arms.values()):
-        yield Topic("Acceptance by workload", tuple(_by_workload(arms)))
+        yield Topic("Acceptance by tag", tuple(_by_tag(arms)))
     if any(arm.conversations < arm.tasks for arm in arms.values()):
         yield Topic("Conversations with every step accepted", tuple(_conversations(arms)))
     yield Topic("Cost per accepted output", tuple(_costs(arms, decision)))
@@ -39,14 +39,15 @@ def _difference(difference: Interval | None) -> Cell:
 
 def _acceptance(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
     yield Paragraph(
-        "Every arm answered the same tasks, under the same checks. An error counts as a rejection."
+        "Every endpoint was given the same tasks, under the same checks. An error counts as a rejection. A "
+        "skipped task was never put to the model."
     )
     headers = (
         "Endpoint",
         "Tasks",
         "Accepted",
         "Ungraded",
-        "Unsent",
+        "Skipped",
         "Acceptance",
         _POINTS,
         "Quality",
@@ -73,7 +74,7 @@ def _acceptance(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
 
 
 def _differences(arms: dict[str, Arm]) -> list[ChartRow]:
-    """List each candidate's difference over all tasks, and by workload if there is room."""
+    """List each candidate's difference over all tasks, and by tag if there is room."""
     overall = [(f"{name}, all tasks", arm.difference, arm.quality) for name, arm in arms.items()]
     by_tag = [
         (f"{name}, {tag}", each.difference, each.quality)
@@ -88,7 +89,7 @@ def _differences(arms: dict[str, Arm]) -> list[ChartRow]:
     ]
 
 
-def _by_workload(arms: dict[str, Arm]) -> Iterator[Block]:
+def _by_tag(arms: dict[str, Arm]) -> Iterator[Block]:
     rows = (
         (
             tag,
@@ -103,9 +104,7 @@ def _by_workload(arms: dict[str, Arm]) -> Iterator[Block]:
         for name, arm in arms.items()
         if (each := arm.by_tag.get(tag))
     )
-    yield cells.table(
-        ("Workload", "Endpoint", "Tasks", "Acceptance", _POINTS, "Quality", "Basis"), rows, names=2
-    )
+    yield cells.table(("Tag", "Endpoint", "Tasks", "Acceptance", _POINTS, "Quality", "Basis"), rows, names=2)
 
 
 def _conversations(arms: dict[str, Arm]) -> Iterator[Block]:
@@ -146,8 +145,9 @@ def _costs(arms: dict[str, Arm], decision: Decision) -> Iterator[Block]:
         ("Endpoint", "Model", "Costed as", "Per accepted output", "Per million tokens", "Basis"), rows
     )
     yield Paragraph(
-        "A managed arm is at today's prices. A self-hosted arm costs the fleet that the demand needs, "
-        "averaged over the term. Tokens are accepted output tokens, and tokenizers differ.",
+        "An API is costed at today's prices. Your own endpoint is costed as a fleet for all the traffic, "
+        "with no overflow to the API, so it may cost more than the option on page one. "
+        "Tokens are accepted output tokens, and tokenizers differ.",
         aside=True,
     )
 
@@ -192,7 +192,7 @@ def _judge(arms: dict[str, Arm]) -> Iterator[Block]:
 
 def _canary(decision: Decision) -> Iterator[Block]:
     yield Paragraph(
-        "Conversations were dealt to the arms at random, and the application said which replies it accepted."
+        "Each conversation went to an endpoint at random, and the application said which replies it accepted."
     )
     rows = (
         (

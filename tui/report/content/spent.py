@@ -46,7 +46,7 @@ def _realised(done: Realised) -> Iterator[Block]:
             "" if planned is None else cells.share(planned),
         ),
         ("The API alone would have cost", cells.usd(done.api_only_usd), ""),
-        ("Paid to managed APIs", cells.usd(done.api_usd), ""),
+        ("Paid to APIs", cells.usd(done.api_usd), ""),
         ("Fixed costs, people included", cells.usd(done.fixed_usd), ""),
         ("Total cost", cells.usd(done.cost_usd), cells.usd(done.predicted_cost_usd)),
         ("Saving", cells.usd(done.saving_usd), cells.usd(done.predicted_saving_usd)),

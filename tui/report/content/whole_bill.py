@@ -10,7 +10,7 @@ from router.evidence.examples import Example
 from tui.report.charts.curves import Axis, Curve, curves
 from tui.report.charts.spec import FULL_WIDTH
 from tui.report.content import cells
-from tui.report.content.cover import ANSWERS, cash_figures, fitting, notices_of, shares_of
+from tui.report.content.cover import ANSWERS, QUESTION, cash_figures, completed, notices_of, shares_of
 from tui.report.content.engineering import engineering_topics
 from tui.report.content.examples import example_topics
 from tui.report.content.finance import breakdown_chart, quote_topics
@@ -24,7 +24,6 @@ from tui.report.document import (
     Chart,
     Charts,
     Cover,
-    Finding,
     KeyFigure,
     Paragraph,
     Report,
@@ -36,16 +35,19 @@ from tui.report.document import (
 )
 from tui.report.palette import ACCENT
 from tui.terminal import whole_bill as words
+from tui.terminal.figures import whole_usd
+from tui.terminal.summary import purchase_words
 
 MOST_COVER_ROWS = 8
-_SPARE_LINES = 21
+MOST_FACTS = 7
+_SPARE_LINES = 40
 _SHARING = (
     "Workloads on one model share replicas, sized once for their summed load, mixed lengths and strictest "
     "SLO. Different models share nodes. People are paid once, and a commitment is charged to the workloads "
     "that leave its provider. A fleet's cost is split by GPU time. Only a workload whose evidence has no gap "
     "helps to justify a fleet."
 )
-_EVIDENCE_TOPICS = ("Acceptance", "Acceptance by workload", "Deployments", "Inputs")
+_EVIDENCE_TOPICS = ("Acceptance", "Acceptance by tag", "Deployments", "Inputs")
 
 
 def compose_whole_bill(
@@ -73,44 +75,28 @@ def compose_whole_bill(
 def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Cover:
     judged = any(each.if_judge_is_right for each in experiments.values())
     notices = tuple(notices_of(emulated=decision.emulated, overrides=decision.overrides, judged=judged))
-    table, facts = (
-        _cover_table(decision),
-        tuple((label, clipped(text, 220)) for label, text in words.plan_notes(decision) if label != "Cash"),
-    )
-    room = _SPARE_LINES - 1.5 * len(table.rows) - len(facts) - 2 * len(notices)
-    reasons, risks = fitting([each.text for each in decision.reasons], room), fitting(decision.risks, room)
-    left = len(decision.reasons) + len(decision.risks) - len(reasons) - len(risks)
-    return Cover(
-        question="Should we own GPUs?",
+    table = _cover_table(decision)
+    cover = Cover(
+        question=QUESTION,
         verdict=decision.verdict,
         answer=ANSWERS[decision.verdict],
-        sentence=clipped(decision.sentence, 400),
-        next_step=clipped(decision.next_step, 260),
         notices=notices,
         figures=tuple(_figures(decision)),
         table=table,
-        facts=facts[:5],
+        facts=tuple(each for each in words.plan_notes(decision) if each[0] != "Cash")[:MOST_FACTS],
         charts=(),
-        reasons=tuple(
-            Finding(cells.status_mark(each.status), text)
-            for each, text in zip(decision.reasons, reasons, strict=False)
-        ),
-        reversals=risks,
         shares=shares_of([each for one in experiments.values() for each in one.inputs]),
-        more=f"Overleaf: {left} more conditions and risks." if left > 0 else "",
     )
+    return completed(cover, decision, decision.risks, _SPARE_LINES - 1.55 * len(table.rows))
 
 
 def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
     plan, basis = decision.leading, cells.projected(decision)
-    before, after = (
-        cells.figure(usd, "USD", words.whole_usd) for usd in (plan.monthly_api_usd, plan.monthly_usd)
-    )
+    before, after = (cells.figure(usd, "USD", whole_usd) for usd in (plan.monthly_api_usd, plan.monthly_usd))
     label = "Today's bill" if words.is_steady(decision) else "Bill if unchanged"
     yield KeyFigure("Bill a month if unchanged", label, replace(before, note="a month"), basis)
-    note = "a month" + (", with the hardware spread over its term" if plan.purchase else "")
-    label = "New bill" if plan is decision else "New bill, if confirmed"
-    yield KeyFigure("New bill a month", label, replace(after, note=note), basis)
+    note = "a month" if plan is decision else "a month, if confirmed"
+    yield KeyFigure("New bill a month", "New bill", replace(after, note=note), basis)
     if plan.purchase and plan.purchase.cash_usd:
         gpus = sum(each.gpus for each in plan.fleets if each.tenure == "owned")
         reserved_usd = plan.cash_committed_usd - plan.purchase.cash_usd
@@ -119,13 +105,14 @@ def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
         )
         yield KeyFigure(
             "Cash for hardware",
-            "Cash committed",
+            "Cash up front",
             replace(cells.usd(plan.purchase.cash_usd), note=note),
             basis,
         )
-        yield from cash_figures(plan.purchase, "by the hardware, after running it", basis)
+        saved, back = cash_figures(plan.purchase, "a month, by the hardware, after running costs", basis)
+        yield from (replace(saved, label="Cash saved"), back)
     else:
-        yield KeyFigure("Saving a month", "Saving a month", cells.saving(plan.monthly_saving_usd), basis)
+        yield KeyFigure("Saving a month", "Net saving a month", cells.saving(plan.monthly_saving_usd), basis)
         cash = replace(cells.usd(plan.cash_committed_usd), note="nothing is bought")
         yield KeyFigure("Cash committed", "Cash committed", cash, basis)
 
@@ -149,7 +136,7 @@ def _cover_table(decision: PortfolioDecision) -> Table:
         moving = sum(each.action != "stay" for each in rest)
         rows.append(
             (
-                f"{len(rest)} more, overleaf",
+                f"{len(rest)} more",
                 "",
                 f"{moving} move and {len(rest) - moving} stay",
                 *_amounts(*sums),
@@ -160,7 +147,7 @@ def _cover_table(decision: PortfolioDecision) -> Table:
 
 
 def _amounts(*amounts: float | None) -> tuple[Cell, ...]:
-    return tuple(cells.figure(each, "USD", words.whole_usd) for each in amounts)
+    return tuple(cells.figure(each, "USD", whole_usd) for each in amounts)
 
 
 def _plan_topics(decision: PortfolioDecision) -> Iterator[Topic]:
@@ -232,7 +219,7 @@ def _finance_topics(decision: PortfolioDecision) -> Iterator[Topic]:
             ("When", "Cumulative"), ((f"Month {month}", cells.usd(usd)) for month, usd in points)
         )
         chart = Chart("Cumulative cash saved by the hardware", spec, data=data)
-        yield Topic("Cash flows", (Paragraph(words.purchase_words(purchase)), Charts((chart,))), basis)
+        yield Topic("Cash flows", (Paragraph(purchase_words(purchase)), Charts((chart,))), basis)
     if plan.fleets:
         yield Topic("The new bill, line by line", (breakdown_chart(plan.breakdown_usd),), basis)
     yield from quote_topics(decision.quotes, basis)

@@ -85,12 +85,10 @@
 #let key-figure(it) = stack(
   spacing: 7pt,
   caption(it.label),
-  text(if cover.figures.len() > 4 { 20pt } else { 24pt }, fill: if it.figure.value == none or cover.verdict == "not_justified" { muted } else { ink }, it.figure.text),
+  text(if cover.figures.len() > 4 { 18pt } else { 22pt }, fill: if it.figure.value == none or cover.verdict == "not_justified" { muted } else { ink }, it.figure.text),
   aside(it.figure.note),
   if it.figure.value != none { basis(it.basis) },
 )
-
-#let swatch(word) = tone(word).lighten(if word == "assumed" { 65% } else { 0% })
 
 #let page-one = (
   block(width: 100%, stroke: (bottom: 1.4pt + ink), inset: (bottom: 6pt), {
@@ -106,7 +104,7 @@
   text(14pt, prose(cover.sentence)),
   ..if cover.table != none { (figures(cover.table),) },
   block(width: 100%, fill: wash, stroke: (left: 2.2pt + ink), inset: (x: 10pt, y: 9pt), {
-    grid(columns: (auto, 1fr), gutter: 11pt, strong("Next step"), prose(cover.next_step))
+    grid(columns: (auto, 1fr), gutter: 11pt, strong("Next step"), prose(cover.next_step) + linebreak() + raw(cover.command))
   }),
   grid(
     columns: (1fr,) * cover.figures.len(),
@@ -121,19 +119,14 @@
   grid(
     columns: if cover.reversals == () { 1fr } else { (1fr, 1fr) },
     gutter: 18pt,
-    caption("Why") + grid(columns: (30pt, 1fr), row-gutter: 8pt, ..cover.reasons.map(it => (pad(top: 0.7pt, mark(it.mark)), prose(it.text))).flatten()),
-    ..if cover.reversals != () { (caption("What could make it wrong") + enum(spacing: 8pt, ..cover.reversals),) },
+    caption("Why") + grid(columns: (auto, 1fr), column-gutter: 6pt, row-gutter: 8pt, ..cover.reasons.map(it => (pad(top: 0.7pt, mark(it.mark)), prose(it.text))).flatten()),
+    ..if cover.reversals != () { (caption("What could make it wrong") + enum(spacing: 8pt, ..cover.reversals.map(prose)),) },
   ),
-  {
-    let counted = cover.shares.filter(share => share.inputs > 0)
-    caption("The inputs behind these figures")
-    grid(columns: counted.map(share => share.inputs * 1fr), gutter: 1.5pt, ..counted.map(share => {
-      rect(width: 100%, height: 6pt, fill: swatch(share.basis))
-    }))
-    grid(columns: (1fr,) * cover.shares.len(), gutter: 12pt, ..cover.shares.map(share => {
-      box(square(size: 6pt, fill: swatch(share.basis))) + h(4pt)
-      caption(str(share.inputs) + " " + share.basis) + linebreak() + aside(share.examples)
-    }))
+  caption("The inputs behind these figures") + for share in cover.shares {
+    h(14pt) + box(square(size: 6pt, fill: tone(share.basis))) + h(4pt) + str(share.inputs) + " " + share.basis
+  },
+  ..if cover.verdict == "justified" {
+    (grid(columns: (2fr, 1fr), gutter: 18pt, inset: (top: 8pt, bottom: 3pt), stroke: (bottom: 0.5pt + ink), aside("Approved by"), aside("Date")),)
   },
 )
 

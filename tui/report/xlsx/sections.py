@@ -20,7 +20,7 @@ def write_summary(book: Workbook, report: Report, *, has_model: bool) -> None:
     sheet.down()
     sheet.line(f"{cover.question} {cover.answer.text}.", HEADING | _toned(cover.answer))
     sheet.line(cover.sentence)
-    sheet.line(f"Next step: {cover.next_step}", {"bg_color": WASH})
+    sheet.line(f"Next step: {cover.next_step} {cover.command}", {"bg_color": WASH})
     sheet.down()
     if cover.table:
         _table(sheet, cover.table, narrow=True)

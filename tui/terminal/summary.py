@@ -1,0 +1,180 @@
+"""What one experiment's purchase would change, in the lines that every view of it leads with."""
+
+from collections.abc import Iterator
+
+from models.decision.results.decision import Decision
+from models.decision.results.money import BreakEven
+from models.decision.results.options import Option
+from models.economics.bill import CAPITAL_LINES
+from models.economics.cash import Purchase
+from models.provenance import is_guess
+from models.wording import clause, counted, dollars, listed, percent, short_model
+from tui.terminal.figures import months, whole_usd
+
+Note = tuple[str, str]
+
+_WARNING_OF = {"emulated": "emulated", "samples": "few_samples", "demand": "short_demand", "fault": "fault"}
+_MINOR = ("better_layout", "no_price")
+_STEADY = 0.005
+_WORTH_SAYING = 0.1
+
+
+def api_bill_usd(decision: Decision) -> float | None:
+    """Return the whole monthly bill if nothing moves, as a mean over the term."""
+    api, movable = decision.option("api"), 1 - (decision.demand.unmirrorable_spend_share or 0)
+    return api.monthly_usd / movable if api and api.monthly_usd is not None and movable > 0 else None
+
+
+def new_bill_usd(decision: Decision, option: Option) -> float | None:
+    """Return the whole monthly bill with an option, including the requests that it leaves on the API."""
+    today_usd, saving = api_bill_usd(decision), option.monthly_saving_usd
+    if option.kind == "api":
+        return today_usd
+    return today_usd - saving.value if today_usd is not None and saving else option.monthly_usd
+
+
+def staying_usd(decision: Decision, option: Option) -> float:
+    """Return what the requests that an option cannot take cost on the API."""
+    if option.monthly_usd is None:
+        return 0
+    usd = (new_bill_usd(decision, option) or 0) - option.monthly_usd
+    return usd if usd >= max(0.5, 1e-4 * (api_bill_usd(decision) or 0)) else 0
+
+
+def break_even_volume(even: BreakEven) -> float | None:
+    """Pick the one volume to show: that to which today's could fall, or to which it would have to rise.
+
+    Each added node can make the costs cross again, so the first crossing may say little about today.
+    """
+    today = even.today_requests_per_day
+    passed = [each for each in even.crossings if today and each.requests_per_day <= today]
+    if not passed:
+        return even.requests_per_day
+    if passed[-1].cheaper_above:
+        return passed[-1].requests_per_day
+    return next((each.requests_per_day for each in even.crossings[len(passed) :]), None)
+
+
+def plan_facts(decision: Decision) -> Iterator[Note]:
+    yield "Today", _today(decision)
+    own, best = decision.headline, decision.option(decision.best_option)
+    if own and own.fleet:
+        yield "Buy" if decision.verdict == "justified" else "If you buy", _hardware(decision, own)
+        yield "New bill", _new_bill(decision, own)
+        if decision.finance:
+            yield "Cash", _cash(decision, own, decision.finance.purchase)
+        yield "Left behind", _left_behind(decision, own)
+    if best and best.kind != "api" and best is not own and (usd := new_bill_usd(decision, best)):
+        proof = "" if best.verdict == "justified" else f" It is not proven: {clause(best.reasons[0].text)}."
+        yield "Cheapest", f"{best.label}, for a bill of {whole_usd(usd)} a month.{proof}"
+
+
+def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
+    """Give the cash, the cash saved and the payback, which is the first divided by the second."""
+    cash, monthly_usd = whole_usd(purchase.cash_usd), purchase.monthly_cash_saving_usd
+    saves = f"{'saves' if monthly_usd >= 0 else 'loses'} {dollars(abs(monthly_usd), 3)} a month in cash"
+    if not purchase.cash_usd:
+        return f"Nothing has to be bought, and the hardware {saves}."
+    back = f"pays back {months(purchase.payback_months)} after delivery"
+    if purchase.payback_months is None:
+        back = "does not pay back within the term"
+    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, so it {back}."
+
+
+def risks(decision: Decision, *, everything: bool = True) -> list[str]:
+    """List all that could make the verdict wrong and is not among its conditions, the weightiest first."""
+    nearest, others = decision.reversals[:1], decision.reversals[1:]
+    doubts = [each for each in decision.reasons if each.status != "pass"]
+    codes, texts = {_WARNING_OF.get(each.topic) for each in doubts}, {each.text for each in doubts}
+    unsaid = [each for each in decision.warnings if each.code not in codes and each.text not in texts]
+    chosen = {
+        each.deployment
+        for each in map(decision.option, (decision.headline_option, decision.best_option))
+        if each
+    }
+    others_only = tuple(
+        f"The capacity of {each.name} " for each in decision.deployments if each.name not in chosen
+    )
+    minor = [each.text for each in unsaid if each.code in _MINOR or each.text.startswith(others_only)]
+    major = [each.text for each in unsaid if each.text not in minor]
+    return [*nearest, *_worse_futures(decision), *major, *others, *minor * everything]
+
+
+def _today(decision: Decision) -> str:
+    baseline, mean_usd = decision.arms.get(decision.baseline), api_bill_usd(decision)
+    model, today_usd = baseline.model if baseline else decision.baseline, decision.demand.monthly_api_usd
+    if mean_usd is None:
+        return f"{model} on the API. Its bill is not known yet."
+    if today_usd is None or abs(today_usd - mean_usd) <= _STEADY * mean_usd:
+        return f"{model} on the API, at {whole_usd(mean_usd)} a month."
+    return (
+        f"{model} on the API, at {whole_usd(today_usd)} a month. As volume and prices change, that becomes "
+        f"{whole_usd(mean_usd)} on average over the term."
+    )
+
+
+def _hardware(decision: Decision, own: Option) -> str:
+    assert own.fleet
+    setup = next(each.deployment for each in decision.deployments if each.name == own.deployment)
+    guessed = any(each.value == own.price_usd and is_guess(each.source) for each in decision.inputs)
+    price = f"from {own.quote} at" if own.quote else f"at a {'guessed' if guessed else 'list'} price of"
+    return (
+        f"{counted(own.fleet.nodes, f'{setup.system} node')} ({own.fleet.gpus:,} GPUs) {price} "
+        f"{whole_usd(own.price_usd)} a node, running {short_model(setup.model)} in {setup.dtype}."
+    )
+
+
+def _new_bill(decision: Decision, own: Option) -> str:
+    text = f"{whole_usd(new_bill_usd(decision, own))} a month"
+    if decision.demand.fleet_share < 1:
+        text += f" with {percent(decision.demand.fleet_share)} of a shared fleet"
+    purchase_usd = sum(own.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
+    if purchase_usd and decision.finance:
+        years = decision.finance.inputs.term_years
+        text += f", of which {whole_usd(purchase_usd)} is the purchase spread over {years:g} years"
+    if (saving := own.monthly_saving_usd) is None:
+        return f"{text}."
+    value, low, high = (dollars(abs(each), 3) for each in (saving.value, saving.low, saving.high))
+    if saving.low < 0 <= saving.high:
+        ends = f"from losing {low} to saving {high}"
+    else:
+        ends = f"{low} to {high}" if saving.value >= 0 else f"{high} to {low}"
+    net = "saving" if saving.value >= 0 else "premium" if decision.rules.api_excluded else "loss"
+    return f"{text}. That is a net {net} of {value}{f' ({ends})' * (low != high)}."
+
+
+def _cash(decision: Decision, own: Option, purchase: Purchase) -> str:
+    if decision.rules.api_excluded:
+        return f"{whole_usd(purchase.cash_usd)} up front."
+    refused = decision.verdict == "not_justified" and purchase.monthly_cash_saving_usd > 0
+    shared = " These are the whole fleet's figures." * (decision.demand.fleet_share < 1)
+    return purchase_words(purchase, on_paper=refused) + shared
+
+
+def _left_behind(decision: Decision, own: Option) -> str:
+    assert own.fleet
+    parts = []
+    if own.fleet.overflow_share > 5e-4:
+        parts.append(f"the peaks ({percent(own.fleet.overflow_share)} of requests)")
+    if staying := decision.coverage.staying if decision.coverage else ():
+        kinds = staying[0].requests + " and others" * (len(staying) > 1)
+        parts.append(f"untested {kinds} ({percent(sum(each.task_share for each in staying))})")
+    if share := decision.demand.unmirrorable_share:
+        parts.append(f"requests that only it can answer ({percent(share)})")
+    if not parts:
+        return "Nothing stays on the API."
+    usd = staying_usd(decision, own) + own.breakdown_usd.get("overflow", 0)
+    return f"The API still serves {listed(parts)}{f', for {whole_usd(usd)} of the new bill' if usd else ''}."
+
+
+def _worse_futures(decision: Decision) -> list[str]:
+    saving = decision.headline.monthly_saving_usd if decision.headline else None
+    if decision.verdict == "not_justified" or decision.rules.api_excluded or not saving or saving.value <= 0:
+        return []
+    outcomes = [
+        f"If {each.name if each.name.startswith('API') else clause(each.name)}, owning "
+        f"{'saves' if (usd := each.monthly_saving_usd) >= 0 else 'loses'} {dollars(abs(usd))} a month."
+        for each in sorted(decision.scenarios, key=lambda each: each.monthly_saving_usd)[:2]
+        if each.monthly_saving_usd < (1 - _WORTH_SAYING) * saving.value
+    ]
+    return [" ".join(outcomes)] if outcomes else []
