@@ -5,7 +5,7 @@ from typing import Any
 
 from models.catalogue.architecture import Architecture
 from models.catalogue.hugging_face.attention import attention_fields, layer_groups, layer_kinds
-from models.catalogue.hugging_face.config import ModelConfig
+from models.catalogue.hugging_face.config import ModelConfig, not_modelled
 from models.catalogue.hugging_face.mlp import mlp_fields, mlp_kinds
 from models.catalogue.hugging_face.quantisation import quantisation_fields
 
@@ -16,7 +16,11 @@ _TOWERS = ("vision_config", "audio_config")
 def architecture_fields(document: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keys of an `Architecture`. A ValueError names what is missing or cannot be modelled."""
     config = ModelConfig.of(document)
-    hidden, layers = config.need("hidden_size"), config.need("num_hidden_layers")
+    if config.family == "jetmoe":
+        raise not_modelled("a model_type whose attention has experts")
+    hidden = config.need("hidden_size")
+    layers = config.size("num_hidden_layers") or len(config.listed("layers_block_type"))
+    layers = layers or config.need("num_hidden_layers")
     if layers > MAX_LAYERS:
         raise ValueError(f"config.json: num_hidden_layers is over the limit of {MAX_LAYERS}. Check the file.")
     vocab = config.need("vocab_size")

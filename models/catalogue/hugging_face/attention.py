@@ -9,7 +9,9 @@ from models.catalogue.hugging_face.config import ModelConfig, not_modelled
 from models.catalogue.hugging_face.recurrent import recurrent_group
 from models.catalogue.layer_groups import LayerGroup, attention_group
 
+_COMPRESSED = ("compressed_sparse_attention", "heavily_compressed_attention")
 _KINDS = {
+    **dict.fromkeys(_COMPRESSED, "full"),
     **dict.fromkeys(
         ("full_attention", "attention", "indexed_attention", "deepseek_sparse_attention"), "full"
     ),
@@ -67,7 +69,10 @@ def _hybrid_kinds(config: ModelConfig, layers: int) -> list[str]:
 def _sliding_kinds(config: ModelConfig, layers: int) -> list[str]:
     lettered = isinstance(config.get("sliding_window_pattern"), str)
     period = 0 if lettered else config.size("sliding_window_pattern", "global_attn_every_n_layers")
-    first, _ = config.size("max_window_layers"), config.get("order_of_interleaved_layers")
+    first = config.size("max_window_layers")
+    config.get("order_of_interleaved_layers")
+    if config.listed("layer_types"):
+        config.get("prefix_dense_sliding_window_pattern")
     return [
         "sliding" if layer >= first and not (period and (layer + 1) % period == 0) else "full"
         for layer in range(layers)
@@ -89,7 +94,7 @@ def attention_fields(config: ModelConfig, kinds: list[str]) -> dict[str, Any]:
     if top_k := config.size("index_topk"):
         index_heads, index_head_dim = config.need("index_n_heads"), config.need("index_head_dim")
         fields |= {"index_top_k": top_k, "index_heads": index_heads, "index_head_dim": index_head_dim}
-    if config.size("kv_lora_rank") or config.get("compress_ratios"):
+    if config.size("kv_lora_rank") or config.get("compress_ratios", "compress_rates"):
         fields |= {"q_lora_rank": config.size("q_lora_rank"), "qk_rope_dim": config.need("qk_rope_head_dim")}
     if rank := config.size("kv_lora_rank"):
         head_dim = fields["qk_rope_dim"] + config.need("qk_nope_head_dim")
@@ -98,23 +103,54 @@ def attention_fields(config: ModelConfig, kinds: list[str]) -> dict[str, Any]:
 
 
 def layer_groups(config: ModelConfig, model: Architecture, kinds: list[str]) -> tuple[LayerGroup, ...]:
-    if ratios := config.per_layer(model.layers, "compress_ratios"):
+    if ratios := _compression_ratios(config, model.layers):
         return _compressed_groups(config, model, ratios)
-    counts = Counter(kinds)
+    counts, own = Counter(kinds), _full_layers_config(config, kinds)
     # Falcon-H1 runs attention and a state-space model side by side in every layer.
     recurrent = model.layers if config.family == "falcon_h1" else counts["recurrent"]
-    groups = [_attention(config, model, counts[kind], kind) for kind in ("full", "sliding") if counts[kind]]
+    groups = [
+        _attention(config, own, model, counts[kind], kind) for kind in ("full", "sliding") if counts[kind]
+    ]
     return (*groups, recurrent_group(config, model, recurrent)) if recurrent else tuple(groups)
 
 
-def _attention(config: ModelConfig, model: Architecture, layers: int, kind: str) -> LayerGroup:
+def _compression_ratios(config: ModelConfig, layers: int) -> list[str]:
+    """The tokens in a cache entry of each layer, as a list or as a rate for each type of layer."""
+    types = config.per_layer(layers, "layer_types")
+    if ratios := config.per_layer(layers, "compress_ratios"):
+        return ratios
+    if set(types).isdisjoint(_COMPRESSED):
+        return []
+    if not isinstance(rates := config.get("compress_rates"), Mapping):
+        raise not_modelled("compressed layer_types without compress_rates")
+    return [str(rates.get(each, 0)) for each in types]
+
+
+def _full_layers_config(config: ModelConfig, kinds: list[str]) -> ModelConfig:
+    """Read `per_layer_config`, where it gives the same heads to every full-attention layer and no other."""
+    if not (by_layer := config.get("per_layer_config")):
+        return ModelConfig({})
+    if isinstance(by_layer, Mapping):
+        full = {str(layer) for layer, kind in enumerate(kinds) if kind == "full"}
+        first, *others = by_layer.values()
+        alike = isinstance(first, Mapping) and all(each == first for each in others)
+        listed = {str(layer).lstrip("0") or "0" for layer in by_layer}
+        if alike and listed == full and first.keys() <= {"head_dim", "num_key_value_heads"}:
+            return ModelConfig(first)
+    raise not_modelled("per_layer_config")
+
+
+def _attention(
+    config: ModelConfig, full: ModelConfig, model: Architecture, layers: int, kind: str
+) -> LayerGroup:
     window = model.sliding_window if kind == "sliding" else 0
     if kind == "sliding":
         heads, kv_heads = config.size("swa_num_attention_heads"), config.size("swa_num_key_value_heads")
         key, value = config.size("swa_head_dim"), config.size("swa_v_head_dim")
     else:
-        heads, kv_heads = 0, config.size("num_global_key_value_heads")
-        key = value = config.size("global_head_dim")
+        kv_heads, key = config.size("num_global_key_value_heads"), config.size("global_head_dim")
+        heads, kv_heads = 0, full.size("num_key_value_heads") or kv_heads
+        key = value = full.size("head_dim") or key
     group = model.attention_layers(layers, window)
     if heads or kv_heads or key:
         key = key or model.head_dim

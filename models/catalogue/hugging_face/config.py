@@ -37,6 +37,7 @@ _CHANGES_NO_SIZE = re.compile(
     r"token|drop|eps|rope|rotary|position|norm|bias|init|loss|jitter|scal(e|ing|ar)|multiplier|factor|softcap"
     r"|limit|alpha|sink|temperature|_act$|activation|dtype|fp32|^output_|^_|implementation|batch|^use_cache$"
     r"|kernel(s)?$|^(mamba_)?chunk_size$|^block_size$|^(pad|unpadded|org)_|^ep_size$|^tp_size$|^auto_map$"
+    r"|^dim_model_base$"
     # How tokens are routed to experts.
     r"|^(moe_)?rout(er|ing)|group$|^num_expert_groups$|^moe_(gate|capacity|use_aux|random|renorm)|overlap$"
     r"|selection|strategy|^num_hash_layers$|^moe_every_n|^use_(mixed_mlp_)?moe$"

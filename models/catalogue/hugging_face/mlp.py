@@ -18,7 +18,7 @@ _SHARED_WIDTH = (
 )
 _DENSE_WIDTH = ("intermediate_size_mlp", "dense_intermediate_size", "prefix_dense_intermediate_size")
 _UNGATED_FAMILIES = ("gpt_neox", "phi", "starcoder2")
-_KINDS = {"dense": "dense", "sparse": "moe", "moe": "moe", "0": "dense", "1": "moe"}
+_KINDS = {"dense": "dense", "sparse": "moe", "moe": "moe", "hash_moe": "moe", "0": "dense", "1": "moe"}
 
 
 def mlp_kinds(config: ModelConfig, layers: int) -> list[str]:
@@ -69,7 +69,8 @@ def mlp_fields(config: ModelConfig, kinds: list[str]) -> dict[str, Any]:
     dense = config.size(*_DENSE_WIDTH) or usual or ("dense" not in kinds and width)
     fields: dict[str, Any] = {
         "intermediate": dense or config.need("intermediate_size"),
-        "gated_mlp": activation not in ("relu2", "xielu") and config.family not in _UNGATED_FAMILIES,
+        "gated_mlp": config.family == "bitnet"
+        or (activation not in ("relu2", "xielu") and config.family not in _UNGATED_FAMILIES),
         "layers_without_mlp": kinds.count("none"),
     }
     if "moe" not in kinds:

@@ -10,6 +10,16 @@ from models.catalogue.layer_groups import LayerGroup
 _STATE_BYTES, _INPUT_BYTES = 4, 2
 
 
+def _delta_attention(config: ModelConfig) -> ModelConfig | None:
+    """The sizes of Kimi's linear attention, which its own configs nest and transformers does not."""
+    if isinstance(nested := config.get("linear_attn_config"), Mapping):
+        return ModelConfig(nested)
+    if not (heads := config.size("linear_num_heads")):
+        return None
+    width, taps = config.need("linear_head_dim"), config.size("linear_conv_kernel_dim")
+    return ModelConfig({"num_heads": heads, "head_dim": width, "short_conv_kernel_size": taps})
+
+
 def recurrent_group(config: ModelConfig, model: Architecture, layers: int) -> LayerGroup:
     hidden = model.hidden
     if heads := config.size("linear_num_value_heads"):
@@ -17,8 +27,7 @@ def recurrent_group(config: ModelConfig, model: Architecture, layers: int) -> La
         values = heads * config.need("linear_value_head_dim")
         convolved, taps = 2 * ways * key_dim + values, config.size("linear_conv_kernel_dim")
         params, state = hidden * (convolved + 2 * values + 2 * heads), values * key_dim
-    elif isinstance(nested := config.get("linear_attn_config"), Mapping):
-        linear = ModelConfig(nested)
+    elif linear := _delta_attention(config):
         ways, width = linear.need("num_heads"), linear.need("head_dim")
         convolved, taps = 3 * ways * width, linear.size("short_conv_kernel_size")
         params, state = hidden * 4 * ways * width + 2 * width * (hidden + ways * width), ways * width**2

@@ -96,6 +96,9 @@ def test_a_dense_mlp_beside_the_experts_counts_as_shared():
         (DENSE | {"layer_types": ["folded_attention"] * 32}, "'folded_attention' in layer_types"),
         (DENSE | {"zero_expert_num": 256}, "has zero_expert_num"),
         (DENSE | {"block_configs": [{"ffn": 2}]}, "has block_configs"),
+        (DENSE | {"per_layer_config": {"05": {"head_dim": 512}}}, "has per_layer_config"),
+        (DENSE | {"layer_types": ["heavily_compressed_attention"] * 32}, "without compress_rates"),
+        (MIXTRAL | {"model_type": "jetmoe"}, "attention has experts"),
         (DENSE | {"num_hidden_layers": 10**9}, "over the limit"),
         (DENSE | {"moe_intermediate_size": 512, "expert_count": 8}, "describes experts"),
         (MIXTRAL | {"num_experts_per_tok": 9}, "top_k from 1 to experts"),
@@ -157,6 +160,41 @@ def test_a_hybrid_of_mamba_attention_and_experts_has_its_published_size():
     model = architecture(nemotron_3_nano)
     assert model.total_params == pytest.approx(31.6e9, rel=0.002)
     assert [(group.layers, group.cache_width) for group in model.groups] == [(6, 512), (23, 0)]
+
+
+ALTERNATING = DENSE | {"layer_types": ["sliding_attention", "full_attention"] * 16, "sliding_window": 512}
+LINEAR = DENSE | {"layer_types": ["linear_attention", "full_attention"] * 16}
+COMPRESSED = MIXTRAL | {"o_lora_rank": 1024, "o_groups": 8, "qk_rope_head_dim": 64, "sliding_window": 128}
+
+
+@pytest.mark.parametrize(
+    ("published", "saved"),
+    [
+        (
+            ALTERNATING | {"global_head_dim": 512, "num_global_key_value_heads": 2},
+            ALTERNATING
+            | {
+                "per_layer_config": {
+                    f"{layer:02}": {"head_dim": 512, "num_key_value_heads": 2} for layer in range(1, 32, 2)
+                }
+            },
+        ),
+        (
+            LINEAR | {"linear_attn_config": {"num_heads": 32, "head_dim": 128, "short_conv_kernel_size": 4}},
+            LINEAR | {"linear_num_heads": 32, "linear_head_dim": 128, "linear_conv_kernel_dim": 4},
+        ),
+        (
+            COMPRESSED | {"compress_ratios": [4, 128] * 16},
+            COMPRESSED
+            | {
+                "layer_types": ["compressed_sparse_attention", "heavily_compressed_attention"] * 16,
+                "compress_rates": {"compressed_sparse_attention": 4, "heavily_compressed_attention": 128},
+            },
+        ),
+    ],
+)
+def test_a_config_that_transformers_saved_again_has_the_same_layers(published, saved):
+    assert architecture(saved).layer_groups == architecture(published).layer_groups != ()
 
 
 def four_bit(**weights):
