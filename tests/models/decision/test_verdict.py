@@ -117,8 +117,8 @@ def test_only_a_real_sweep_of_this_very_job_is_a_measurement(changes, basis):
     assert (decision.deployments[0].basis, held_up_by(decision)) == (basis, ["capacity"])
 
 
-def test_a_sweep_on_shorter_answers_is_scaled_down():
-    assert decided(evidence(sweeps=[sweep(output_tokens=50)])).deployments[0].requests_per_s.value < 9
+def test_a_sweep_on_shorter_prompts_is_scaled_down():
+    assert decided(evidence(sweeps=[sweep(input_tokens=200)])).deployments[0].requests_per_s.value < 9
 
 
 def test_a_sweep_replaces_the_model_and_rescales_its_neighbour():
