@@ -1,6 +1,6 @@
-"""The router's CPU time for chat beside an earlier release's, and for Messages beside chat.
+"""The router's CPU time for a request in each protocol, beside a bare relay's and an earlier release's.
 
-Run: python -m benchmarks.protocol_cost PATH    (PATH is a checkout of the release; about three minutes)
+Run: python -m benchmarks.protocol_cost [--release PATH] [CASE ...]    (about a minute for each case)
 Exits 1 if a target is missed.
 """
 
@@ -8,74 +8,98 @@ import argparse
 import asyncio
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import uvloop
 
 from benchmarks.relay import targets
+from benchmarks.relay.bodies import AGENT_BYTES, ROUTES, SHORT_BYTES
 from benchmarks.relay.load import closed_loop
 
-CLIENTS, EVERY_S = 16, 0.1
-"""The clients are paced, so that every router spreads its periodic work over as many requests."""
-SHAPES = {"whole": 0, "stream": 200}
-"""The number of chunks in each kind of reply."""
-ROUTES = {"release": "/chat/completions", "chat": "/chat/completions", "Messages": "/messages"}
-LIMITS = (("chat", "release", 1.1), ("Messages", "chat", 1.2))
+CLIENTS = 16
+BARE, RELEASE = "bare relay", "chat at the release"
 
 
-async def cpu_ms_per_request(router: targets.Target, route: str, chunks: int, duration_s: float) -> float:
-    await closed_loop(router.base_url, CLIENTS, 5, chunks, route, EVERY_S)
+class Case(NamedTuple):
+    size_bytes: int
+    sample: float
+    requests_per_s: float
+    """The clients are paced, so that every router spreads its periodic work over as many requests."""
+    most_over_bare: float | None = None
+    chunks: int = 0
+
+
+CASES = {
+    "short-unsampled": Case(SHORT_BYTES, 0, 100, 1.1),
+    "short-sampled": Case(SHORT_BYTES, 1, 100, 2),
+    "agent-unsampled": Case(AGENT_BYTES, 0, 20, 1.1),
+    "agent-sampled": Case(AGENT_BYTES, 1, 20, 3),
+    "short-tenth": Case(SHORT_BYTES, 0.1, 100),
+    "stream-tenth": Case(SHORT_BYTES, 0.1, 10, chunks=200),
+}
+MOST_OVER_RELEASE, MOST_OVER_CHAT = 1.1, 1.2
+
+
+async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, duration_s: float) -> float:
+    async def load(seconds: float) -> int:
+        every_s = CLIENTS / case.requests_per_s
+        sent = await closed_loop(router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes)
+        await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
+        return len(sent)
+
+    await load(5)
     before_s = router.cpu_s()
-    requests = len(await closed_loop(router.base_url, CLIENTS, duration_s, chunks, route, EVERY_S))
-    await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
+    requests = await load(duration_s)
     return 1000 * (router.cpu_s() - before_s) / requests
 
 
-async def measure(release: Path, shape: str, duration_s: float) -> dict[tuple[str, str], float]:
+async def measure(case: Case, release: Path | None, duration_s: float) -> dict[str, float]:
     """Load new routers at the same time, so that a slow spell of the machine falls on them all."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         mock = stack.enter_context(targets.mock_endpoint(folder))
-        routers = {}
-        for name in ROUTES:
-            checkout = release if name == "release" else targets.REPOSITORY
-            started = targets.breakeven(Path(tempfile.mkdtemp(dir=folder)), mock.base_url, checkout=checkout)
-            routers[name] = stack.enter_context(started)
+        # The mock does not stream Responses.
+        checkouts = {api: targets.REPOSITORY for api in ROUTES if not (case.chunks and api == "responses")}
+        routers = {BARE: stack.enter_context(targets.bare_relay(folder, mock.base_url))}
+        for name, checkout in (checkouts | ({RELEASE: release.resolve()} if release else {})).items():
+            own = Path(tempfile.mkdtemp(dir=folder))
+            routers[name] = stack.enter_context(
+                targets.breakeven(own, mock.base_url, case.sample, checkout=checkout)
+            )
         loads = (
-            cpu_ms_per_request(routers[name], ROUTES[name], SHAPES[shape], duration_s) for name in ROUTES
+            cpu_ms_per_request(router, name if name in ROUTES else "chat", case, duration_s)
+            for name, router in routers.items()
         )
-        return dict(zip(((name, shape) for name in ROUTES), await asyncio.gather(*loads), strict=True))
+        return dict(zip(routers, await asyncio.gather(*loads), strict=True))
 
 
-def report(cpu_ms: dict[tuple[str, str], float]) -> bool:
-    print(f"| CPU ms per request | {' | '.join(SHAPES)} |\n|---|{'--:|' * len(SHAPES)}")
-    for name in ROUTES:
-        print(f"| {name} | {' | '.join(f'{cpu_ms[name, shape]:.3g}' for shape in SHAPES)} |")
-    print()
-    all_met = True
-    for name, peer, limit in LIMITS:
-        for shape in SHAPES:
-            ratio = cpu_ms[name, shape] / cpu_ms[peer, shape]
-            all_met &= ratio <= limit
-            outcome = "met" if ratio <= limit else "MISSED"
-            print(f"{name} over {peer}, {shape}: {ratio:.2f} (at most {limit}: {outcome})")
-    return all_met
+def limits(case: Case) -> Iterator[tuple[str, str, float]]:
+    if case.most_over_bare:
+        yield from ((api, BARE, case.most_over_bare) for api in ROUTES)
+    yield "chat", RELEASE, MOST_OVER_RELEASE
+    yield "messages", "chat", MOST_OVER_CHAT
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("release", type=Path, help="a checkout of the release to compare with")
-    parser.add_argument(
-        "--seconds", type=float, default=60, help="of each load; the ledger is sealed every 30"
-    )
-    options = parser.parse_args()
-    if not (options.release / "router").is_dir():
+    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
+    parser.add_argument("--release", type=Path, help="a checkout of the release to compare with")
+    parser.add_argument("--seconds", type=float, default=60, help="of load; the ledger is sealed every 30")
+    options, all_met = parser.parse_args(), True
+    if options.release and not (options.release / "router").is_dir():
         parser.error(f"{options.release} is no checkout. Make one with `git worktree add PATH 39eafc7`.")
-    cpu_ms: dict[tuple[str, str], float] = {}
-    for shape in SHAPES:
-        cpu_ms |= uvloop.run(measure(options.release.resolve(), shape, options.seconds))
-    return 0 if report(cpu_ms) else 1
+    for title in options.cases:
+        cpu_ms = uvloop.run(measure(CASES[title], options.release, options.seconds))
+        print(f"{title}, CPU ms per request:", ", ".join(f"{name} {ms:.3g}" for name, ms in cpu_ms.items()))
+        for name, peer, limit in limits(CASES[title]):
+            if name in cpu_ms and peer in cpu_ms:
+                all_met &= (met := (ratio := cpu_ms[name] / cpu_ms[peer]) <= limit)
+                outcome = "met" if met else "MISSED"
+                print(f"  {name} over {peer}: {ratio:.2f} (at most {limit}: {outcome})", flush=True)
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ client = HttpxAiohttpClient(limits=httpx.Limits(max_connections=None), timeout=N
 
 
 async def relay(request: Request) -> Response:
-    url, headers = f"{sys.argv[2]}/chat/completions", {"content-type": "application/json"}
+    url, headers = f"{sys.argv[2]}/{request.path_params['route']}", {"content-type": "application/json"}
     reply = await client.send(
         client.build_request("POST", url, content=await request.body(), headers=headers), stream=True
     )
@@ -37,7 +37,7 @@ async def relay(request: Request) -> Response:
 
 
 if __name__ == "__main__":
-    app = Starlette(routes=[Route("/v1/chat/completions", relay, methods=["POST"])])
+    app = Starlette(routes=[Route("/v1/{route:path}", relay, methods=["POST"])])
     uvicorn.run(
         app,
         port=int(sys.argv[1]),

@@ -1,7 +1,6 @@
 """Clients for the router's benchmarks. Every reply is checked."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -9,9 +8,9 @@ from itertools import count
 
 import aiohttp
 
+from benchmarks.relay.bodies import MARK, ROUTES, SHORT_BYTES, body
 from benchmarks.relay.targets import KEY
 
-_FILLER = "Summarise the ticket below in one line. " * 25
 _numbers = count()
 
 
@@ -23,10 +22,10 @@ def new_session() -> aiohttp.ClientSession:
     )
 
 
-def chat_body(script: str = "", chunks: int = 0) -> bytes:
-    """A prompt of 1 KB that has not been sent before. With `chunks`, a stream."""
-    body = {"model": "big", "messages": [{"role": "user", "content": f"{next(_numbers)} {script} {_FILLER}"}]}
-    return json.dumps(body | ({"stream": True, "max_tokens": chunks} if chunks else {})).encode()
+def chat_body(script: str = "", chunks: int = 0, api: str = "chat", size_bytes: int = SHORT_BYTES) -> bytes:
+    """A request that has not been sent before. With `chunks`, a stream."""
+    opening = b'{"stream": true, "max_tokens": %d, ' % chunks if chunks else b"{"
+    return opening + body(api, size_bytes)[1:].replace(MARK, f"{next(_numbers)} {script}".encode(), 1)
 
 
 async def closed_loop(
@@ -34,8 +33,9 @@ async def closed_loop(
     clients: int,
     duration_s: float,
     chunks: int = 0,
-    route: str = "/chat/completions",
+    api: str = "chat",
     every_s: float = 0,
+    size_bytes: int = SHORT_BYTES,
 ) -> list[float]:
     """Each client sends its next request when the last has ended, and at most once in `every_s`.
 
@@ -45,11 +45,12 @@ async def closed_loop(
 
     async def client(session: aiohttp.ClientSession) -> None:
         while (began := time.monotonic()) < ends_at:
-            async with session.post(base_url + route, data=chat_body("gap_ms=5", chunks)) as reply:
-                body = await reply.read()
+            request = chat_body("gap_ms=5", chunks, api, size_bytes)
+            async with session.post(base_url + ROUTES[api], data=request) as reply:
+                answer = await reply.read()
             latencies_s.append(time.monotonic() - began)
-            if reply.status != 200 or body.count(b"word") != (chunks or 150):
-                raise RuntimeError(f"{base_url} gave a wrong reply: {reply.status} {body[-300:]!r}")
+            if reply.status != 200 or answer.count(b"word") != (chunks or 150):
+                raise RuntimeError(f"{base_url} gave a wrong reply: {reply.status} {answer[-300:]!r}")
             if (pause_s := began + every_s - time.monotonic()) > 0:
                 await asyncio.sleep(pause_s)
 

@@ -10,6 +10,7 @@ import re
 import sys
 
 import httptools
+import msgspec
 import uvloop
 
 FAULTS = ("refuse", "drop", "cut", "error", "hang", "garble")
@@ -73,6 +74,15 @@ _MESSAGE_ENDING = _framed(
 ) + _framed(b"")
 
 
+_RESPONSE = {"id": "resp_0123456789abcdefghijklmn", "object": "response", "status": "completed", "model": "big"}
+_RESPONSE["usage"] = {"input_tokens": 250, "output_tokens": 200, "total_tokens": 450}
+_OUTPUT = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "word " * 150}]}
+_REPLIES = {
+    b"messages": _MESSAGE_REPLY,
+    b"responses": _whole("200 OK", json.dumps(_RESPONSE | {"output": [_OUTPUT]}).encode()),
+}
+
+
 class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:
         self._transport, self._parser, self._body = transport, httptools.HttpRequestParser(self), b""
@@ -81,7 +91,8 @@ class Connection(asyncio.Protocol):
         self._parser.feed_data(data)
 
     def on_url(self, url: bytes) -> None:
-        self._speaks_messages = url.endswith(b"/messages")
+        self._route = url.rpartition(b"/")[2]
+        self._speaks_messages = self._route == b"messages"
 
     def on_body(self, body: bytes) -> None:
         self._body += body
@@ -91,8 +102,8 @@ class Connection(asyncio.Protocol):
         if not body:
             self._transport.write(_whole("200 OK", b'{"object":"list","data":[{"id":"big"}]}'))
             return
-        request = json.loads(body)
-        prompt = request["messages"][0]["content"]
+        request = msgspec.json.decode(body)
+        prompt = str(request.get("messages", request.get("input"))[0]["content"])
         fault = re.search(rf"{request['model']}:(\w+)", prompt)
         if fault:
             self._fail(fault[1], bool(request.get("stream")))
@@ -105,7 +116,7 @@ class Connection(asyncio.Protocol):
             self._transport.write(_STREAM_HEAD + (_MESSAGE_OPENING if self._speaks_messages else opening))
             self._stream(request["max_tokens"], int(gap[1]) / 1000 if gap else 0, ending)
         else:
-            self._transport.write(_MESSAGE_REPLY if self._speaks_messages else _REPLY)
+            self._transport.write(_REPLIES.get(self._route, _REPLY))
 
     def _stream(self, tokens_left: int, gap_s: float, ending: bytes) -> None:
         if self._transport.is_closing():

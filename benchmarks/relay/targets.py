@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -84,10 +85,10 @@ def _module(name: str, folder: Path, *arguments: str) -> AbstractContextManager[
     return _started(command, port, folder, PYTHONPATH=str(REPOSITORY))
 
 
-def _peer(name: str) -> Path:
-    program = REPOSITORY / ".tools" / name / "bin" / name
-    if not program.exists():
-        raise SystemExit(f"{name} is not installed. Run scripts/install-peers.")
+def _peer(name: str) -> str:
+    places = [str(REPOSITORY / ".tools" / name / "bin"), *os.get_exec_path(), "/usr/sbin"]
+    if not (program := shutil.which(name, path=os.pathsep.join(places))):
+        raise SystemExit(f"{name} is not installed. Run scripts/install-peers, and install nginx.")
     return program
 
 
@@ -147,6 +148,23 @@ def litellm(folder: Path, upstream: str, more_yaml: str = "", **env: str) -> Abs
     port = free_port()
     command = [_peer("litellm"), "--config", "litellm.yaml", "--host", "127.0.0.1", "--port", port]
     return _started(command, port, folder, **env)
+
+
+def nginx(folder: Path, upstream: str) -> AbstractContextManager[Target]:
+    """With one worker, kept connections, and no buffering or access log."""
+    port = free_port()
+    paths = (f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; events {{ worker_connections 4096; }}
+        http {{
+            access_log off; {" ".join(paths)}
+            upstream mock {{ server {httpx.URL(upstream).netloc.decode()}; keepalive 64; }}
+            server {{ listen 127.0.0.1:{port} backlog=4096; location / {{
+                proxy_pass http://mock; proxy_http_version 1.1; proxy_set_header Connection "";
+                proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;
+            }} }}
+        }}""")
+    return _started([_peer("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port, folder)
 
 
 def vllm_router(folder: Path, upstream: str) -> AbstractContextManager[Target]:
