@@ -30,7 +30,7 @@ class Input(NamedTuple):
 
 INPUTS = (
     Input(inputs.chat_requests, 10_000, "requests of 2 kB", ("workload input", "replay input --dry-run")),
-    Input(inputs.chat_requests, 500, "requests of 2 kB", ("replay input --yes --budget 1000",)),
+    Input(inputs.chat_requests, 500, "requests of 2 kB", ("replay input --yes --no-stream --budget 1000",)),
     Input(inputs.conversations, 200, "turns to a conversation, in the same bytes", ("workload input",)),
     Input(
         inputs.timed_log,
@@ -93,8 +93,9 @@ def main() -> int:
             met = large.cpu_s <= MOST_CPU_GROWTH * usual.cpu_s and large.peak_mib <= MOST_MIB
             all_met &= met
             print(
-                f"| `{command}` | {source.usual_size:,} {source.unit} | {usual.cpu_s:.1f} | {large.cpu_s:.1f} "
-                f"| {usual.peak_mib:.0f} | {large.peak_mib:.0f} |{'' if met else ' MISSED'}",
+                f"| `{command}` | {source.usual_size:,} {source.unit} |",
+                f"{usual.cpu_s:.1f} | {large.cpu_s:.1f} | {usual.peak_mib:.0f} | {large.peak_mib:.0f} |",
+                "" if met else "MISSED",
                 flush=True,
             )
     return 0 if all_met else 1

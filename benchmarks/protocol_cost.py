@@ -32,6 +32,12 @@ class Case(NamedTuple):
     chunks: int = 0
 
 
+class Cpu(NamedTuple):
+    all_ms: float
+    serving_ms: float
+    """Without the child processes that check answers and seal the ledger."""
+
+
 CASES = {
     "short-unsampled": Case(SHORT_BYTES, 0, 100, 1.1),
     "short-sampled": Case(SHORT_BYTES, 1, 100, 2),
@@ -43,20 +49,22 @@ CASES = {
 MOST_OVER_RELEASE, MOST_OVER_CHAT = 1.1, 1.2
 
 
-async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, duration_s: float) -> float:
+async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, duration_s: float) -> Cpu:
     async def load(seconds: float) -> int:
         every_s = CLIENTS / case.requests_per_s
-        sent = await closed_loop(router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes)
+        sent = await closed_loop(
+            router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes
+        )
         await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
         return len(sent)
 
     await load(5)
-    before_s = router.cpu_s()
-    requests = await load(duration_s)
-    return 1000 * (router.cpu_s() - before_s) / requests
+    before_s, own_before_s = router.cpu_s(), router.own_cpu_s()
+    share = 1000 / await load(duration_s)
+    return Cpu(share * (router.cpu_s() - before_s), share * (router.own_cpu_s() - own_before_s))
 
 
-async def measure(case: Case, release: Path | None, duration_s: float) -> dict[str, float]:
+async def measure(case: Case, release: Path | None, duration_s: float) -> dict[str, Cpu]:
     """Load new routers at the same time, so that a slow spell of the machine falls on them all."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -93,10 +101,11 @@ def main() -> int:
         parser.error(f"{options.release} is no checkout. Make one with `git worktree add PATH 39eafc7`.")
     for title in options.cases:
         cpu_ms = uvloop.run(measure(CASES[title], options.release, options.seconds))
-        print(f"{title}, CPU ms per request:", ", ".join(f"{name} {ms:.3g}" for name, ms in cpu_ms.items()))
+        print(f"{title}, CPU ms per request (and in the serving process alone)")
+        print(" ", ", ".join(f"{name} {ms.all_ms:.3g} ({ms.serving_ms:.3g})" for name, ms in cpu_ms.items()))
         for name, peer, limit in limits(CASES[title]):
             if name in cpu_ms and peer in cpu_ms:
-                all_met &= (met := (ratio := cpu_ms[name] / cpu_ms[peer]) <= limit)
+                all_met &= (met := (ratio := cpu_ms[name].all_ms / cpu_ms[peer].all_ms) <= limit)
                 outcome = "met" if met else "MISSED"
                 print(f"  {name} over {peer}: {ratio:.2f} (at most {limit}: {outcome})", flush=True)
     return 0 if all_met else 1

@@ -74,9 +74,18 @@ _MESSAGE_ENDING = _framed(
 ) + _framed(b"")
 
 
-_RESPONSE = {"id": "resp_0123456789abcdefghijklmn", "object": "response", "status": "completed", "model": "big"}
+_RESPONSE = {
+    "id": "resp_0123456789abcdefghijklmn",
+    "object": "response",
+    "status": "completed",
+    "model": "big",
+}
 _RESPONSE["usage"] = {"input_tokens": 250, "output_tokens": 200, "total_tokens": 450}
-_OUTPUT = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "word " * 150}]}
+_OUTPUT = {
+    "type": "message",
+    "role": "assistant",
+    "content": [{"type": "output_text", "text": "word " * 150}],
+}
 _REPLIES = {
     b"messages": _MESSAGE_REPLY,
     b"responses": _whole("200 OK", json.dumps(_RESPONSE | {"output": [_OUTPUT]}).encode()),

@@ -42,6 +42,9 @@ class Target:
                 total += sum(process.cpu_times()[:4])
         return total
 
+    def own_cpu_s(self) -> float:
+        return sum(self.process.cpu_times()[:2])
+
     def memory_mb(self) -> float:
         return self.process.memory_info().rss / 1e6
 

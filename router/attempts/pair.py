@@ -11,6 +11,9 @@ from router.protocols.reply import Reply
 
 Answerer = Callable[[str], Awaitable[Attempt]]
 
+GATHER_LIVE_ANSWERS_S = 0.05
+"""Nobody waits for a live answer's grade, and a trip to the checking process costs more than a check."""
+
 
 class Pair:
     def __init__(
@@ -56,6 +59,7 @@ class Pair:
             tags=task.tags,
             budget=self._runner.budgets.get(self._name),
             reference=await self._second_answer() if attempt.ok else None,
+            gather_s=GATHER_LIVE_ANSWERS_S if task.origin == "live" else 0,
         )
         for call in grade.judge_calls:
             recorder.row(task, call.row(new_id(), task.task_id, self._name))

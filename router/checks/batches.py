@@ -29,12 +29,15 @@ class Batches:
         self._waiting: list[_Waiting] = []
         self._sending: asyncio.Task[None] | None = None
 
-    async def ask(self, question: object) -> list[CheckFinding]:
-        """Return the findings for one question. Raises PipeError if the process gives none."""
+    async def ask(self, question: object, gather_s: float = 0) -> list[CheckFinding]:
+        """Return the findings for one question. Raises PipeError if the process gives none.
+
+        If the process is idle, the question waits `gather_s` for others to join it.
+        """
         waiting = _Waiting(question, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
         if self._sending is None or self._sending.done():
-            self._sending = asyncio.create_task(self._send_all())
+            self._sending = asyncio.create_task(self._send_all(gather_s))
         if isinstance(findings := await waiting.findings, PipeError):
             raise findings
         return findings
@@ -45,7 +48,8 @@ class Batches:
             await asyncio.wait([self._sending])
         await self._pipe.aclose()
 
-    async def _send_all(self) -> None:
+    async def _send_all(self, gather_s: float) -> None:
+        await asyncio.sleep(gather_s)
         while self._waiting:
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             await self._send(batch)
@@ -75,12 +79,12 @@ class SharedWorker:
 
     _running: ClassVar[dict[asyncio.AbstractEventLoop, tuple[Batches, set["SharedWorker"]]]] = {}
 
-    async def ask(self, question: object) -> list[CheckFinding]:
+    async def ask(self, question: object, gather_s: float = 0) -> list[CheckFinding]:
         if (loop := asyncio.get_running_loop()) not in self._running:
             self._running[loop] = Batches(LinePipe(module_command("router.checks.worker"))), set()
         batches, users = self._running[loop]
         users.add(self)
-        return await batches.ask(question)
+        return await batches.ask(question, gather_s)
 
     async def aclose(self) -> None:
         """End the process if this was its last user."""

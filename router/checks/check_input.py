@@ -20,6 +20,8 @@ class CheckInput(Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
     reference: Reply | None = None
     """A second answer from the baseline, for agreement checks."""
+    question: str | None = None
+    """The user's last turn, where `request` has been stripped of its conversation."""
 
 
 class CheckFinding(Struct, frozen=True):

@@ -101,8 +101,7 @@ def _says(text: str, option: str) -> bool:
 
 def options_of(case: CheckInput, letters: str = ascii_uppercase) -> dict[str, str]:
     """Return the options that the question lists or, if it lists none, these letters."""
-    asked = next((each.text for each in reversed(case.request.messages) if each.role == "user"), "")
-    listed = listed_options(asked)
+    listed = listed_options(case.question or case.request.last_user_text)
     is_lettered = set(listed) <= set(ascii_uppercase)
     return dict.fromkeys(letters, "") | listed if is_lettered else listed
 

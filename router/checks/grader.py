@@ -93,12 +93,14 @@ class Grader:
         reference: Reply | None = None,
         budget: Budget | None = None,
         earlier: Mapping[str, CheckResult] | None = None,
+        gather_s: float = 0,
     ) -> Grade:
         """Grade one reply. A reply with an `error`, such as a timeout or a broken stream, is rejected.
 
         `reference` is the baseline's second answer. Every arm is given the same one, the baseline
         included. `budget` also pays for a judge.
-        A check with a result in `earlier`, by its hash, is not run again.
+        A check with a result in `earlier`, by its hash, is not run again. The built-in checks may wait
+        `gather_s`, so as to run with those of other answers.
         """
         checks = self._covering(tags)
         allow_length = any(isinstance(check, Finished) and check.allow_length for check in checks.values())
@@ -115,7 +117,7 @@ class Grader:
             if earlier and (result := earlier.get(self._hashes[name]))
         }
         due = checks.keys() - findings.keys()
-        findings |= await self._run_rules([name for name in self._rules if name in due], case)
+        findings |= await self._run_rules([name for name in self._rules if name in due], case, gather_s)
         for name in self._programs:
             if name in due:
                 findings[name] = await self._programs[name].run(case)
@@ -165,19 +167,27 @@ class Grader:
             content=finding.content,
         )
 
-    async def _run_rules(self, names: list[str], case: CheckInput) -> dict[str, CheckFinding]:
+    async def _run_rules(
+        self, names: list[str], case: CheckInput, gather_s: float
+    ) -> dict[str, CheckFinding]:
         if not names:
             return {}
+        if any(_reads_options(self._checks[name]) for name in names):
+            case = msgspec.structs.replace(case, question=case.request.last_user_text)
         question = ([self._rules[name] for name in names], _without_prompt(case))
         try:
-            findings = await self._worker.ask(question)
+            findings = await self._worker.ask(question, gather_s)
         except PipeError as error:
             findings = [CheckFinding("unavailable", f"the checking process {error}")] * len(names)
         return dict(zip(names, findings, strict=True))
 
 
+def _reads_options(check: AnyCheck) -> bool:
+    return (check.compare if isinstance(check, SameAnswer) else check.kind) == "multiple_choice"
+
+
 def _without_prompt(case: CheckInput) -> CheckInput:
-    """Drop the conversation, which can be megabytes and which no built-in check reads."""
+    """Drop the conversation, which can be megabytes."""
     return msgspec.structs.replace(
         case,
         request=case.request.without_prompt(),

@@ -22,6 +22,7 @@ from router.settings.checks import Rule
 
 CPU_LIMIT_S = 2.0
 _RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
+_Jobs = list[tuple[list[str], CheckInput]]
 
 RULES: dict[str, Callable[[Any, CheckInput], CheckFinding]] = {
     "json_schema": structured.json_schema,
@@ -70,10 +71,17 @@ def _rule(check_json: str) -> Rule:
     return check
 
 
+def _read_jobs(line: bytes) -> _Jobs:
+    try:
+        return msgspec.json.decode(line, type=_Jobs)
+    except msgspec.DecodeError:  # Only the standard decoder takes half a surrogate pair.
+        return msgspec.convert(json.loads(line), _Jobs)
+
+
 def main() -> None:
     signal.signal(signal.SIGPROF, _interrupt)
     for line in sys.stdin.buffer:
-        jobs = msgspec.convert(json.loads(line), list[tuple[list[str], CheckInput]])
+        jobs = _read_jobs(line)
         findings = [[_run(_rule(check), case) for check in checks] for checks, case in jobs]
         sys.stdout.buffer.write(encode_line(findings))
         sys.stdout.buffer.flush()

@@ -1,13 +1,13 @@
 """How deeply a decoded JSON value is nested."""
 
+from gc import get_referents
 from typing import Any
 
 
 def nests_deeper_than(value: Any, levels: int) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(levels):
-        children = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [child for group in children for child in group if isinstance(child, dict | list)]
-        if not level:
+        # This lists the members of every list and dict, several times faster than a loop in Python.
+        if not (level := get_referents(*level)):
             return False
-    return True
+    return any(isinstance(each, dict | list) for each in level)

@@ -23,7 +23,8 @@ from router.settings.settings import Settings
 
 MAX_QUEUED_ROWS = 50_000
 MAX_QUEUED_CHARACTERS = 32 * 2**20
-SEAL_AT_BYTES = 8 * 2**20
+SEAL_AT_BYTES = 32 * 2**20
+"""Each sealing starts a process, and each reader copies what has not been sealed."""
 WRITE_EVERY_S = 0.1
 SYNC_EVERY_S = 0.5
 ROWS_PER_WRITE = 1_000
@@ -94,7 +95,7 @@ class Journal:
                 self._rows_dropped += 1
             return False
         if isinstance(row, TextRow):
-            self.queue_text(row)
+            self.queue_text(row, WRITE_EVERY_S if self._serving else 0)
         else:
             self._rows_taken += 1
             self._queue.append(row)
@@ -131,9 +132,9 @@ class Journal:
             raise OSError(self._write_error) from None
         self._write_error = None
 
-    def queue_text(self, row: TextRow) -> Future[None] | None:
+    def queue_text(self, row: TextRow, gather_s: float = 0) -> Future[None] | None:
         """Queue text whatever the backlog. The future is done once it has been written or dropped."""
-        return self._texts.queue(row, self._scrubber) if self._storage.text else None
+        return self._texts.queue(row, self._scrubber, gather_s) if self._storage.text else None
 
     def flush(self) -> None:
         """Wait until readers can see every row appended so far. Raises BreakevenError if any was lost."""

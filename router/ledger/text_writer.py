@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
@@ -27,11 +28,16 @@ class TextWriter:
         self._counting = threading.Lock()
         self.queued_rows = self.queued_characters = 0
 
-    def queue(self, row: TextRow, scrubber: Scrubber) -> Future[None]:
-        """Queue a row. The future is done once it has been written or dropped."""
+    def queue(self, row: TextRow, scrubber: Scrubber, gather_s: float = 0) -> Future[None]:
+        """Queue a row. The future is done once it has been written or dropped.
+
+        An idle thread first waits `gather_s` for more rows, since waking it takes longer than writing one.
+        """
         characters = sum(map(len, _texts(row)))
         long = characters > LONG_BYTES
         with self._counting:
+            if gather_s and not long and (long not in self._last or self._last[long].done()):
+                self._threads[long].submit(time.sleep, gather_s)
             self.queued_rows += 1
             self.queued_characters += characters
             self._last[long] = self._threads[long].submit(self._handle, row, characters, scrubber)

@@ -25,7 +25,7 @@ def read_json(raw: bytes) -> Any:
         raise MalformedError(f"The body is not valid JSON: {error}.") from None
     except RecursionError:
         raise _too_deep() from None
-    if raw.count(b"{") + raw.count(b"[") > MAX_NESTING and nests_deeper_than(value, MAX_NESTING):
+    if nests_deeper_than(value, MAX_NESTING):
         raise _too_deep()
     return value
 

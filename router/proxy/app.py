@@ -26,7 +26,7 @@ from router.proxy.status import Status
 from router.proxy.uploads import BodyMemory, Upload
 from router.settings.endpoint import Api
 
-PARSED_IN_THREAD_BYTES = 2**18
+PARSED_IN_THREAD_BYTES = 2**20
 OWN_PATHS = ("/health", "/metrics", "/v1/feedback", "/v1/observations")
 # Parsing has its own threads, because shadow work can fill asyncio's (a judge's budget on a stuck disk).
 _PARSERS = ThreadPoolExecutor(thread_name_prefix="parser")

@@ -15,13 +15,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from io import FileIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from models.economics.prices.billed_usage import BilledUsage
-from models.economics.prices.price import Price
 from models.errors import BreakevenError
 from router.files.disk import make_private_folder, open_private
 from router.ledger.storage.location import Location, locate
-from router.settings.settings import Settings
+
+# The child that seals journals imports this module, and these would double the time it takes to start.
+if TYPE_CHECKING:
+    from models.economics.prices.price import Price
+    from router.settings.settings import Settings
 
 RECORD_BYTES = 128
 _RETRY_AFTER_S = 0.02
@@ -115,7 +119,7 @@ class Budget:
         return reservation
 
 
-def worst_cost_usd(price: Price, input_tokens: int, output_tokens: int) -> float:
+def worst_cost_usd(price: "Price", input_tokens: int, output_tokens: int) -> float:
     """Price a call at the dearest rates that its tokens could be billed at."""
     usages = (
         BilledUsage(input_tokens, output_tokens, cache_write_tokens=written, reasoning_tokens=reasoning)
@@ -129,12 +133,12 @@ def budget_file(location: Location, name: str) -> Path:
     return location.folder / "budgets" / f"{name}.json"
 
 
-def machines_sharing(settings: Settings) -> int:
+def machines_sharing(settings: "Settings") -> int:
     """Count the machines that spend from one budget and cannot share its file."""
     return settings.server.routers if locate(settings).url else 1
 
 
-def copies_budget(settings: Settings, experiment: str) -> Budget:
+def copies_budget(settings: "Settings", experiment: str) -> Budget:
     """Return the budget for an experiment's shadow calls and for the judging of its live traffic."""
     return Budget(
         budget_file(locate(settings), f"{experiment}.copies"),

@@ -68,16 +68,19 @@ def take_snapshot(location: Location, workspace: Workspace, *, with_journals: bo
     return snapshot
 
 
-def copy_journal(source: Path, folder: Path) -> LedgerFile:
-    """Copy the whole rows that a journal holds now into `folder`."""
+def copy_journal(source: Path, folder: Path, *, finished: bool = False) -> LedgerFile:
+    """Copy the whole rows that a journal holds now into `folder`. A `finished` one is copied only if torn."""
     table, batch, content = source.parent.name, int(source.stem), source.read_bytes()
     if not content.endswith(b"\n") and is_held(source):
         content = content[: content.rfind(b"\n") + 1]  # The rest is being written.
     content, torn_lines = intact_lines(content)
     path = folder / table / source.name
     try:
-        make_private_folder(path.parent)
-        path.write_bytes(content)
+        if finished and not torn_lines:
+            path = source
+        else:
+            make_private_folder(path.parent)
+            path.write_bytes(content)
     except OSError:
         # Every disk is full, so the journal is not growing either. DuckDB skips its torn lines.
         path.unlink(missing_ok=True)

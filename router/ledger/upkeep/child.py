@@ -3,6 +3,7 @@
 It prints nothing but the reason for a failure.
 """
 
+import gc
 import sys
 
 import msgspec
@@ -47,4 +48,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Python would otherwise walk the imported modules again as it exits.
     sys.exit(main())

@@ -30,7 +30,7 @@ def is_finished(path: Path) -> bool:
 
 
 def _seal(location: Location, workspace: Workspace, path: Path) -> None:
-    connection, journal = workspace.connection, copy_journal(path, workspace.folder)
+    connection, journal = workspace.connection, copy_journal(path, workspace.folder, finished=True)
     day_sql = f"coalesce({time_column(journal.table)}::DATE, DATE '1970-01-01')"
     connection.execute(f"CREATE OR REPLACE TABLE sealing AS FROM {relation(journal.table, [journal])}")
     days = connection.execute(f"SELECT DISTINCT {day_sql}::VARCHAR FROM sealing ORDER BY 1").fetchall()
@@ -39,4 +39,5 @@ def _seal(location: Location, workspace: Workspace, path: Path) -> None:
         select = f"FROM sealing WHERE {day_sql} = '{day}'"
         write_segment(connection, location, (journal.table, day), select, journal.batches, torn_lines)
     path.unlink()
-    journal.path.unlink(missing_ok=True)
+    if journal.path != path:
+        journal.path.unlink()

@@ -53,6 +53,16 @@ async def test_finishing_properly_applies_unlisted(tmp_path, reply, reason):
     ]
 
 
+@pytest.mark.parametrize(
+    "check", [{"kind": "multiple_choice"}, {"kind": "same_answer", "compare": "multiple_choice"}]
+)
+async def test_the_checking_process_sees_the_options_that_the_question_lists(tmp_path, check):
+    asked = Request("chat", {"messages": [{"role": "user", "content": "Capital?\nA. Rome\nB. Paris"}]})
+    facts = {"expected": "B", "reference": Reply("B")}
+    grade = await grade_once(settings_with(tmp_path, check), Reply("Paris"), asked, **facts)
+    assert grade.accepted
+
+
 async def test_a_low_limit_can_be_allowed(tmp_path):
     settings = settings_with(tmp_path, {"kind": "finished", "allow_length": True})
     assert (await grade_once(settings, Reply("B", finish_reason="length"))).accepted
