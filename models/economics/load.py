@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
-
 from models.economics.arrivals import DAY_S, HOUR_S, Arrivals
 from models.economics.demand import Demand
 from models.economics.shape import (
@@ -14,10 +12,10 @@ from models.economics.shape import (
     bursty_shape,
     daily_curve,
     hourly_loads,
-    length_weights,
     measured_shape,
 )
 from models.economics.steady import WEEK_DAYS, SteadyTraffic, steady_traffic
+from models.economics.volume_range import measured_range
 from models.errors import InputError
 from models.provenance import Basis
 
@@ -27,7 +25,6 @@ DEFAULT_PEAK_TO_MEAN = 2.0
 MIN_REQUESTS_PER_MINUTE = 30
 MIN_REQUESTS_PER_HOUR = 30
 MOST_SCALE = 2
-MOST_SPREAD = 0.9
 
 
 @dataclass(frozen=True)
@@ -37,8 +34,8 @@ class Load:
     requests_per_s: float | None
     """The mean rate, or None if no demand is known."""
     shape: LoadShape
-    spread: float
-    """How far volume may be off either way, as a share."""
+    volumes: tuple[float, float, float]
+    """The low end, the centre and the top of the volume's range, as multiples of the mean."""
     days_seen: float
     volume_basis: Basis
     shape_basis: Basis
@@ -50,6 +47,11 @@ class Load:
     """The silent hours that were taken for gaps in the meter."""
     start_s: float | None = None
     """When the shape's first hour began, in seconds since the Unix epoch, if it was observed on a clock."""
+
+    @property
+    def spread(self) -> float:
+        """The furthest that volume may be off, as a share."""
+        return round(max(abs(each - 1) for each in self.volumes), 12)
 
 
 @lru_cache(maxsize=4)
@@ -64,20 +66,20 @@ def plan_load(demand: Demand | None, arrivals: Arrivals | None = None, *, from_f
     steady = steady_traffic(arrivals) if arrivals is not None and arrivals.requests.any() else None
     declared = demand.requests_per_day / DAY_S if demand.requests_per_day else None
     shape, shape_basis, shape_source = _shape(demand, steady, from_file)
-    spread = _measured_spread(steady) if steady else None
+    seen = measured_range(steady) if steady else None
     # Days that agree vouch neither for another volume nor, until it has come round twice, for the week.
-    if spread is not None and steady and (declared or WEEK_DAYS <= steady.days_seen < 2 * WEEK_DAYS):
-        spread = spread if spread > demand.spread else None
+    vouched = seen and steady and not declared and not WEEK_DAYS <= steady.days_seen < 2 * WEEK_DAYS
+    below, above = (max(each, 0 if vouched else demand.spread) for each in seen or (0, 0))
     return Load(
         requests_per_s=declared or (steady.requests_per_s if steady else None),
         shape=replace(shape, deadline_hours=demand.deadline_hours),
-        spread=demand.spread if spread is None else spread,
+        volumes=(1 - below, 1, 1 + above),
         days_seen=steady.days_seen if steady else 0,
         volume_basis="measured" if steady and not declared else "assumed",
         shape_basis=shape_basis,
         shape_source=shape_source,
         start_s=_start_s(steady) if steady and shape_source.startswith("the arrivals") else None,
-        spread_basis="assumed" if spread is None else "measured",
+        spread_basis="measured" if vouched or max(below, above) > demand.spread else "assumed",
         grown_shape=_grown_shape(demand, steady, from_file),
         gap_hours=steady.gap_hours if steady else 0,
     )
@@ -119,28 +121,3 @@ def _grown_shape(demand: Demand, seen: SteadyTraffic | None, from_file: bool) ->
         return None
     grown = demand.model_copy(update={"requests_per_day": math.inf})
     return replace(_shape(grown, seen, from_file)[0], deadline_hours=demand.deadline_hours)
-
-
-def _measured_spread(steady: SteadyTraffic) -> float | None:
-    """How far any seven days' dollars were from the mean week's, so that a weekly pattern adds no doubt.
-
-    Under a week it is the standard deviation from day to day. Requests stand in where no cost is known.
-    """
-    seen = steady.arrivals
-    whole_days = int(seen.span_s / DAY_S + 7 - WEEK_DAYS)
-    if whole_days < 3 or seen.bin_s > DAY_S:
-        return None
-    amounts = seen.usd if seen.usd is not None and seen.usd.any() else length_weights(seen)
-    day_of = ((seen.starts_s - seen.starts_s.min()) // DAY_S).astype(int)
-    days = np.bincount(day_of, amounts, whole_days)[:whole_days]
-    if not days.any():
-        return None
-    if whole_days < 7:
-        return min(MOST_SPREAD, float(days.std(ddof=1) / days.mean()))
-    mean_week = steady.per_s(amounts) * 7 * DAY_S
-    spread = float(np.abs(np.convolve(days, np.ones(7), "valid") / mean_week - 1).max())
-    if whole_days < 14:
-        # One day far above the others may be a backfill that will not come again.
-        second, busiest = np.sort(days)[-2:]
-        spread = max(spread, float(busiest - second) / mean_week)
-    return min(MOST_SPREAD, spread)

@@ -99,11 +99,21 @@ class PairedSample:
         return proven_quality(self.sums, margin, alpha)
 
 
+class LatestWeek(NamedTuple):
+    """The whole sample, split into the live pairs of the traffic's last seven days and all the others."""
+
+    start_s: float
+    sums: PairSums
+    earlier: PairSums
+
+
 @dataclass(frozen=True, kw_only=True)
 class CandidateEvidence:
     overall: PairedSample
     by_tag: Mapping[str, PairedSample] = field(default_factory=dict)
     labels: tuple[LabelCount, ...] = ()
+    latest_week: LatestWeek | None = None
+    """None unless there are pairs both in that week and before it."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Pairs that do not count, by cause, such as `outdated`, `budget`, `judge_budget` or `switched_off`."""
     latest_loss: str | None = None
@@ -136,6 +146,8 @@ class Traffic:
     """The share of its answered requests whose token counts were estimated, or are missing."""
     file: str | None = None
     """The file that it came from, if any."""
+    invoice_share: float = 1
+    """The experiment's part of all that was metered, in the same days, for the provider of the invoice."""
 
 
 class ModelSpend(Frozen):

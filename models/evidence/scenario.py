@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from models.catalogue.catalogue import Catalogue, load_catalogue
 from models.economics.costs import Costs
@@ -62,10 +62,15 @@ class Scenario:
         return self.slo if self.sizes_at_saturation else sizing_slo(self.slo, self.demand)
 
     def model_of(self, endpoint: str) -> ServedModel:
+        """Name what an endpoint runs. Its `model` may be an alias, unless the catalogue knows that name."""
         terms = self.endpoints[endpoint]
-        if terms.deployment:
-            return ServedModel.of(self.deployments[terms.deployment])
-        return ServedModel(terms.model)
+        if not terms.deployment:
+            return ServedModel(terms.model)
+        deployed = ServedModel.of(self.deployments[terms.deployment])
+        if same_weights(terms.model, deployed.weights):
+            return deployed
+        known = (name for name in self.catalogue.models if same_weights(name, terms.model))
+        return replace(deployed, weights=next(known, deployed.weights))
 
     def weights_of(self, endpoint: str) -> str:
         return self.model_of(endpoint).weights

@@ -25,7 +25,7 @@ MOST_WEIGHT = 4
 MIX_ERRORS = 4
 """A kind's shares of the sample and of the demand differ if they are this many standard errors apart."""
 SOURCE_ERRORS = 2.5
-"""Replayed and live pairs disagree if weighting them moves the result by this many standard errors."""
+"""Replayed and live pairs, or earlier and later ones, disagree beyond this many standard errors."""
 LENGTH_FACTOR = 1.5
 """Where only mean lengths are known, a request of the demand may cost this many times a sampled one."""
 RARE_TAG_SHARE = 0.001

@@ -107,7 +107,7 @@ class Coster:
         """Each workload's whole bill if it stays, where that is known."""
         costs = self._costs(self.portfolio.costs)
         return {
-            name: cost_on_api(self._demand(each.bill, 1 + self.stress.corner.demand * each.spread), costs)
+            name: cost_on_api(self._demand(each.bill, each.volumes[self.stress.corner.demand + 1]), costs)
             for name, each in self.portfolio.workloads.items()
             if each.bill
         }

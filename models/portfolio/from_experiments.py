@@ -11,6 +11,7 @@ from models.decision.options.quoted import with_quoted_deployments
 from models.decision.options.workload import Workload
 from models.decision.results.options import Reason
 from models.decision.verdict.company import Judges, judges_of
+from models.decision.verdict.conditions import unsteady_step
 from models.decision.verdict.host_gaps import untried_hosts
 from models.decision.verdict.option_verdict import OptionVerdict, rule_on
 from models.decision.verdict.support import Support, open_points, support_of, was_tried
@@ -59,8 +60,8 @@ def _of_experiment(experiment: MeteredExperiment, workload: Workload) -> dict[st
         provider=experiment.provider,
         api_model=scenario.endpoints[scenario.baseline].model,
         bill=workload.whole_bill,
-        spread=workload.load.spread,
-        narrowing_step=next((doubt.next_step for doubt in workload.api_bill.doubts), None),
+        volumes=workload.load.volumes,
+        narrowing_step=next((doubt.next_step for doubt in workload.api_bill.doubts), unsteady_step(workload)),
         commitment=experiment.commitment,
         required_saving=scenario.rules.required_saving,
         api_excluded=scenario.rules.api_excluded,

@@ -66,7 +66,8 @@ class PortfolioWorkload:
     api_model: str
     bill: CostedDemand | None
     """All of its traffic at the API's prices, including what cannot move. None if that is unknown."""
-    spread: float = 0
+    volumes: tuple[float, float, float] = (1, 1, 1)
+    """The low end, the centre and the top of its volume's range, as multiples of the mean."""
     destinations: Mapping[WorkloadPlacement, Destination] = field(default_factory=dict)
     obstacle: Reason | None = None
     """Why it has no likely destination: the candidates failed, look set to, or have not been tried."""

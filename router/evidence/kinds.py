@@ -78,6 +78,8 @@ class Kinds:
     conversations: tuple[int, ...] = ()
     demand_rows: tuple[Row, ...] = ()
     """Empty if too little is known of the demand, so that the sample must stand for it."""
+    latest_week_s: float = 0
+    """When the last seven days of the metered traffic began, or 0 if none was metered."""
 
     @classmethod
     def of(cls, calls: Calls, settings: Settings, name: str, traffic: Traffic) -> Self:
@@ -91,6 +93,7 @@ class Kinds:
         if traffic.arrivals is not None and not traffic.file:
             starts_s = traffic.arrivals.starts_s
             steady = f"day_s > {starts_s.min() - _DAY_S} AND day_s <= {starts_s.max()}"
+            kinds = replace(kinds, latest_week_s=float(starts_s.max() // _DAY_S - 6) * _DAY_S)
         metered = f"(FROM {summaries_sql(calls, query)} WHERE {mine} AND {steady})"
         replayed = summaries_sql(calls, _REPLAYED_TAGS.format(mine))
         kinds = replace(kinds, tags=_common_tags(calls, [metered, replayed], traffic))

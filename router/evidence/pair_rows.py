@@ -1,5 +1,6 @@
 """The SQL that joins two arms' answers into pairs, and says what became of each pair."""
 
+from models.economics.arrivals import DAY_S
 from router.evidence.kinds import Kinds, step_sql
 from router.ledger.schema.columns import literal
 
@@ -10,7 +11,7 @@ HELD_AGAINST = "(excuse IS NULL OR excuse IN ('breaker', 'backlog'))"
 
 _COST_STEPS = 10
 """Tasks whose costs differ by less than a part in this many count as alike, at their mean cost."""
-_REPLAY_WEIGHT = 0.001
+REPLAY_WEIGHT = 0.001
 """A replayed pair stands for no live request. It keeps a little weight, for kinds that only it covers."""
 _INVALID = "(400, 413, 415, 422)"
 _CAUSES = "(base.no_grade_cause, other.no_grade_cause)"
@@ -94,7 +95,7 @@ def pairs_sql(baseline: str, candidate: str, kinds: Kinds, *, hosted: bool) -> s
     return f"""(
         SELECT task, base.cluster, base.drawn_singly AS single, base.started_s, base.tags, base.needs,
             {step_sql("base")} AS step, {kinds.conversation_sql("base.cluster")} AS conversation,
-            if(base.origin = 'replay', {_REPLAY_WEIGHT}, 1 / base.pair_probability)::DOUBLE AS stands_for,
+            if(base.origin = 'replay', {REPLAY_WEIGHT}, 1 / base.pair_probability)::DOUBLE AS stands_for,
             {_FATE.format(hosted=hosted)} AS fate, fate = 'graded' AS graded,
             base.content_checked OR other.content_checked AS checked, NOT {_UNCHECKABLE} AS checkable,
             graded AND base.outcome = 'ok' AND other.outcome = 'ok' AND base.input_tokens + base.output_tokens
@@ -105,7 +106,7 @@ def pairs_sql(baseline: str, candidate: str, kinds: Kinds, *, hosted: bool) -> s
 
 
 def units_sql(pairs: str) -> str:
-    """Add up the pairs of each conversation, and those that were drawn singly and turned out alike."""
+    """Add up the pairs of each conversation, and those drawn singly and turned out alike, by day."""
     kind = "tags, needs, step, conversation, stands_for, checkable, fate"
     alike = ", ".join([kind, *FLAGS, cost_step_sql("baseline_usd"), cost_step_sql("candidate_usd")])
     counts = [f"sum({name})::INTEGER AS {name}" for name in FLAGS | _TALLIES]
@@ -113,7 +114,7 @@ def units_sql(pairs: str) -> str:
     return f"""
         SELECT {kind}, single, if(single, hash({alike}), cluster) AS unit, count(*) AS pairs,
             max(started_s) AS last_s, {", ".join(counts + amounts)}
-        FROM {pairs} GROUP BY ALL"""
+        FROM {pairs} GROUP BY {kind}, single, unit, floor(started_s / {DAY_S})"""
 
 
 def cost_step_sql(usd: str) -> str:

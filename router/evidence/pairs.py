@@ -9,19 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.economics.arrivals import Tokens
-from models.evidence.experiment import CandidateEvidence, LabelCount, PairedSample
+from models.evidence.experiment import CandidateEvidence, LabelCount, LatestWeek, PairedSample
 from models.evidence.kinds import KindCell, SampledCell, fit_sample
 from models.evidence.scope import Kind, Scope
 from models.statistics.sums import COLUMNS, PairSums
 from router.evidence.kinds import Kinds, Row, capability
-from router.evidence.pair_rows import COUNTED, FLAGS, OUTCOMES, TOKENS, cost_step_sql, pairs_sql, units_sql
+from router.evidence.pair_rows import (
+    COUNTED,
+    FLAGS,
+    OUTCOMES,
+    REPLAY_WEIGHT,
+    TOKENS,
+    cost_step_sql,
+    pairs_sql,
+    units_sql,
+)
 from router.rollup.calls import Calls
 from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
 
 Columns = dict[str, NDArray[Any]]
 
-_CELL = "tags, needs, step, conversation, stands_for, checkable"
+_CELL = "tags, needs, step, conversation, stands_for, checkable, latest"
 _CELLS = f"""
 SELECT cell, {_CELL}, fate, {COUNTED} AS counted, max(last_s) AS last_s,
     sum(COLUMNS(* EXCLUDE (cell, {_CELL}, fate, single, unit, last_s))::DOUBLE)
@@ -60,7 +69,9 @@ def compare(
     endpoint = settings.endpoints[candidate]
     pairs = pairs_sql(settings.experiments[name].baseline, candidate, kinds, hosted=not endpoint.deployment)
     units = summaries_sql(calls, units_sql(pairs), "answers")
-    units = f"(SELECT * REPLACE ({kinds.tags_sql('tags')} AS tags) FROM {units})"
+    latest_week = f"stands_for > {REPLAY_WEIGHT} AND last_s >= {kinds.latest_week_s}"
+    latest_week = latest_week if kinds.latest_week_s else "false"
+    units = f"(SELECT * REPLACE ({kinds.tags_sql('tags')} AS tags), {latest_week} AS latest FROM {units})"
     units = f"(SELECT *, hash({_CELL}) AS cell FROM {units})"
     rows = calls.rows(_CELLS.format(units))
     if not rows:
@@ -68,7 +79,13 @@ def compare(
     parts = _parts(
         [row for row in rows if row["counted"]], kinds, [capability(each) for each in endpoint.lacks]
     )
-    histograms = _histograms(calls, units, rows, list(parts.values()))
+    periods = [[each for each in parts[None].weighted if each[0]["latest"] == flag] for flag in (False, True)]
+    *histograms, earlier, since = _histograms(
+        calls,
+        units,
+        rows,
+        [*(each.weighted for each in parts.values()), *(periods if all(periods) else ([], []))],
+    )
     samples = {
         tag: part.sample(histogram) for (tag, part), histogram in zip(parts.items(), histograms, strict=True)
     }
@@ -84,6 +101,7 @@ def compare(
         by_tag={tag: each for tag, each in samples.items() if tag and each.tasks},
         labels=_labels(calls, pairs, settings.experiments[name].baseline, candidate),
         left_out=dict(+lost),
+        latest_week=LatestWeek(kinds.latest_week_s, _sums(since), _sums(earlier)) if all(periods) else None,
         latest_loss=None if latest["counted"] else latest["fate"],
     )
 
@@ -154,9 +172,11 @@ def _cell(kinds: Kinds, row: Row) -> SampledCell:
     )
 
 
-def _histograms(calls: Calls, units: str, rows: list[Row], parts: list[_FittedPairs]) -> list[Columns]:
+def _histograms(
+    calls: Calls, units: str, rows: list[Row], parts: list[list[tuple[Row, float]]]
+) -> list[Columns]:
     """Add up each part's weighted pairs by unit, and count the units that are alike."""
-    weights = {(row["cell"], index): w for index, part in enumerate(parts) for row, w in part.weighted}
+    weights = {(row["cell"], index): w for index, part in enumerate(parts) for row, w in part}
     # DuckDB reads a long list much faster from text than from Python objects.
     lists = [[cell for cell, _ in weights], [index for _, index in weights], list(weights.values())]
     totals = {name: sum(row[name] for row in rows if row["counted"]) for name in ("pairs", *FLAGS)}

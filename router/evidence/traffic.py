@@ -122,7 +122,21 @@ def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals
         ),
         cost=_cost(calls, source, f"{steady} AND endpoint = {literal(baseline)}"),
         estimated_share=float(1 - reported / rows["answered"].sum()) if rows["answered"].any() else 0,
+        invoice_share=_invoice_share(calls, settings, name, arrivals),
     )
+
+
+def _invoice_share(calls: Calls, settings: Settings, name: str, arrivals: Arrivals) -> float:
+    baseline = settings.experiments[name].baseline
+    if settings.costs_for(baseline).invoice is None:
+        return 1
+    row = calls.row(
+        "SELECT fsum(cost_usd) FILTER (experiment = ?) / nullif(fsum(cost_usd), 0) AS share FROM calls "
+        "WHERE list_contains(?, endpoint) AND role = 'served' AND origin IN ('live', 'observed') "
+        f"AND started_s >= {arrivals.starts_s.min()} AND started_s < {arrivals.starts_s.max() + BIN_S}",
+        [name, settings.invoiced_with(baseline)],
+    )
+    return float(row["share"] or 1)
 
 
 def _columns(calls: Calls, sql: str) -> Columns:

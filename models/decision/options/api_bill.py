@@ -190,15 +190,17 @@ def _bounded_by_invoice(
         text = f"No demand is declared, so the whole invoice, {dollars(monthly_usd)} a month, stands for it."
         bill = _at_volume(bill, _requests_per_day(bill, evidence, monthly_usd))
         return replace(bill, total_from="invoice", notes=(*bill.notes, ("invoice", text)))
-    share = _requests_per_day(bill, evidence, monthly_usd) / per_day
     counted = bool(seen and seen.has_a_week)
+    # The invoice also bills the other experiments, and the requests that matched none.
+    own_usd = monthly_usd * (evidence.traffic.invoice_share if counted else 1)
+    share = _requests_per_day(bill, evidence, own_usd) / per_day
     if share >= 1 - INVOICE_WITHIN or (
         seen and counted and not seen.gap_hours and _meter_spans(evidence, invoice)
     ):
         return bill
     text = (
-        f"The demand comes to {dollars(monthly_usd / share)} a month, but the invoice for {invoice.start} "
-        f"to {invoice.end} comes to {dollars(monthly_usd)} a month."
+        f"The {'metered traffic' if counted else 'demand'} comes to {dollars(monthly_usd / share)} a month, "
+        f"but the invoice for {invoice.start} to {invoice.end} comes to {dollars(monthly_usd)} a month."
     )
     if not counted:
         notes = (*bill.notes, ("invoice", f"{text} The invoice is used."))

@@ -133,7 +133,7 @@ class CostedOption:
         case, known = self.case, self.capacity.rate if self.capacity else None
         assert case is not None
         price, volume = self.workload.api_bill.at(corner.bill)
-        volume *= 1 + corner.demand * self.workload.load.spread
+        volume *= self.workload.load.volumes[corner.demand + 1]
         speed = (known.low, known.value, known.high)[corner.capacity + 1] / known.value if known else 1
         if volume == speed == price == 1 and not self.company:
             return case

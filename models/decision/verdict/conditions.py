@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from models.decision.options.costed import Corner, CostedOption
+from models.decision.options.workload import Workload
 from models.decision.results.options import Reason, Topic
 from models.decision.verdict.more_pairs import missing_grades_step, more_pairs
 from models.statistics.intervals import (
@@ -18,6 +19,8 @@ from models.wording import about, counted, points, times
 
 CHECKS_STEP = "Check that the SLO and the checks ask for what you need."
 DEMAND_STEP = "Let the router see a week of traffic, or declare `demand.requests_per_day`."
+UNSTEADY_VOLUME = 1.5
+"""Traffic is unsteady if the top of its volume's range is this many times the low end."""
 WORTH_WAITING = 5
 """If missing grades make the sample that is needed this many times larger, the step is to get them."""
 
@@ -41,6 +44,28 @@ def sweep_step(costed: CostedOption) -> str:
     if capacity.match and not capacity.match.sweep.emulated:
         return f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
     return f"Before committing, load-test one replica on a rented trial node: {command}."
+
+
+def unsteady_step(workload: Workload) -> str | None:
+    """Say how to narrow a range of volume that the traffic's own swings have made wide."""
+    low, _, high = workload.load.volumes
+    if workload.load.spread_basis != "measured" or high / low < UNSTEADY_VOLUME:
+        return None
+    return (
+        f"Wait for more traffic: it is unsteady, and may settle at {low:.0%} to {high:.0%} of its mean. "
+        "If it has changed for good, run `breakeven report --since DAY` with the day of the change."
+    )
+
+
+def allowed(costed: CostedOption) -> Reason | None:
+    """Refuse a host that the user will not use, so that it is neither a rival nor a place to move to."""
+    if costed.capacity or not costed.workload.scenario.rules_out(costed.arm):
+        return None
+    text, step = (
+        f"The config rules out {costed.arm}.",
+        "Take it out of `ruled_out_hosts` if you would use it.",
+    )
+    return Reason(topic="hosted", status="fail", text=text, next_step=step)
 
 
 def samples(costed: CostedOption) -> Reason | None:
@@ -173,6 +198,8 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
             step = sweep_step(costed)
         elif costed.workload.load.spread_basis != "measured" and by_demand >= by_capacity:
             step = "Pin the volume down: let the router see a week of traffic, or narrow `demand.spread`."
+        elif by_demand >= by_capacity and (unsteady := unsteady_step(costed.workload)):
+            step = unsteady
         else:
             step = "Ask a vendor for a better price: at this one, it is too close to break-even to call."
         return Reason(topic="cost", status="unsure", text=text, next_step=step)

@@ -38,6 +38,23 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
     yield Gap(topic="hosted", holds_up="commitment", text=text, next_step=step)
 
 
+def unpriced_host_gaps(costed: CostedOption) -> Iterator[Gap]:
+    """Name the candidates that could be cheaper for all that is known, since they have no price."""
+    workload, scenario = costed.workload, costed.workload.scenario
+    trials = set(map(scenario.quality_source, scenario.deployments))
+    for arm in () if scenario.rules.api_excluded else scenario.candidates:
+        if scenario.endpoints[arm].price or arm in trials or scenario.rules_out(arm):
+            continue
+        if workload.comparison(arm).quality(scenario.rules.quality_margin, workload.alpha) != "fail":
+            yield Gap(
+                topic="usage",
+                holds_up="commitment",
+                text=f"The candidate {arm} has no price, so it may be cheaper.",
+                next_step=f'Give `endpoints.{arm}` a `price` or a `deployment`, or add "{arm}" to '
+                "`ruled_out_hosts`.",
+            )
+
+
 def untried_hosts(costed: CostedOption) -> dict[str, float]:
     """Give the list cost of a task on each host that is neither tried nor ruled out, cheapest first."""
     workload, capacity = costed.workload, costed.capacity

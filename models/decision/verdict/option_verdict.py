@@ -56,6 +56,7 @@ def rule_on(costed: CostedOption, judge: JudgeAudit | None) -> OptionVerdict:
     later = [gap.reason for gap in holding if gap.reason not in first]
     lost = [each for each in first if each.topic == "ledger"]
     found = [*lost, too_few, *(each for each in first if each not in lost), *findings, *later]
+    found.append(conditions.allowed(costed))
     return OptionVerdict(costed, _by_urgency([each for each in found if each]), tuple(gaps))
 
 

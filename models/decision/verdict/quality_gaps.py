@@ -1,6 +1,7 @@
 """Gaps between the answers that were graded and those that an option would give."""
 
 import datetime
+import math
 from collections.abc import Iterator
 
 from models.decision.options.costed import CostedOption
@@ -15,8 +16,9 @@ from models.evidence.tolerances import (
     LABELS_FOR_A_JUDGE,
     LOW_ACCEPTANCE,
     MOST_RELATIVE_MARGIN,
+    SOURCE_ERRORS,
 )
-from models.statistics.intervals import MIN_CLUSTERS
+from models.statistics.intervals import MIN_CLUSTERS, difference_variance
 from models.statistics.quality import quality_status
 from models.wording import brief, counted, points
 
@@ -34,6 +36,7 @@ def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap
         )
     yield from _damage_gaps(workload)
     yield from _model_gaps(costed, graded)
+    yield from _fall_gaps(costed)
     yield from _judge_gaps(costed, judge)
     yield from _acceptance_gaps(costed)
     enough_labels = judge is not None and judge.labelled_pairs >= MIN_CLUSTERS
@@ -71,13 +74,39 @@ def _model_gaps(costed: CostedOption, graded: Measured[PairedSample]) -> Iterato
         return
     # No host serves the same weights at more than 16 bits.
     at_least_as_exact = tested.dtype is None and wanted.model.precision in ("bf16", "fp16")
+    step = f'Add a candidate endpoint with `deployment = "{name}"`, and send it your traffic.'
+    if costed.workload.scenario.endpoints[costed.arm].deployment == name:
+        step = f"Make `endpoints.{costed.arm}.model` and `deployments.{name}.model` name the same weights."
     yield Gap(
         topic="weights",
         code="borrowed_quality",
         holds_up="none" if at_least_as_exact and wanted.has_weights_of(graded.on) else "all",
         text=f"Quality was graded on {differs}.",
-        next_step=f'Add a candidate endpoint with `deployment = "{name}"`, and send it your traffic.',
+        next_step=step,
     )
+
+
+def _fall_gaps(costed: CostedOption) -> Iterator[Gap]:
+    """Keep a long good record from hiding a change for the worse, in the traffic or the endpoint."""
+    candidate, margin = (
+        costed.workload.evidence.candidates.get(costed.arm),
+        costed.workload.scenario.rules.quality_margin,
+    )
+    week = candidate.latest_week if candidate else None
+    if week is None or min(week.sums.clusters, week.earlier.clusters) < 2:
+        return
+    (now, now_variance), (before, variance) = map(difference_variance, (week.sums, week.earlier))
+    if now < -margin and before - now > SOURCE_ERRORS * math.sqrt(now_variance + variance):
+        day = datetime.datetime.fromtimestamp(week.start_s, datetime.UTC).date()
+        yield Gap(
+            topic="scope",
+            holds_up="all",
+            text=f"The quality of {costed.arm} has fallen: its acceptance against the API is "
+            f"{now * 100:+.1f} points since {day}, and was {before * 100:+.1f} before.",
+            next_step="Find out what changed. If it will last, add "
+            f"{{ start = 1970-01-01T00:00:00Z, end = {day}T00:00:00Z }} to `excluded_periods`. If it is "
+            "over, list only the bad days there.",
+        )
 
 
 def _judge_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]:

@@ -27,8 +27,7 @@ def _standing(option_verdicts: list[OptionVerdict]) -> list[OptionVerdict]:
         for each in option_verdicts
         if each.costed.kind != "owned"
         and each.costed.cost_per_accepted
-        and "fail" not in (each.status("quality"), each.status("slo"))
-        and (each.costed.capacity or not each.costed.workload.scenario.rules_out(each.costed.arm))
+        and "fail" not in (each.status("quality"), each.status("slo"), each.status("hosted"))
     )
     return sorted(standing, key=lambda each: each.costed.expense)
 

@@ -57,3 +57,24 @@ def test_the_range_is_that_of_the_dollars_from_week_to_week():
 def test_a_single_week_is_in_doubt_by_its_busiest_days_excess():
     assert (load_of(ON * 7).spread, load_of(ON * 7).spread_basis) == (0.1, "assumed")
     assert load_of(ON * 6 + [2400 * 8]).spread == pytest.approx(0.5)
+
+
+def test_a_backfill_raises_the_top_of_the_range_and_leaves_its_low_end_at_the_usual_week():
+    load = load_of(ON * 10 + [2400 * 22] + ON * 10)
+    assert load.volumes[0] * load.requests_per_s * DAY_S == pytest.approx(2400)
+    assert load.volumes[2] == pytest.approx(1.9)
+
+
+def test_a_slump_in_the_last_days_is_the_low_end():
+    load = load_of(ON * 18 + [480] * 3)
+    assert load.volumes[0] * load.requests_per_s * DAY_S == pytest.approx(480)
+
+
+def test_the_range_holds_the_true_mean_when_a_few_hours_carry_the_dollars():
+    random, starts_s = np.random.default_rng(0), MONDAY_S + 3600.0 * np.arange(7 * 24)
+    too_high = 0
+    for _ in range(200):
+        usd = random.gamma(0.3, 1 / 0.3, len(starts_s))
+        load = plan_load(None, Arrivals(3600, starts_s, np.full(len(usd), 100.0), usd=usd))
+        too_high += load.volumes[0] * usd.mean() > 1
+    assert too_high <= 2

@@ -195,3 +195,20 @@ def test_an_export_without_cached_tokens_may_hide_as_many_as_the_sample_had(tmp_
         "undecided",
         "Export the usage again, with its cached tokens.",
     )
+
+
+def test_experiments_that_each_fit_under_an_invoice_must_fit_under_it_together(tmp_path):
+    world = World(tmp_path).add(Stream(700, paired=0.6)).swept()
+    experiments = world.document["experiments"]
+    experiments["search"], world.experiment = experiments["support"], "search"
+    world.add(Stream(1400, input_tokens=10_000, output_tokens=2500, paired=0))
+    world.experiment = "support"
+    world.document["costs"]["invoice"] = invoice(70_000, ended_days_ago=30)
+    decision = world.verdict()
+    assert (decision.verdict, "give an invoice" in decision.next_step) == ("undecided", True)
+
+
+def test_a_slump_in_the_latest_days_may_last(tmp_path):
+    days = Stream(1000, days=20, ended_days_ago=4, paired=0.4), Stream(20, days=4)
+    decision = World(tmp_path).add(*days).swept().verdict()
+    assert (decision.verdict, "--since" in decision.next_step) == ("undecided", True)

@@ -5,6 +5,7 @@ import tomllib
 import pytest
 
 from router.ledger.schema.rows import LabelRow
+from router.verdicts.whole_bill import decide_whole_bill
 from tests.support.experiments import MODEL
 from tests.support.ledgers import segment_files, write_rows
 from tests.support.worlds import DAY_S, PRICE, TODAY_S, Stream, World, open_topics, warning_codes
@@ -300,3 +301,31 @@ def test_a_wordy_candidate_that_serves_makes_no_new_length_of_request(world):
     wordy = {"output_tokens": 3000}
     routed = Stream(2000, paired=0, task={"served_by": "trial"}, api=wordy | {"endpoint": "trial"})
     assert world.add(Stream(500, trial=wordy), routed).verdict().coverage.bill_share == 1
+
+
+def test_a_long_good_record_does_not_hide_a_fall_in_the_latest_week(world):
+    world.add(Stream(4000, days=28, ended_days_ago=7), Stream(400, days=7, trial_accepts=0.8))
+    decision = world.verdict()
+    assert (decision.arms["trial"].quality, open_topics(decision)) == ("pass", ["scope"])
+    period = decision.next_step[decision.next_step.index("{") : decision.next_step.index("}") + 1]
+    world.document["experiments"]["support"]["excluded_periods"] = [tomllib.loads(f"p = {period}")["p"]]
+    assert world.verdict().verdict == "not_justified"
+
+
+@pytest.mark.parametrize(
+    ("name", "topics"), [("meta-llama/Llama-3.1-8B-Instruct", ["weights"]), ("prod", [])]
+)
+def test_an_endpoint_that_names_other_weights_does_not_vouch_for_its_deployment(world, name, topics):
+    world.document["endpoints"]["trial"]["model"] = name
+    assert open_topics(world.add(Stream(500)).verdict()) == topics
+
+
+def test_a_host_of_unknown_price_is_a_rival_and_one_that_is_ruled_out_is_no_option(world):
+    host = with_host(world, 0.03).document["endpoints"]["host"]
+    price = host.pop("price")
+    assert "`endpoints.host`" in world.add(Stream(500, candidates=("trial", "host"))).verdict().next_step
+    host["price"] = price
+    world.document["experiments"]["support"]["ruled_out_hosts"] = ["*", "host"]
+    decision, whole_bill = world.verdict(), decide_whole_bill(world.settings)
+    assert (decision.verdict, decision.best_option) == ("justified", decision.headline_option)
+    assert whole_bill.workloads["support"].action == "move_to_fleet"
