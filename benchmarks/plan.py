@@ -18,12 +18,15 @@ BREAKEVEN = str(Path(sys.executable).with_name("breakeven"))
 DENSE_TARGET_S, EXPERTS_TARGET_S, LONG_PROMPT_TIMES, RUNS = 5, 10, 1.5, 3
 PEER = "import click, numpy, pydantic.main, rich.table, genai_prices.data"
 R1 = "--model deepseek-r1 --api-model claude-sonnet-4-5 --monthly-spend 500k"
+LLAMA = "--model llama-3.3-70b --api-model gpt-4o --monthly-spend 60k"
+LONG = "--input-tokens 100k --ttft-ms 60000"
 CASES = {
-    "Llama 3.3 70B": "--model llama-3.3-70b --api-model gpt-4o --monthly-spend 60k",
+    "Llama 3.3 70B": LLAMA,
+    "Llama 3.3 70B, long prompts": f"{LLAMA} {LONG}",
     "Llama 3.1 8B": "--model llama-3.1-8b --api-model gpt-4o-mini --monthly-spend 20k",
     "Llama 3.1 405B, tight SLO": "--model llama-405b --api-model gpt-4o --monthly-spend 1M --tpot-ms 25",
     "DeepSeek R1": R1,
-    "DeepSeek R1, long prompts": f"{R1} --input-tokens 100k --ttft-ms 60000",
+    "DeepSeek R1, long prompts": f"{R1} {LONG}",
     "gpt-oss 120B": "--model gpt-oss-120b --api-model gpt-4o --monthly-spend 300k",
     "Qwen3 235B, wordy": "--model qwen3-235b --api-model gpt-4o --monthly-spend 300k --output-tokens 2k",
 }
@@ -60,7 +63,11 @@ def main() -> None:
                 f"{cpu_s:.2f} s of CPU ({cpu_s / peer_s:.1f} times the imports), {wall_s:.2f} s of wall time"
             )
     targets_s = {name: DENSE_TARGET_S if name.startswith("Llama") else EXPERTS_TARGET_S for name in CASES}
-    targets_s["DeepSeek R1, long prompts"] = LONG_PROMPT_TIMES * taken_s["DeepSeek R1"]
+    for name in ("Llama 3.3 70B", "DeepSeek R1"):
+        targets_s[f"{name}, long prompts"] = LONG_PROMPT_TIMES * taken_s[name]
+        print(
+            f"{name}: long prompts take {taken_s[f'{name}, long prompts'] / taken_s[name]:.2f} times as long"
+        )
     missed = [
         f"{name} is over {target_s:.1f} s."
         for name, target_s in targets_s.items()

@@ -159,6 +159,9 @@ class _Tails:
             sample.lengths.fresh_tokens * (1 + sample.cached_share) / (2 * max(1 - sample.cached_share, 0.01))
         )
         self._size_bias = max(1, sample.lengths.prefill_context / mean_context)
+        # A pipeline reads short prompts side by side, but one long prompt fills its stages.
+        chunks = max(1, sample.lengths.fresh_tokens / model.shard.max_step_tokens)
+        self._prompts_abreast = max(1, model.shard.stages / chunks)
         self._long_prefill_s = _long_prefill_s(model, sample, slo)
 
     def at(self, running: float) -> tuple[float, float]:
@@ -166,7 +169,7 @@ class _Tails:
         mean, busy, rate, queue_s = self._states(steady_state, running)
         stall_s = max(0, mean.mixed.total_s - mean.decode.total_s)
         prefill_s = stall_s * self._lengths.fresh_tokens / mean.mixed_tokens
-        prefilling = min(0.99, rate * prefill_s / self._model.shard.stages)
+        prefilling = min(0.99, rate * prefill_s / self._prompts_abreast)
         ttft_s = self.late_s(prefill_s, prefilling) + (1 + prefilling) * mean.decode.total_s + queue_s
         stalled_s = self._stalled_step_s(mean, prefill_s * self._size_bias, prefilling)
         return rate, self._strain(ttft_s, mean, max(busy.step_s, stalled_s))

@@ -69,7 +69,9 @@ class LoadCurve:
             elif met:
                 self._run(min(max(met * stride, self._heaviest / 10), self._heaviest))
             else:
-                self._run(missed / stride if missed / stride > self._heaviest / 20 else self._lightest)
+                # Latency far over its limit needs about that many times less load.
+                lighter = missed / max(stride, self._strains[missed] / allowed_strain)
+                self._run(lighter if lighter > self._heaviest / 50 else self._lightest)
             stride **= 2
 
     def _bracket(self, allowed_strain: float) -> tuple[float, float]:
