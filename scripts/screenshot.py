@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import resvg_py
@@ -12,7 +13,7 @@ import resvg_py
 from tui.dashboard.app import Dashboard
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "dashboard.png"
-SIZE = (146, 35)
+SIZE = (156, 50)
 
 
 async def screenshot(config: Path) -> str:
@@ -26,8 +27,8 @@ async def screenshot(config: Path) -> str:
 
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         breakeven = Path(sys.executable).with_name("breakeven")
         subprocess.run([breakeven, "demo", "--no-dashboard", "--dir", folder], check=True)
-        svg = asyncio.run(screenshot(Path(folder) / "breakeven.toml"))
+        svg = asyncio.run(screenshot(Path("breakeven.toml")))
     PICTURE.write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))

@@ -5,8 +5,14 @@ from dataclasses import replace
 from models.decision.options.api_bill import usd_per_request
 from models.decision.options.costed import LEAST_CAPACITY_SHARE, TENURE_VERBS
 from models.economics.case import FleetCase, HostedCase
-from models.economics.cash import cash_committed_usd, cash_flows, payback_month
-from models.economics.costing import Costing, cost_case
+from models.economics.cash import (
+    cash_committed_usd,
+    cash_flows,
+    payback_month,
+    purchase_of,
+    savings_in_service,
+)
+from models.economics.costing import Costing, cost_case, lead_time_months
 from models.economics.price_over_time import listed_changes
 from models.economics.prices.price import Price
 from models.interval import Interval
@@ -52,6 +58,7 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
     bills = [costing.usd, *(cost_case(replace(case, supply=supply)).usd for supply in ends)]
     usd = Interval(value=costing.usd, low=min(bills), high=max(bills))
     quote = f" from {offer.quote}" if offer.quote else ""
+    cash_usd, flows, owned = cash_committed_usd(costing), cash_flows(costing), offer.tenure == "owned"
     return Choice(
         kind=offer.tenure,
         label=f"{TENURE_VERBS[offer.tenure]} {offer.system}{quote}{' + overflow' if case.overflow else ''}",
@@ -77,8 +84,11 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
             quote=offer.quote,
             price_source=offer.source,
             price_date=offer.date,
-            cash_committed_usd=cash_committed_usd(costing),
-            payback_months=payback_month(cash_flows(costing)) if offer.tenure == "owned" else None,
+            cash_committed_usd=cash_usd,
+            payback_months=payback_month(flows) if owned else None,
+            purchase=purchase_of(cash_usd, savings_in_service(flows), lead_time_months(case, fleet))
+            if owned
+            else None,
             vllm_commands=engine_commands(finalist.screened.replica),
         ),
     )

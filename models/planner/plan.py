@@ -6,6 +6,7 @@ from typing import Literal
 from models.decision.results.options import Kind
 from models.economics.bill import Line
 from models.economics.break_even import Crossing
+from models.economics.cash import Purchase
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.economics.prices.price import Price
@@ -44,7 +45,9 @@ class FirstYearFleet(Frozen):
     price_date: str | None
     cash_committed_usd: float
     payback_months: int | None
-    """Months to pay back the purchase. Null if it is rented or does not pay back within the term."""
+    """Months from the order until it has paid back. Null if it is rented or does not within the term."""
+    purchase: Purchase | None
+    """The cash that it saves, and the payback from delivery. Null if it is rented."""
     vllm_commands: tuple[str, ...]
     """The command to run on each host of a replica."""
 

@@ -8,7 +8,8 @@ from models.decision.verdict.sentences import DOING
 from models.planner.plan import Choice, Plan, PlanNote
 from models.planner.question import PlanQuestion
 from models.planner.screen import Cause, is_narrower
-from models.wording import counted, dollars
+from models.provenance import is_guess
+from models.wording import counted, dollars, short_model
 
 _CAUSES: dict[Cause, str] = {
     "price": "no price",
@@ -25,13 +26,9 @@ _REMEDIES: dict[Cause, str] = {
 _NAMED = 2
 
 
-def short_name(model: str) -> str:
-    return model.rpartition("/")[2]
-
-
 def sentence_on(plan: Plan) -> str:
     """Answer in the reader's terms: what they pay, the cheapest way to serve it, and what GPUs would cost."""
-    cheapest, best, model = plan.cheapest, plan.best_fleet, short_name(plan.model)
+    cheapest, best, model = plan.cheapest, plan.best_fleet, short_model(plan.model)
     if cheapest.kind == "api":
         text = f"{_today(plan)} Staying there looks cheapest, even if {model} is as good"
     else:
@@ -42,8 +39,10 @@ def sentence_on(plan: Plan) -> str:
     if best is None:
         return f"{text}. No fleet was found that serves this traffic."
     if best == cheapest:
-        return f"{text}."
-    return f"{text}. Your own GPUs would cost {_about(best)} at best, by {_named(best, plan)}."
+        return f"{text}.{_guesses([best])}"
+    return f"{text}. Your own GPUs would cost {_about(best)} at best, by {_named(best, plan)}." + _guesses(
+        [best]
+    )
 
 
 def sentence_on_models(ranked: Sequence[Plan]) -> str:
@@ -51,26 +50,39 @@ def sentence_on_models(ranked: Sequence[Plan]) -> str:
     saving = [plan for plan in ranked if plan.cheapest.kind != "api"]
     if not saving:
         return f"{_today(ranked[0])} Staying there looks cheaper than any of these {len(ranked)} open models."
+    named = [saving[0], saving[-1]] if len(saving) > 1 else saving
     moves = (
-        f"On {short_name(plan.model)} it would cost {_about(plan.cheapest)}, by {_named(plan.cheapest, plan)}"
+        f"On {short_model(plan.model)} it would cost {_about(plan.cheapest)}, "
+        f"by {_named(plan.cheapest, plan)}"
         + (
             f" (too close to call against {_listed(plan.too_close_to_call)})."
             if plan.too_close_to_call
             else "."
         )
-        for plan in ([saving[0], saving[-1]] if len(saving) > 1 else saving)
+        for plan in named
     )
     gpus = "" if any(plan.cheapest.fleet for plan in saving) else " Your own GPUs would cost more."
+    gpus += _guesses([plan.cheapest for plan in named])
     return f"{_today(ranked[0])} {' '.join(moves)}{gpus} All of this assumes that the answers are as good."
+
+
+def _guesses(choices: Sequence[Choice]) -> str:
+    fleets = (each.fleet for each in choices if each.fleet and is_guess(each.fleet.price_source))
+    systems = list(dict.fromkeys(each.deployment.system for each in fleets))
+    return f" The price of {_listed(systems, quote='')} is a guess, so get a quote." if systems else ""
 
 
 def _today(plan: Plan) -> str:
     today_usd = plan.requests_per_day * DAYS_PER_MONTH * plan.api_usd_per_request
-    text = f"This traffic costs about {dollars(today_usd, 3)} a month on {plan.api_model}."
-    if math.isclose(today_usd, plan.api.monthly_usd.value, rel_tol=0.005):
-        return text
-    years = plan.costs.term_years
-    return f"{text} As volume and prices change, that is {_about(plan.api)} on average over {years:g} years."
+    moving = [each for each in plan.api_lines if not each.stays_because]
+    models = list(dict.fromkeys(each.model or each.provider or "unnamed models" for each in moving))
+    on = _listed(models, quote="") if len(models) > 1 else plan.api_model
+    text = f"This traffic costs about {dollars(today_usd, 3)} a month on {on}."
+    if not math.isclose(today_usd, plan.api.monthly_usd.value, rel_tol=0.005):
+        years = plan.costs.term_years
+        text += f" As volume and prices change, that is {_about(plan.api)} on average over {years:g} years."
+    staying_usd = sum(each.monthly_usd or 0 for each in plan.api_lines if each.stays_because)
+    return text + f" Another {dollars(staying_usd, 3)} stays on the APIs." * (staying_usd >= 1)
 
 
 def notes_on(plan: Plan, question: PlanQuestion, fleet_rivals: Sequence[str]) -> tuple[PlanNote, ...]:
@@ -102,10 +114,9 @@ def _named(choice: Choice, plan: Plan) -> str:
     fleet = choice.fleet
     most = "up to " if choice.kind == "on_demand" and fleet.nodes > 1 else ""
     growing = f" (growing to {fleet.last_year_nodes:,})" if fleet.last_year_nodes > fleet.nodes else ""
-    overflow = " with overflow" if fleet.overflow else ""
-    return (
-        f"{DOING[choice.kind]} {most}{fleet.nodes:,} x {fleet.deployment.system}{growing}{overflow}{doubts}"
-    )
+    overflow = ", with the API taking the peaks" if fleet.overflow and fleet.overflow_share >= 0.005 else ""
+    nodes = counted(fleet.nodes, f"{fleet.deployment.system} node")
+    return f"{DOING[choice.kind]} {most}{nodes}{growing}{overflow}{doubts}"
 
 
 def _about(choice: Choice) -> str:
@@ -120,13 +131,13 @@ def _listed(names: Sequence[str], quote: str = '"') -> str:
 
 
 def _quality(plan: Plan, question: PlanQuestion) -> str:
-    text = "Unmeasured: every row assumes answers as good, and as long, as today's."
+    text = "Unmeasured: every row assumes answers as good and as long as today's."
     deployment = plan.best_fleet.fleet.deployment if plan.best_fleet and plan.best_fleet.fleet else None
     if deployment and (
         is_narrower(deployment.dtype, question.released_dtype) or deployment.kv_dtype == "fp8"
     ):
-        text += " Lower precision may change quality."
-    return text + " A cheap host may quantise, or cut the context." * bool(plan.hosts)
+        text += " Low precision may hurt."
+    return text + " A cheap host may quantise or cut the context." * bool(plan.hosts)
 
 
 def _tight_slo(plan: Plan) -> Iterator[str]:
@@ -143,7 +154,7 @@ def _set_aside(plan: Plan) -> Iterator[str]:
     if doubts and plan.best_fleet and plan.best_fleet.doubts:
         yield f"No fleet without a doubt was found: {'; '.join(doubts)}."
     elif doubts:
-        yield f"Shown, but never chosen: {'; '.join(doubts)}."
+        yield f"These are shown but never recommended, because {' or '.join(doubts)}."
 
 
 def _left_out(plan: Plan) -> str:
@@ -156,7 +167,7 @@ def _left_out(plan: Plan) -> str:
             ranked |= systems
             parts.append(f"{_listed(sorted(systems), quote='')} ({words})")
             remedy = remedy if cause == "price" else remedy or _REMEDIES[cause]
-    text = f"{counted(plan.layouts_screened, 'layout')} by formula, {plan.layouts_simulated} simulated."
+    text = f"It tried {counted(plan.layouts_screened, 'layout')}."
     if parts:
-        text += f" Left out: {'; '.join(parts)}. See --all."
+        text += f" It left out {'; '.join(parts)}."
     return text if plan.best_fleet else f"{text} {remedy or _REMEDIES['price']}"

@@ -7,11 +7,11 @@ from models.decision.results.decision import Decision
 from models.decision.results.options import Reason, Verdict
 from models.frozen import Frozen
 from models.portfolio.results import PortfolioDecision
-from models.portfolio.sentences import listed
 from models.wording import about, dollars, points
 
 AnyDecision = Decision | PortfolioDecision
 _NOTHING = "none"
+_OUTCOMES = {"pass": "settled a condition", "unsure": "raised a doubt", "fail": "made a condition fail"}
 
 
 class Change(Frozen):
@@ -70,14 +70,13 @@ def _effects(before: AnyDecision, after: AnyDecision, cause: str) -> Iterator[st
         yield f"{cause} made the verdict {after.verdict.replace('_', ' ')}."
     old_usd, new_usd = _saving_usd(before), _saving_usd(after)
     if old_usd is not None and new_usd is not None and dollars(old_usd, 3) != dollars(new_usd, 3):
-        yield f"{cause} took the monthly saving from {dollars(old_usd, 3)} to {dollars(new_usd, 3)}."
+        yield f"{cause} took the net saving a month from {dollars(old_usd, 3)} to {dollars(new_usd, 3)}."
     was, now = _by_topic(before.reasons), _by_topic(after.reasons)
     for topic, reason in now.items():
         if reason.status != (was[topic].status if topic in was else "pass"):
-            verb = {"pass": "settled", "unsure": "opened", "fail": "failed"}[reason.status]
-            yield f"{cause} {verb} a condition. {reason.text}"
-    if closed := [topic for topic, reason in was.items() if reason.status != "pass" and topic not in now]:
-        yield f"{cause} cleared what was open about {listed(closed)}."
+            yield f"{cause} {_OUTCOMES[reason.status]}. {reason.text}"
+    for topic in (topic for topic, reason in was.items() if reason.status != "pass" and topic not in now):
+        yield f"{cause} removed a doubt. It was: {was[topic].text}"
     if isinstance(before, PortfolioDecision) and isinstance(after, PortfolioDecision):
         for name, each in after.workloads.items():
             if each.action == "stay" and name in before.workloads and before.workloads[name].action != "stay":
@@ -95,7 +94,7 @@ def _saving_usd(decision: AnyDecision) -> float | None:
 
 def _facts(decision: AnyDecision) -> Iterator[tuple[str, str]]:
     yield "Verdict", decision.verdict.replace("_", " ")
-    yield "Saving a month", _usd(_saving_usd(decision))
+    yield "Net saving a month", _usd(_saving_usd(decision))
     yield from (
         _bill_facts(decision) if isinstance(decision, PortfolioDecision) else _experiment_facts(decision)
     )
@@ -104,9 +103,15 @@ def _facts(decision: AnyDecision) -> Iterator[tuple[str, str]]:
 def _bill_facts(decision: PortfolioDecision) -> Iterator[tuple[str, str]]:
     yield "When", decision.timing.replace("_", " ")
     yield "API bill a month", _usd(decision.monthly_api_usd)
-    yield "Cash committed", _usd(decision.cash_committed_usd)
-    for name, each in decision.workloads.items():
-        yield f"{name}: action", f"move to {each.fleet or each.server}" if each.server else "stay"
+    plan = decision.leading
+    yield "New bill a month", _usd(plan.monthly_usd)
+    yield "Cash up front", _usd(plan.cash_committed_usd)
+    fleets = {each.id: f"{each.tenure.replace('_', '-')} {each.system}" for each in plan.fleets}
+    for name, each in plan.workloads.items():
+        yield (
+            f"{name}: action",
+            f"move to {fleets.get(each.fleet or '', each.server)}" if each.server else "stay",
+        )
         yield f"{name}: API bill", _usd(each.monthly_api_usd)
         for trial in each.candidates:
             yield f"{name}: samples of {trial.endpoint}", f"{trial.samples:,}"
@@ -119,7 +124,7 @@ def _experiment_facts(decision: Decision) -> Iterator[tuple[str, str]]:
     volume = decision.demand.requests_per_day
     yield "Best option", best.label if best else "unknown"
     yield "API bill a month", _usd(api.monthly_usd if api else None)
-    yield "Cash committed", _usd(own.cash_committed_usd if own else None)
+    yield "Cash up front", _usd(own.cash_committed_usd if own else None)
     yield "Requests a day", "unknown" if volume is None else about(volume, 3)
     for name, arm in decision.arms.items():
         if arm.difference:

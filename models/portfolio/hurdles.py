@@ -142,12 +142,12 @@ class Hurdles:
     def _on_cost(self, lead_usd: float) -> Reason:
         where = "At the unfavourable end of every range"
         if lead_usd > 0:
-            text = f"{where}, it still beats the APIs by {dollars(lead_usd)} a month."
+            text = f"{where}, the fleet still beats the APIs by {dollars(lead_usd)} a month."
             return Reason(topic="cost", status="pass", text=text)
         members = (
             self.portfolio.workloads[name] for name, at in sorted(self.plan.assignment.items()) if at.fleet
         )
         usual = "Narrow the ranges with more traffic and a sweep, add a workload, or ask for a lower price."
         step = next((each.narrowing_step for each in members if each.narrowing_step), usual)
-        text = f"{where}, it falls {dollars(-lead_usd)} a month short of paying."
+        text = f"{where}, the fleet falls {dollars(-lead_usd)} a month short of paying."
         return Reason(topic="cost", status="unsure", text=text, next_step=step)

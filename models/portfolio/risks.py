@@ -20,14 +20,14 @@ def risks_of(hurdles: Hurdles, plan: Allocation) -> Iterator[str]:
     if plan.fleets and saving:
         if falls := assumed_falls(hurdles.portfolio.costs):
             fallen_usd = saving_usd(hurdles.coster(Stress(falling_prices=True)), assignment)
-            yield f"If {falls_in_words(falls)}, the plan {_outcome(fallen_usd)} against the APIs."
-        yield f"With volume, capacity and the bill all at their worst, the plan {_outcome(saving.low)}."
+            yield f"If {falls_in_words(falls)}, the whole plan {_outcome(fallen_usd)} against the APIs."
+        yield f"With volume, capacity and the bill all at their worst, the whole plan {_outcome(saving.low)}."
     bought = {name for fleet in plan.fleets if fleet.cash_committed_usd for name in fleet.workloads}
     if len(bought) > 1 and saving:
         largest = max(sorted(bought), key=lambda name: plan.workloads[name].monthly_api_usd or 0)
         if any(at.fleet == assignment[largest].fleet for name, at in assignment.items() if name != largest):
             left_usd = saving_usd(hurdles.coster(Stress()), {**assignment, largest: STAY})
-            yield f"If {largest} has to go back to its API after the order, it {_outcome(left_usd)}."
+            yield f"If {largest} has to go back to its API after the order, the plan {_outcome(left_usd)}."
     if unquoted := [
         f"{each.system} at {dollars(each.price_usd, 3)}" for each in plan.fleets if not each.quote
     ]:

@@ -223,7 +223,7 @@ def _known_kind(check: object) -> object:
         if kind == "feedback":
             raise ValueError(
                 "feedback needs no entry here. Send it to POST /v1/feedback; only the answer that was served "
-                "gets any, so it is compared between the arms of a canary and never within a pair"
+                "gets any, so it is compared between the groups of a canary and never within a pair"
             )
         problem = "a check needs a kind" if kind is None else f"no check is of kind {kind!r}"
         raise ValueError(f"{problem}. {suggest(str(kind or ''), KINDS)}")

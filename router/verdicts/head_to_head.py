@@ -96,8 +96,10 @@ def _side(decision: Decision, name: str, acceptance: float, only_accepted: int) 
 def _sentence(
     first: ComparedCandidate, second: ComparedCandidate, difference: Interval, better: str | None
 ) -> str:
+    ahead, behind = (second, first) if better == second.endpoint else (first, second)
     lead = f"{better} is accepted more often" if better else "Neither is surely accepted more often"
-    text = f"{lead}: {first.endpoint} is {points(difference)} against {second.endpoint}."
+    lead += f": {ahead.acceptance:.1%} of the time, against {behind.acceptance:.1%}"
+    text = f"{lead}. From {second.endpoint} to {first.endpoint}, that is {points(difference)}."
     if first.cost_per_accepted_usd and second.cost_per_accepted_usd:
         ratio = about(first.cost_per_accepted_usd / second.cost_per_accepted_usd)
         text += f" For each accepted output, {first.endpoint} costs {ratio} times as much."

@@ -78,14 +78,15 @@ class VerdictPage(Page):
         self.query_one("#reasons", Panel).show(
             [self.signed((each.status, each.text) for each in decision.reasons)]
         )
-        notes = [*money(decision), *findings(decision, everything=False)]
+        doubts = risks(decision, everything=False)
+        minor = [("Warning", each) for each in risks(decision) if each not in doubts]
+        notes = [*money(decision), *findings(decision, everything=False), *minor]
         self.query_one("#figures", Panel).show([labelled_lines(notes)] if notes else [])
         self.query_one("#quotes", Panel).show([render_quotes(decision.quotes)] if decision.quotes else [])
         every = [self._option_bar(option) for option in decision.options]
         self.query_one("#options", Panel).show(
             [_bars(decision, every)] if len(every) > SHORT_LIST + 2 else []
         )
-        doubts = risks(decision)
         self.query_one("#warnings", Panel).show(
             [hanging((plain("-"), each) for each in doubts)] if doubts else []
         )

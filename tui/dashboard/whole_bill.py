@@ -15,7 +15,7 @@ from tui.terminal.quotes_view import render_quotes
 from tui.terminal.tables import labelled_lines
 from tui.terminal.verdict_view import with_next_step
 
-_HEADERS = ("Workload", "API model", "Action", "Today", "After")
+_HEADERS = ("Workload (API model)", "Action", "Today", "After")
 
 
 class WholeBillPage(Page):
@@ -40,7 +40,7 @@ class WholeBillPage(Page):
 
     def compose(self) -> ComposeResult:
         yield Panel("", id="headline")
-        yield SortableTable("", _HEADERS, id="placements", text_columns=3)
+        yield SortableTable("", _HEADERS, id="placements", text_columns=2)
         with SideBySide():
             yield Panel("Plan", id="plan")
             yield Panel("Why", id="conditions")
@@ -87,6 +87,6 @@ def _action(workload: PlacedWorkload, plan: Allocation) -> str:
 
 def _row(experiment: str | None, name: str, action: str, bills: PlacedWorkload | Allocation) -> TableRow:
     amounts = (Cell(whole_usd(usd), usd) for usd in (bills.monthly_api_usd, bills.monthly_usd))
-    model = bills.api_model if isinstance(bills, PlacedWorkload) else ""
-    cells = [Cell(name, style="bold" * (not action)), Cell(model), Cell(action), *amounts]
+    model = f" ({bills.api_model})" if isinstance(bills, PlacedWorkload) and bills.api_model else ""
+    cells = [Cell(name + model, style="bold" * (not action)), Cell(action), *amounts]
     return TableRow((experiment, name), cells)

@@ -10,7 +10,7 @@ from models.text import printable
 Tone = Literal["good", "bad", "open", "plain", "measured", "modelled", "emulated", "assumed"]
 Unit = Literal["USD", "share", "points", "ratio", "ms", "count", "number"]
 
-COMMAND = r"`(breakeven [a-zA-Z0-9_. -]+|[a-z][a-z._]+)`"
+COMMAND = r"`(breakeven [a-zA-Z0-9_. -]+|[a-z][a-z._]+(?: = [^`|\\]+)?)`"
 """Matches a quoted command or config key. Nothing else in a report's text is ever taken for markup."""
 
 _Part = TypeVar("_Part")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from models.decision.results.decision import Decision
-from models.decision.results.money import BreakEven
+from models.decision.results.money import BreakEven, Sensitivity
+from models.decision.results.notes import Caution
 from models.decision.results.options import Option
 from models.economics.bill import CAPITAL_LINES
 from models.economics.cash import Purchase
 from models.provenance import is_guess
-from models.wording import clause, counted, dollars, listed, percent, short_model
+from models.wording import clause, counted, dollars, listed, percent, rounded, short_model
 from tui.terminal.figures import months, whole_usd
 
 Note = tuple[str, str]
@@ -55,6 +56,11 @@ def break_even_volume(even: BreakEven) -> float | None:
     return next((each.requests_per_day for each in even.crossings[len(passed) :]), None)
 
 
+def flip_point(row: Sensitivity) -> float | None:
+    """Round a volume as the break-even volume is rounded, so that the two read alike."""
+    return row.flips_at and rounded(row.flips_at, 2 if row.unit == "requests a day" else 3)
+
+
 def plan_facts(decision: Decision) -> Iterator[Note]:
     yield "Today", _today(decision)
     own, best = decision.headline, decision.option(decision.best_option)
@@ -82,22 +88,30 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
 
 
 def risks(decision: Decision, *, everything: bool = True) -> list[str]:
-    """List all that could make the verdict wrong and is not among its conditions, the weightiest first."""
-    nearest, others = decision.reversals[:1], decision.reversals[1:]
-    doubts = [each for each in decision.reasons if each.status != "pass"]
-    codes, texts = {_WARNING_OF.get(each.topic) for each in doubts}, {each.text for each in doubts}
-    unsaid = [each for each in decision.warnings if each.code not in codes and each.text not in texts]
-    chosen = {
-        each.deployment
-        for each in map(decision.option, (decision.headline_option, decision.best_option))
-        if each
-    }
-    others_only = tuple(
+    """List what could make the verdict wrong and is not among its conditions, the weightiest first."""
+    nearest, others, weighty = decision.reversals[:1], decision.reversals[1:], weighty_warnings(decision)
+    minor = [each.text for each in _unsaid_warnings(decision) if everything and each.text not in weighty]
+    return [*nearest, *_worse_futures(decision), *weighty, *others, *minor]
+
+
+def weighty_warnings(decision: Decision) -> list[str]:
+    """List the warnings that bear on the options which the verdict is about."""
+    options = map(decision.option, (decision.headline_option, decision.best_option))
+    chosen = {each.deployment for each in options if each}
+    others = tuple(
         f"The capacity of {each.name} " for each in decision.deployments if each.name not in chosen
     )
-    minor = [each.text for each in unsaid if each.code in _MINOR or each.text.startswith(others_only)]
-    major = [each.text for each in unsaid if each.text not in minor]
-    return [*nearest, *_worse_futures(decision), *major, *others, *minor * everything]
+    return [
+        each.text
+        for each in _unsaid_warnings(decision)
+        if each.code not in _MINOR and not each.text.startswith(others)
+    ]
+
+
+def _unsaid_warnings(decision: Decision) -> list[Caution]:
+    doubts = [each for each in decision.reasons if each.status != "pass"]
+    codes, texts = {_WARNING_OF.get(each.topic) for each in doubts}, {each.text for each in doubts}
+    return [each for each in decision.warnings if each.code not in codes and each.text not in texts]
 
 
 def _today(decision: Decision) -> str:

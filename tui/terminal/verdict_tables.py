@@ -8,7 +8,7 @@ from models.decision.results.options import Option
 from models.interval import Interval
 from models.wording import short_model, significant
 from tui.terminal.figures import UNKNOWN, compact, count, marked, percent, usd, whole_usd
-from tui.terminal.summary import new_bill_usd
+from tui.terminal.summary import flip_point, new_bill_usd
 from tui.terminal.tables import figures_table
 
 
@@ -53,7 +53,7 @@ def sensitivity_table(decision: Decision) -> Table:
             compact(row.value),
             f"{compact(row.low)}-{compact(row.high)}",
             f"{row.ratio_at_low:.2f} to {row.ratio_at_high:.2f}",
-            compact(row.flips_at) if row.flips_at else "never",
+            compact(flip_point(row)) if row.flips_at else "never",
         )
         for row in decision.sensitivity
     )

@@ -24,7 +24,7 @@ STYLES = {"justified": "bold green", "not_justified": "bold red", "undecided": "
 _STATUS_STYLES = {"pass": "green", "fail": "bold red", "unsure": "yellow"}
 OPTIONS_SHOWN = 3
 DETAILS = ("Trial cost", "Agents")
-_OPTIONS_KEY = "Per 1,000 is per 1,000 accepted outputs. With overflow, the API takes the peaks."
+_OPTIONS_KEY = "Unit costs are per 1,000 accepted outputs. Overflow sends the peaks to the API."
 
 
 def render_verdict(

@@ -39,11 +39,14 @@ def render_whole_bill(
         for name, each in by_bill(plan)
     ]
     rows.append((TOTAL, "", "", whole_usd(plan.monthly_api_usd), whole_usd(plan.monthly_usd)))
+    table = figures_table(headers_of(decision), rows, text_columns=3)
+    # The long name of a remainder may wrap, so that the workloads' own rows need not.
+    table.columns[0].max_width = max([16, *(len(name) for name, each in by_bill(plan) if each.experiment)])
     parts: list[RenderableType] = [
         plain(title_of(decision), "dim"),
         plain(decision.sentence, STYLES[decision.verdict]),
         Text(),
-        figures_table(headers_of(decision), rows, text_columns=3),
+        table,
         Text(),
         with_next_step(plan_notes(decision), decision, config_path),
         *grounds(decision.reasons, decision.risks),
@@ -108,7 +111,7 @@ def fleet_words(fleet: PlannedFleet) -> str:
     )
 
 
-def saving_words(plan: Allocation) -> str:
+def saving_words(plan: Allocation, *, steady: bool) -> str:
     """Split the net saving by its source, since only the hardware's part pays the purchase back."""
     owned = {each.id for each in plan.fleets if each.tenure == "owned"}
     total_usd = (plan.monthly_api_usd or 0) - (plan.monthly_usd or 0)
@@ -117,12 +120,17 @@ def saving_words(plan: Allocation) -> str:
         for each in plan.workloads.values()
         if each.fleet in owned
     )
-    text = f"The net {'saving' if total_usd >= 0 else 'loss'} is {whole_usd(abs(total_usd))} a month"
-    if owned and total_usd - hardware_usd >= 0.5:
-        text += f", and {whole_usd(total_usd - hardware_usd)} of it needs no purchase"
-    purchase_usd = sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
-    spread = f" The new bill counts the purchase as {whole_usd(purchase_usd)} a month." * bool(purchase_usd)
-    return f"{text}.{spread}"
+    mean = "" if steady else " on average"
+    text = f"The net {'saving' if total_usd >= 0 else 'loss'} is {whole_usd(abs(total_usd))} a month{mean}"
+    if not (purchase_usd := sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)):
+        return f"{text}."
+    others = f", plus {whole_usd(total_usd - hardware_usd)} from other moves" * (
+        total_usd - hardware_usd >= 1
+    )
+    return (
+        f"{text}: {whole_usd(hardware_usd + purchase_usd)} of cash saved by the hardware, less "
+        f"{whole_usd(purchase_usd)} for its purchase spread over the term{others}."
+    )
 
 
 def timing_words(decision: PortfolioDecision) -> str:
@@ -161,7 +169,7 @@ def plan_notes(decision: PortfolioDecision) -> Iterator[Note]:
     yield "When", timing_words(decision)
     yield from (("Fleet", fleet_words(each)) for each in plan.fleets)
     if plan.monthly_api_usd and plan.monthly_usd != plan.monthly_api_usd:
-        yield "Saving", saving_words(plan)
+        yield "Saving", saving_words(plan, steady=is_steady(decision))
     if plan.purchase:
         yield "Cash", purchase_words(plan.purchase)
     if plan.monthly_api_usd:

@@ -73,7 +73,8 @@ def samples(costed: CostedOption) -> Reason | None:
     clusters = costed.pairs.sums.clusters
     if clusters >= MIN_CLUSTERS:
         return None
-    text = f"Only {counted(clusters, 'independent sample')} so far, and a verdict needs {MIN_CLUSTERS}."
+    have = f"There {'is' if clusters == 1 else 'are'} {counted(clusters, 'independent sample')} so far"
+    text = f"{have}, and a verdict needs {MIN_CLUSTERS}."
     return more_pairs(costed, "samples", text, MIN_CLUSTERS)
 
 

@@ -66,7 +66,10 @@ def _deliveries(settings: Settings) -> Iterator[tuple[str, str]]:
         )
         reached += [(each, f"{share} of {name}, and its replays{redacted}") for each in experiment.candidates]
         reached += [
-            (check.endpoint, f"sampled prompts and every arm's answers in {name}, as the judge{redacted}")
+            (
+                check.endpoint,
+                f"sampled prompts and every endpoint's answers in {name}, as the judge{redacted}",
+            )
             for check in experiment.checks
             if isinstance(check, Judge)
         ]

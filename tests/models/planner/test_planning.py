@@ -64,7 +64,7 @@ def test_steady_high_volume_favours_owning_and_the_bills_add_up():
 
 def test_with_growth_the_sentence_says_that_it_averages_and_how_the_fleet_grows():
     plan = make_plan(question(demand=Demand(requests_per_day=3e6, growth_per_year=1)))
-    assert f"(growing to {plan.best_fleet.fleet.last_year_nodes}) with overflow" in plan.sentence
+    assert f"(growing to {plan.best_fleet.fleet.last_year_nodes})" in plan.sentence
     assert "on average over 4 years" in plan.sentence and "average" not in usual().sentence
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from dataclasses import replace
 
@@ -50,9 +51,14 @@ def test_three_flags_give_a_screenful_over_the_whole_catalogue(tmp_path):
     )
     lines, text = result.stdout.splitlines(), " ".join(result.stdout.split())
     assert result.exit_code == 0 and len(lines) <= 40 and max(map(len, lines)) <= 80
-    for words in ("stay on gpt-4o 60,000", "hosted", "own ", "Unmeasured", "--ttft-ms=2000", "(no price)"):
+    for words in ("stay on gpt-4o $60,000", "hosted", "own ", "Unmeasured", "--ttft-ms=2000", "(no price)"):
         assert words in text
     assert "reserve " in text or "rent " in text
+    cash, saved, payback = (
+        float(re.search(pattern, text)[1].replace(",", ""))
+        for pattern in (r"\$([\d,]+) up front", r"\$([\d,]+) a month in cash", r"pays back ([\d.]+)")
+    )
+    assert cash / saved == pytest.approx(payback, abs=0.1)
     command = result.stdout[result.stdout.index("vllm serve") :].replace("\\\n", "")
     assert shlex.split(command)[:3] == ["vllm", "serve", LLAMA] and command.count("\n") == 1
     assert not list(tmp_path.iterdir())

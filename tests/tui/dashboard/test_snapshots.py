@@ -1,5 +1,7 @@
 """One picture of each screen. `scripts/test tests/tui/dashboard --snapshot-update` renews them."""
 
+from pathlib import Path
+
 import pytest
 
 from router.evidence.activity import Activity, EndpointActivity, Moment
@@ -45,7 +47,8 @@ def fixed_dashboard(folder, monkeypatch, case):
         "read",
         lambda subject, _: DashboardData(subject, settings, evidence(), decision(case), ACTIVITY, None),
     )
-    return app.Dashboard(settings.path, refresh_s=3600)
+    monkeypatch.chdir(folder)  # The next step's command would name a config in any other place.
+    return app.Dashboard(Path(settings.path.name), refresh_s=3600)
 
 
 @pytest.mark.parametrize(

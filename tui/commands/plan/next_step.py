@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from models.economics.prices.price_list import maker_of
 from models.errors import InputError
 from models.planner.plan import Plan
-from models.planner.sentences import short_name
+from models.wording import short_model
 from router.setup.first_experiment import BASE_URLS, InitAnswers, listed_provider
 from tui.commands.common.written_config import next_steps
 from tui.commands.plan.asking import Asked
@@ -32,12 +32,14 @@ def next_step(plan: Plan, asked: Asked, flags: Flags) -> tuple[str, list[str]]:
     if not flags.candidate_url and (host := next(_known_hosts(plan), None)):
         words += ["--candidate-url", BASE_URLS[host[0]], "--candidate-model", host[1]]
         where = f"at {host[0]}, with no GPU"
+        if host[0] != plan.hosts[0].provider:
+            where += f" (for {plan.hosts[0].provider}, give its address as --candidate-url)"
     if not asked.api.spend and _api_url(asked, flags) is None:
         words += ["--api-url", "API_URL", *([] if flags.api_model else ["--api-model", "API_MODEL"])]
     which = ", the largest that would save money," if several else ""
-    advice = f"Next, test the quality of {short_name(plan.model)}{which} {where}:"
+    advice = f"Next, test the quality of {short_model(plan.model)}{which} {where}:"
     if plan.cheapest.kind == "api":
-        advice = f"If you have other reasons to move, test {short_name(plan.model)} {where}:"
+        advice = f"If you have other reasons to move, test {short_model(plan.model)} {where}:"
     return advice, [shlex.join([*words, "--write-config", "trial/breakeven.toml"])]
 
 
@@ -110,4 +112,4 @@ def write_experiment(path: Path, plan: Plan, asked: Asked, flags: Flags) -> tupl
     else:
         raise InputError("--write-config needs the API's address and model. Give --api-url and --api-model.")
     steps = next_steps(write_config(path, document, overwrite=flags.force))
-    return " ".join([f"Wrote {path}, which tests {short_name(plan.model)}.", *notes, "Next:"]), steps
+    return " ".join([f"Wrote {path}, which tests {short_model(plan.model)}.", *notes, "Next:"]), steps

@@ -12,18 +12,19 @@ from models.interval import Interval
 from models.planner.api_price import ApiLine
 from models.planner.finalists import WAYS
 from models.planner.plan import Choice, Plan
-from models.planner.sentences import short_name
+from models.provenance import is_guess
 from models.serving.deployment import Deployment
-from models.wording import about, counted, dollars
+from models.wording import about, counted, dollars, short_model
 from tui.commands.plan.asking import Asked
 from tui.terminal.console import plain
 from tui.terminal.figures import UNKNOWN, compact, usd
 from tui.terminal.quotes_view import render_quotes
+from tui.terminal.summary import purchase_words
 from tui.terminal.tables import figures_table, labelled_lines
 
 FLEETS_SHOWN = 3
 LINES_SHOWN = 8
-_MODEL_HEADERS = ("Open model", "Cheapest host", "Cheapest fleet", "Host $/mo", "Fleet $/mo")
+_MODEL_HEADERS = ("Open model", "Cheapest host", "Cheapest fleet", "Host bill", "Fleet bill")
 _TOPICS = {
     "quality": "Quality",
     "close": "Close",
@@ -65,10 +66,10 @@ def render_plans(
 def _model_cells(plan: Plan) -> tuple[str, ...]:
     best = plan.best_fleet
     return (
-        short_name(plan.model),
+        short_model(plan.model),
         plan.hosts[0].provider if plan.hosts else "none listed",
         best.label if best else "none found",
-        *(about(each.monthly_usd.value, 3) if each else UNKNOWN for each in (plan.hosted, best)),
+        *(dollars(each.monthly_usd.value, 3) if each else UNKNOWN for each in (plan.hosted, best)),
     )
 
 
@@ -95,11 +96,11 @@ def _bill(plan: Plan) -> Iterator[tuple[str, str]]:
 def _title(plan: Plan, asked: Asked) -> str:
     against = plan.api_model
     if (price := plan.api_price) and not plan.api_lines:
-        rates = f"${price.input * price.paid_share:g} in, ${price.output * price.paid_share:g} out"
+        rates = f"{usd(price.input * price.paid_share)} in, {usd(price.output * price.paid_share)} out"
         against += f" ({asked.api.provider or 'your price'}: {rates} per million tokens)"
     cached = plan.cached_input_tokens / plan.input_tokens
     return (
-        f"{short_name(plan.model)} against {against}. {compact(plan.requests_per_day)} requests a day of "
+        f"{short_model(plan.model)} against {against}. {compact(plan.requests_per_day)} requests a day of "
         f"{plan.input_tokens:,.0f} tokens in{f' ({cached:.0%} cached)' if cached else ''} and "
         f"{plan.output_tokens:,.0f} out."
     )
@@ -118,7 +119,7 @@ def _shown(plan: Plan) -> list[Choice]:
 
 def _choices_table(choices: list[Choice] | tuple[Choice, ...]) -> Table:
     return figures_table(
-        ("Option", "Replica", "Nodes", "$/month", "Range"), map(_cells, choices), text_columns=2
+        ("Option", "Replica", "Nodes", "A month", "Range"), map(_cells, choices), text_columns=2
     )
 
 
@@ -129,7 +130,7 @@ def _cells(choice: Choice) -> tuple[str, ...]:
         f"{choice.label}{'*' if choice.doubts else ''}",
         _replica(fleet.deployment) if fleet else "",
         f"{fleet.nodes:,}" if fleet else "",
-        about(bill.value, 3),
+        dollars(bill.value, 3),
         f"{low}-{high}" if low != high else "",
     )
 
@@ -144,26 +145,29 @@ def _best_fleet(plan: Plan) -> Iterator[tuple[str, str]]:
         return
     fleet, rate = best.fleet, best.fleet.replica_requests_per_s
     share = f"{fleet.overflow_share:.0%}" if fleet.overflow_share >= 0.01 else "under 1%"
-    rest = f"{share} overflows to the API" if fleet.overflow else f"{fleet.spare_nodes} spare"
+    rest = f"The API takes {share}, at peaks"
+    rest = rest if fleet.overflow else f"It includes {counted(fleet.spare_nodes, 'spare node')}"
+    nodes = counted(fleet.nodes, f"{fleet.deployment.system} node")
     yield (
         "Fleet",
-        f"{fleet.nodes:,} x {fleet.deployment.system}: {counted(fleet.replicas, 'replica')} of "
-        f"{about(rate.value)} requests/s (modelled, {about(rate.low)} to {about(rate.high)}); {rest}.",
+        f"{nodes} ({fleet.gpus:,} GPUs) would run {counted(fleet.replicas, 'replica')} at "
+        f"{about(rate.value)} requests/s (modelled, {about(rate.low)} to {about(rate.high)}). {rest}.",
     )
-    money = [_saving(best.monthly_saving_usd)]
-    if fleet.cash_committed_usd:
-        back = f", paid back in {counted(fleet.payback_months, 'month')}" if fleet.payback_months else ""
-        money.append(f"It commits {dollars(fleet.cash_committed_usd)}{back}.")
-    yield "Money", " ".join([*money, _break_even(plan, saves=best.monthly_saving_usd.value > 0)])
+    yield (
+        "Saving",
+        f"{_saving(best.monthly_saving_usd)} {_break_even(plan, saves=best.monthly_saving_usd.value > 0)}",
+    )
+    if fleet.purchase:
+        yield "Cash", purchase_words(fleet.purchase)
+    elif fleet.cash_committed_usd:
+        yield "Cash", f"The reservation commits you to {dollars(fleet.cash_committed_usd, 3)} of rent."
 
 
 def _saving(saving: Interval) -> str:
     sign = -1 if saving.value < 0 else 1
-    low, high = (dollars(each) for each in sorted((sign * saving.low, sign * saving.high)))
+    low, high = (dollars(each, 3) for each in sorted((sign * saving.low, sign * saving.high)))
     ends = f" ({low} to {high})" if low != high else ""
-    if saving.value < 0:
-        return f"It costs {dollars(-saving.value)} a month more than the API{ends}."
-    return f"It saves {dollars(saving.value)} a month{ends}."
+    return f"Its net {'loss' if sign < 0 else 'saving'} is {dollars(abs(saving.value), 3)} a month{ends}."
 
 
 def _break_even(plan: Plan, *, saves: bool) -> str:
@@ -183,9 +187,9 @@ def _assumed(plan: Plan, asked: Asked) -> str:
     if fleet and plan.best_fleet:
         unit = "rack" if fleet.gpus > MAX_SERVER_GPUS * fleet.nodes else "node"
         price = f"{usd(fleet.price_usd)} a {unit if plan.best_fleet.kind == 'owned' else 'GPU-hour'}"
-        guessed = ", scaled from another price" if fleet.price_source.startswith("assumed") else ""
+        guessed = " (a guess)" if is_guess(fleet.price_source) else ""
         prices = f"{price}{guessed}; {prices}"
-    return f"{flags}; " * bool(flags) + f"{prices}. Ranges hold all of these fixed."
+    return f"{flags}; " * bool(flags) + f"{prices}. Ranges take these as given."
 
 
 def _details(plan: Plan) -> Iterator[RenderableType]:

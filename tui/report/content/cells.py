@@ -1,13 +1,12 @@
 """The Decision's values as cells. A figure keeps its number beside its text, for spreadsheets."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
 from models.decision.results.decision import Decision
 from models.interval import Interval
 from models.portfolio.results import PortfolioDecision
 from models.provenance import Basis
-from models.wording import dollars, rounded, significant, without_trailing_zeros
+from models.wording import dollars, significant, without_trailing_zeros
 from tui.report.document import Cell, Figure, Mark, Table, Tone, Unit, clipped
 from tui.terminal import figures
 
@@ -99,11 +98,6 @@ def quantity(value: float | None, unit: str) -> Figure:
     if unit.startswith(_SHARE_UNITS):
         return figure(value, "share", lambda each: f"{number(each * 100).text}%")
     return number(value)
-
-
-def threshold(value: float, unit: str) -> Figure:
-    """Show a quantity that a search found, rounded to three digits."""
-    return replace(quantity(rounded(value), unit), value=value)
 
 
 def unit_words(unit: str) -> str:

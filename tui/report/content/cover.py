@@ -116,9 +116,7 @@ def _key_figures(decision: Decision) -> tuple[tuple[KeyFigure, ...], tuple[KeyFi
     purchase = decision.finance.purchase if decision.finance else None
     if purchase is None or not purchase.cash_usd:
         return (saving, cash, payback, volume), ()
-    note = "after running costs, before the purchase" + (
-        ", for the whole fleet" if decision.demand.fleet_share < 1 else ""
-    )
+    note = "after running costs" + (", for the whole fleet" if decision.demand.fleet_share < 1 else "")
     saved, back = cash_figures(purchase, note, saving.basis)
     if purchase.payback_months is None:
         return (saving, cash, back, volume), (payback,)
@@ -133,6 +131,7 @@ def cash_figures(purchase: Purchase, note: str, basis: Basis) -> tuple[KeyFigure
     saved = replace(cells.saving(purchase.monthly_cash_saving_usd), note=note)
     lead = purchase.lead_time_months
     wait = f"from delivery, which takes {counted(lead, 'month')}" if lead else "from the order"
+    wait = "the cash does not come back" if purchase.payback_months is None else wait
     back = Figure(purchase.payback_months, figures.months(purchase.payback_months), note=wait)
     return (
         KeyFigure("Cash saved a month", "Cash saved a month", saved, basis),

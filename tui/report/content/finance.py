@@ -1,6 +1,7 @@
 """What owning costs, when the money comes back, and how that changes if the inputs are wrong."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from models.decision.results.decision import Decision
@@ -21,7 +22,7 @@ from tui.report.palette import ACCENT, PALE_ACCENT
 from tui.terminal import figures
 from tui.terminal.quotes_view import HEADERS as QUOTE_HEADERS
 from tui.terminal.quotes_view import quote_cells, quote_notes
-from tui.terminal.summary import break_even_volume, purchase_words
+from tui.terminal.summary import break_even_volume, flip_point, purchase_words
 
 LINE_NAMES = {
     "setup": "Set-up",
@@ -197,7 +198,7 @@ def _sensitivity_row(row: Sensitivity, decision: Decision) -> tuple[Cell, ...]:
         f"{row.name}, {cells.unit_words(row.unit)}".removesuffix(", "),
         *(cells.quantity(value, row.unit) for value in (row.value, row.low, row.high)),
         *map(cells.ratio, (row.ratio_at_low, row.ratio_at_high)),
-        "never" if row.flips_at is None else cells.threshold(row.flips_at, row.unit),
+        replace(cells.quantity(flip_point(row), row.unit), value=row.flips_at) if row.flips_at else "never",
         rival.label if rival else "",
     )
 

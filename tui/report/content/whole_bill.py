@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from models.decision.results.decision import Decision
 from models.portfolio.results import Allocation, PortfolioDecision
+from models.portfolio.sentences import listed
 from models.wording import counted, dollars
 from router.evidence.examples import Example
 from tui.report.charts.curves import Axis, Curve, curves
@@ -36,11 +37,11 @@ from tui.report.document import (
 from tui.report.palette import ACCENT
 from tui.terminal import whole_bill as words
 from tui.terminal.figures import whole_usd
-from tui.terminal.summary import purchase_words
+from tui.terminal.summary import purchase_words, weighty_warnings
 
 MOST_COVER_ROWS = 8
 MOST_FACTS = 7
-_SPARE_LINES = 40
+_SPARE_LINES = 43
 _SHARING = (
     "Workloads on one model share replicas, sized once for their summed load, mixed lengths and strictest "
     "SLO. Different models share nodes. People are paid once, and a commitment is charged to the workloads "
@@ -54,7 +55,7 @@ def compose_whole_bill(
     decision: PortfolioDecision, experiments: Mapping[str, Decision], examples: Sequence[Example] = ()
 ) -> Report:
     sections = (
-        Section("The whole bill", tuple(_plan_topics(decision))),
+        Section("The whole bill", tuple(_plan_topics(decision, experiments))),
         Section("Finance", tuple(_finance_topics(decision))),
         Section("Evidence by experiment", tuple(_evidence_topics(experiments))),
         Section("Procurement checklist", tuple(_procurement_topics(decision, experiments))),
@@ -87,7 +88,17 @@ def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> 
         charts=(),
         shares=shares_of([each for one in experiments.values() for each in one.inputs]),
     )
-    return completed(cover, decision, decision.risks, _SPARE_LINES - 1.55 * len(table.rows))
+    return completed(cover, decision, _risks(decision, experiments), _SPARE_LINES - 1.55 * len(table.rows))
+
+
+def _risks(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> tuple[str, ...]:
+    """Add to the plan's risks the warnings of the experiments that move, naming together those that agree."""
+    moving = (each.experiment for _, each in words.by_bill(decision.leading) if each.action != "stay")
+    warned: dict[str, list[str]] = {}
+    for name in dict.fromkeys(each for each in moving if each in experiments and each):
+        for text in weighty_warnings(experiments[name]):
+            warned.setdefault(text, []).append(name)
+    return (*decision.risks, *(f"{listed(names)}: {text}" for text, names in warned.items()))
 
 
 def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
@@ -109,7 +120,7 @@ def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
             replace(cells.usd(plan.purchase.cash_usd), note=note),
             basis,
         )
-        saved, back = cash_figures(plan.purchase, "a month, by the hardware, after running costs", basis)
+        saved, back = cash_figures(plan.purchase, "a month, by the hardware", basis)
         yield from (replace(saved, label="Cash saved"), back)
     else:
         yield KeyFigure("Saving a month", "Net saving a month", cells.saving(plan.monthly_saving_usd), basis)
@@ -150,7 +161,7 @@ def _amounts(*amounts: float | None) -> tuple[Cell, ...]:
     return tuple(cells.figure(each, "USD", whole_usd) for each in amounts)
 
 
-def _plan_topics(decision: PortfolioDecision) -> Iterator[Topic]:
+def _plan_topics(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Iterator[Topic]:
     basis, hoped = cells.projected(decision), decision.if_confirmed
     rows = [
         (cells.status(each.status), each.text, "" if each.status == "pass" else each.next_step or "")
@@ -163,8 +174,8 @@ def _plan_topics(decision: PortfolioDecision) -> Iterator[Topic]:
     yield Topic("What the evidence supports today", tuple(_plan(decision)), basis)
     if hoped:
         yield Topic("If the estimates are confirmed", tuple(_plan(hoped)), basis)
-    if decision.risks:
-        yield Topic("What could make it wrong", (Bullets(decision.risks),), basis)
+    if doubts := _risks(decision, experiments):
+        yield Topic("What could make it wrong", (Bullets(doubts),), basis)
     trials = [
         (
             name,
