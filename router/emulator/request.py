@@ -49,8 +49,8 @@ class EmulatedRequest:
 def parse_strictly(api: Api, raw: bytes) -> EmulatedRequest:
     try:
         request = parse_request(api, raw)
-        # Only Messages warms the cache with a limit of 0. The OpenAI routes refuse that limit.
-        if request.unmirrorable == PREWARM and (api == "messages" or request.body.get("max_tokens") != 0):
+        is_valid = request.dialect.takes_limit_of_zero or request.body.get("max_tokens") != 0
+        if request.unmirrorable == PREWARM and is_valid:
             request = request.with_body({**request.body, "max_tokens": 1})
         fields = msgspec.convert(request.body, _Fields)
     except (MalformedError, msgspec.ValidationError) as error:

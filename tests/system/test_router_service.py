@@ -83,7 +83,7 @@ def test_reloading(tmp_path, api, trial):
     with Router(tmp_path, config) as router:
         with router.http.stream("POST", "/v1/chat/completions", json=chat_body(stream=True)) as begun_before:
             config["endpoints"]["api"] |= {"model": "bigger", "api_key_env": "NEW_KEY"}
-            config["experiments"] = {"renamed": {"baseline": "api"}}
+            config["experiments"] = {"renamed": {"baseline": "api", "replace_model": True}}
             assert not router.reload(config)
             assert not router.reload(two_arms(api, trial) | {"ledger": "elsewhere"})
             assert router.chat().json()["model"] == "big"
@@ -143,7 +143,7 @@ def test_a_restart_does_not_refill_the_budget(tmp_path, api, trial):
 
 
 def test_workers_agree_share_the_budget_and_are_replaced(tmp_path, api, trial):
-    config = two_arms(api, trial, sample=0.5, budget_usd=0.04) | {"server": {"routers": 2}}
+    config = two_arms(api, trial, sample=0.5, sample_by="conversation", budget_usd=0.04) | {"server": {"routers": 2}}
     config["endpoints"]["trial"]["price"] = PRICE
     with Router(tmp_path, config, "--workers", 2) as router:
         workers = [psutil.Process(pid) for pid in router.health()["workers"]]

@@ -64,6 +64,8 @@ class Dialect(ABC):
     """The names of the output limit, in the order in which servers prefer them."""
     usage_on_request = False
     """Whether a stream reports usage only if `stream_options` asks for it."""
+    takes_limit_of_zero = False
+    """Whether an output limit of 0 is valid, and only warms the prompt cache."""
     translatable = True
     universal = True
     """Whether nearly every vendor speaks it, so that using it says nothing of whom a prompt is meant for."""

@@ -53,6 +53,7 @@ class MessagesDialect(Dialect):
     skim = SKIM
     prompt_fields = ("messages", "system")
     limit_fields = ("max_tokens",)
+    takes_limit_of_zero = True
     universal = False
     own_fields = (
         *("system", "stop_sequences", "thinking", "output_config", "cache_control", "mcp_servers"),

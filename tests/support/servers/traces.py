@@ -62,6 +62,7 @@ def _config(tp, slo):
     return {
         "endpoints": {"api": api} | {name: own | {"deployment": name} for name in policies},
         "deployments": dict.fromkeys(policies, deployment),
+        "costs": {"running": {"overflow": {"replicas": 1}}},
         "experiments": {
             name: {"baseline": "api", "candidates": [name], "match": {"models": [name]}, "slo": slo} | keys
             for name, keys in policies.items()
