@@ -9,7 +9,7 @@ from tests.support.outside import shared_data
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(1200)]
 
-GATES = {"throughput": (8.5, 24.5), "tpot": (8.8, 27), "ttft": (32, 80)}
+GATES = {"throughput": (8.5, 24.5), "tpot": (8.8, 27), "ttft": (24.5, 72)}
 RECENT_GATES = {"throughput": (15, 42), "tpot": (12, 35)}
 
 

@@ -52,6 +52,11 @@ def test_the_shipped_constants_fit_the_rows(rows, predicted):
     assert accuracy.errors(rows, predicted, "fabric studies, several GPUs")["throughput"].median < 10
 
 
+@pytest.mark.parametrize("selection", ["2026", "bursts of 2026 (never fitted)"])
+def test_the_stated_range_holds_most_rows(rows, predicted, selection):
+    assert accuracy.coverage(rows, predicted, selection, "throughput").share >= 0.7
+
+
 def test_tensor_and_pipeline_layouts_rank_as_measured(rows, predicted):
     in_order = accuracy.layout_rankings(rows, predicted, apart=1.05)
     assert len(in_order) > 50 and all(in_order)
