@@ -1,24 +1,27 @@
-"""Time and memory of `breakeven verdict` on large ledgers, against plain joins over the raw rows.
+"""CPU time and memory of `breakeven verdict`, beside a plain join of the raw rows and an earlier release.
 
-python -m benchmarks.decision_scale [--tasks 1000000 10000000] [--paired 0.1] [--own-tags]
+Run: python -m benchmarks.decision_scale [--tasks 1000000 10000000] [--paired 0.1] [--release PROGRAM]
+Exits 1 if a target is missed.
 """
 
 import argparse
 import asyncio
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.synthetic_ledger import write_ledger
+from benchmarks.scale.commands import BREAKEVEN, run
+from benchmarks.synthetic_ledger import DAYS, START_S, write_ledger
 from router.server.rollup_upkeep import refresh_in_child
 from router.settings.load import load_settings
+from tests.support.experiments import paired, served
+from tests.support.ledgers import write_rows
 
-BREAKEVEN = str(Path(sys.executable).with_name("breakeven"))
 REPEATS = 3
+NEW_TASKS = 2000
+"""What the router writes before upkeep runs, and again after it."""
 # The least that the Decision needs: one candidate's sums by cluster, with no tags, demand or latencies.
 PLAIN_JOINS = """
 SELECT count(*), sum(a), sum(s), sum(a * s) FROM (
@@ -26,54 +29,68 @@ SELECT count(*), sum(a), sum(s), sum(a * s) FROM (
         sum(input_tokens + 4 * output_tokens)
     FROM tasks JOIN attempts USING (task_id) GROUP BY cluster_id)
 """
-IN_PROCESS = """
-import sys, time, pathlib
-from router.evidence.decide import decide_experiment
-from router.settings.load import load_settings
-settings, started = load_settings(pathlib.Path(sys.argv[1])), time.perf_counter()
-decide_experiment(settings)
-print(time.perf_counter() - started)
-"""
+
+Ratio = tuple[str, float, float]
+"""What is compared, its ratio, and the most that it should be."""
 
 
-def measure(*arguments: str) -> tuple[float, float]:
-    """Seconds from start to exit, and peak MiB."""
-    started = time.perf_counter()
-    with subprocess.Popen([BREAKEVEN, *arguments], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"breakeven {arguments[0]} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+def large_ledger(folder: Path, tasks: int, paired_share: float) -> Iterator[Ratio]:
+    settings = load_settings(write_ledger(folder, tasks, paired_share))
+    cold, join = run("verdict", folder=folder), run("sql", PLAIN_JOINS, folder=folder)
+    end_s = START_S + DAYS * 86_400
+    for batch in range(2):
+        moments = (end_s + batch + number / NEW_TASKS for number in range(NEW_TASKS))
+        kinds = (served if number % 10 else paired for number in range(NEW_TASKS))
+        new = (kind(f"{int(at * 1000):012x}{at}", at=at) for kind, at in zip(kinds, moments, strict=True))
+        write_rows(settings, [row for rows in new for row in rows], sealed=True)
+        if not batch:
+            shutil.rmtree(folder / "ledger" / "cache" / "rollup")
+            asyncio.run(refresh_in_child(settings))
+    first = run("verdict", folder=folder)
+    repeated = min(run("verdict", folder=folder) for _ in range(REPEATS))
+    runs = {"cold": cold, "a plain join": join, "first after writing": first, "repeated": repeated}
+    for name, used in runs.items():
+        print(f"{tasks:,} tasks, {name}: {used.cpu_s:.1f} s of CPU, {used.peak_mib:.0f} MiB")
+    yield "cold over a plain join", cold.cpu_s / join.cpu_s, 2
+    yield "first after writing over repeated", first.cpu_s / repeated.cpu_s, 1.5
 
 
-def main() -> None:
+def demo_ledger(folder: Path, release: Path) -> Iterator[Ratio]:
+    """Each program reads the ledger of its own demo. They take turns, and each one's least time counts."""
+    programs = {"today": BREAKEVEN, "release": release.absolute()}
+    for name, program in programs.items():
+        run("demo", "--no-dashboard", "--dir", name, folder=folder, program=program)
+    rounds = [
+        [run("verdict", folder=folder / name, program=program).cpu_s for name, program in programs.items()]
+        for _ in range(2 * REPEATS)
+    ]
+    today_s, release_s = map(min, zip(*rounds, strict=True))
+    print(f"The demo's ledger: {today_s:.2f} s of CPU, and {release_s:.2f} s at the release")
+    yield "today over the release", today_s / release_s, 0.5
+
+
+def report(ratios: Iterator[Ratio]) -> bool:
+    all_met = True
+    for name, ratio, most in ratios:
+        print(f"  {name}: {ratio:.2f} (at most {most}: {'met' if ratio <= most else 'MISSED'})", flush=True)
+        all_met &= ratio <= most
+    return all_met
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--tasks", type=int, nargs="*", default=[1_000_000, 10_000_000])
     parser.add_argument("--paired", type=float, default=0.1)
-    parser.add_argument("--own-tags", action="store_true", help="give every task a tag of its own")
-    options = parser.parse_args()
-    print(
-        "| Tasks | Paired | Cold | Rollup current | Without start-up | Against plain joins | Peak memory "
-        "| Cold, against plain joins | First after upkeep, against a repeat |"
-    )
+    parser.add_argument("--release", type=Path, help="the `breakeven` program of the release to compare with")
+    options, all_met = parser.parse_args(), True
     for tasks in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
-            config = str(write_ledger(Path(folder), tasks, options.paired, own_tags=options.own_tags))
-            cold_s, cold_mib = measure("verdict", "--config", config)
-            shutil.rmtree(Path(folder) / "ledger" / "cache" / "rollup")
-            asyncio.run(refresh_in_child(load_settings(Path(config))))
-            first_s, _ = measure("verdict", "--config", config)
-            warm_s, warm_mib = min(measure("verdict", "--config", config) for _ in range(REPEATS))
-            inside = [sys.executable, "-P", "-c", IN_PROCESS, config]
-            decision_s = min(float(subprocess.check_output(inside)) for _ in range(REPEATS))
-            peer_s, _ = measure("sql", PLAIN_JOINS, "--config", config)
-        print(
-            f"| {tasks:,} | {options.paired:.0%} | {cold_s:.1f} s | {warm_s:.1f} s | {decision_s:.1f} s "
-            f"| {warm_s / peer_s:.2f}× | {max(cold_mib, warm_mib):.0f} MiB "
-            f"| {cold_s / peer_s:.1f}× | {first_s / warm_s:.2f}× |",
-            flush=True,
-        )
+            all_met &= report(large_ledger(Path(folder), tasks, options.paired))
+    if options.release:
+        with tempfile.TemporaryDirectory() as folder:
+            all_met &= report(demo_ledger(Path(folder), options.release))
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

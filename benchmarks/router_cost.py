@@ -1,6 +1,6 @@
-"""What the router costs beside a bare relay on its stack, LiteLLM and vllm-router, against one mock.
+"""What the router costs beside a bare relay on its stack, nginx, vllm-router and LiteLLM, with one mock.
 
-Run: python -m benchmarks.router_cost    (after scripts/install-peers; about seven minutes)
+Run: python -m benchmarks.router_cost    (after scripts/install-peers; about ten minutes)
 Exits 1 if a target is missed.
 """
 
@@ -18,17 +18,20 @@ from statistics import mean, median, quantiles
 import uvloop
 
 from benchmarks.relay import targets
+from benchmarks.relay.bodies import AGENT_BYTES, SHORT_BYTES
 from benchmarks.relay.load import closed_loop, open_streams
 
 POLICIES = ("shadow", "canary", "overflow", "cheapest")
 PEERS = {
     "bare relay": targets.bare_relay,
-    "LiteLLM": targets.litellm,
+    "nginx": targets.nginx,
     "vllm-router": targets.vllm_router,
+    "LiteLLM": targets.litellm,
 }
 CLIENTS, CHUNKS, OPEN_STREAMS = 16, 200, 1000
 COLUMNS = {
-    "request": "CPU ms per request",
+    "request": "CPU ms per 1 kB request",
+    "agent": "CPU ms per 400 kB request",
     "chunk": "CPU µs per chunk",
     "p50": "Added ms, p50",
     "p99": "Added ms, p99",
@@ -46,9 +49,11 @@ PEER_SECONDS = 6
 """Only Breakeven has periodic work that a short round would miss."""
 
 
-async def cpu_s_per_request(target: targets.Target, duration_s: float, chunks: int = 0) -> float:
+async def cpu_s_per_request(
+    target: targets.Target, duration_s: float, chunks: int = 0, size_bytes: int = SHORT_BYTES
+) -> float:
     before = target.cpu_s()
-    requests = len(await closed_loop(target.base_url, CLIENTS, duration_s, chunks))
+    requests = len(await closed_loop(target.base_url, CLIENTS, duration_s, chunks, size_bytes=size_bytes))
     await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
     return (target.cpu_s() - before) / requests
 
@@ -56,10 +61,12 @@ async def cpu_s_per_request(target: targets.Target, duration_s: float, chunks: i
 async def one_round(target: targets.Target, mock: targets.Target, duration_s: float) -> dict[str, float]:
     request_s = await cpu_s_per_request(target, duration_s)
     stream_s = await cpu_s_per_request(target, duration_s, CHUNKS)
+    agent_s = await cpu_s_per_request(target, duration_s, size_bytes=AGENT_BYTES)
     direct = quantiles(await closed_loop(mock.base_url, 1, 1), n=100)
     relayed = quantiles(await closed_loop(target.base_url, 1, 3), n=100)
     return {
         "request": request_s * 1e3,
+        "agent": agent_s * 1e3,
         "chunk": (stream_s - request_s) / CHUNKS * 1e6,
         "p50": (relayed[49] - direct[49]) * 1e3,
         "p99": (relayed[98] - direct[98]) * 1e3,
@@ -89,7 +96,10 @@ async def measure(
             samples[name]["streams"].append(target.memory_mb())
     # A median of CPU times would hide the rounds in which the ledger was sealed or read.
     return {
-        name: {key: (mean if key in ("request", "chunk") else median)(values) for key, values in each.items()}
+        name: {
+            key: (mean if key in ("request", "agent", "chunk") else median)(values)
+            for key, values in each.items()
+        }
         for name, each in samples.items()
     }
 
