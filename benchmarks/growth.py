@@ -56,6 +56,8 @@ INPUTS = (
         ),
     ),
     Input(inputs.figures_with_own_tags, 100_000, "tasks, each with its own tag", ("verdict",)),
+    Input(inputs.experiments, 4, "experiments", ("verdict",)),
+    Input(inputs.restarts, 400, "restarts of the router", ("verdict",)),
     Input(
         inputs.stored_pairs,
         3750,

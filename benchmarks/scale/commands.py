@@ -19,24 +19,23 @@ class Used(NamedTuple):
     cpu_s: float
     """Of the command and its children, in every thread."""
     peak_mib: float
-    """Of the largest of its processes."""
+    """Of its own process, sampled. The kernel's figure would count the memory of the benchmark that started it."""
 
 
 def run(*arguments: object, folder: Path, program: Path = BREAKEVEN) -> Used:
     """Run the program in a folder. The benchmark ends if it fails or passes a cap."""
-    command = [str(program), *map(str, arguments)]
+    command, peak_mib = [str(program), *map(str, arguments)], 0.0
     with tempfile.TemporaryFile() as errors:
         process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with suppress(psutil.NoSuchProcess):
-                if process.memory_info().rss > MOST_MIB * 2**20 or process.cpu_times().user > MOST_CPU_S:
+                peak_mib = max(peak_mib, process.memory_info().rss / 2**20)
+                if peak_mib > MOST_MIB or process.cpu_times().user > MOST_CPU_S:
                     errors.write(b"It passed the cap on memory or time.")
                     process.kill()
-            time.sleep(0.05)
+            time.sleep(0.02)
         _, status, usage = ended
         if status:
             errors.seek(0)
             raise SystemExit(f"{' '.join(command)} failed: {errors.read().decode()[-1000:]}")
-    return Used(
-        usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
-    )
+    return Used(usage.ru_utime + usage.ru_stime, peak_mib)

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import tomli_w
+from msgspec.structs import replace
 
 from benchmarks.synthetic_ledger import CONFIG, START_S, write_ledger
-from router.ledger.schema.rows import TextRow
+from router.ledger.schema.rows import RunRow, TextRow
+from router.settings.load import load_settings
 from tests.support.experiments import paired
 from tests.support.ledgers import write_rows
 
@@ -81,6 +83,28 @@ def figures(folder: Path, tasks: int) -> None:
 
 def figures_with_own_tags(folder: Path, tasks: int) -> None:
     write_ledger(folder, tasks, 0.1, own_tags=True)
+
+
+def experiments(folder: Path, count: int) -> None:
+    """Write a week of each experiment's traffic, as 200 pairs."""
+    document = CONFIG | {"experiments": {f"e{n}": CONFIG["experiments"]["support"] for n in range(count)}}
+    (folder / "breakeven.toml").write_text(tomli_w.dumps(document))
+    for name in document["experiments"]:
+        moments = (START_S + n * _WEEK_S / 199 for n in range(200))
+        rows = [row for at in moments for row in paired(f"{at:.0f}{name}", at=at)]
+        named = [replace(row, experiment=name) if hasattr(row, "experiment") else row for row in rows]
+        write_rows(folder / "ledger", named, sealed=True)
+
+
+def restarts(folder: Path, count: int) -> None:
+    """Write one pair in each of many runs of the router, half of them with a model that has since changed."""
+    settings, rows = load_settings(folder / "breakeven.toml").public_json(), []
+    for n in range(count):
+        then = settings.replace('"big"', '"bigger"') if n < count / 2 else settings
+        facts = {"command": "serve", "version": "", "settings_hash": "", "settings_json": then}
+        rows.append(RunRow(run_id=str(n), started_at=START_S + 3600 * n, **facts))
+        rows += paired(f"{n:08}", at=START_S + 3600 * n + 1, run_id=str(n))
+    write_rows(folder / "ledger", rows, sealed=True)
 
 
 def stored_pairs(folder: Path, pairs: int) -> None:
