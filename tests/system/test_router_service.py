@@ -143,7 +143,9 @@ def test_a_restart_does_not_refill_the_budget(tmp_path, api, trial):
 
 
 def test_workers_agree_share_the_budget_and_are_replaced(tmp_path, api, trial):
-    config = two_arms(api, trial, sample=0.5, sample_by="conversation", budget_usd=0.04) | {"server": {"routers": 2}}
+    config = two_arms(api, trial, sample=0.5, sample_by="conversation", budget_usd=0.04) | {
+        "server": {"routers": 2}
+    }
     config["endpoints"]["trial"]["price"] = PRICE
     with Router(tmp_path, config, "--workers", 2) as router:
         workers = [psutil.Process(pid) for pid in router.health()["workers"]]
