@@ -142,7 +142,7 @@ class Hurdles:
     def _on_cost(self, lead_usd: float) -> Reason:
         where = "At the unfavourable end of every range"
         if lead_usd > 0:
-            text = f"{where}, the fleet still beats the APIs by {dollars(lead_usd)} a month."
+            text = f"{where}, the fleet still beats the APIs by {dollars(lead_usd, 3)} a month."
             return Reason(topic="cost", status="pass", text=text)
         members = (
             self.portfolio.workloads[name] for name, at in sorted(self.plan.assignment.items()) if at.fleet

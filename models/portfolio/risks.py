@@ -37,7 +37,7 @@ def risks_of(hurdles: Hurdles, plan: Allocation) -> Iterator[str]:
 
 
 def _outcome(saving_usd: float) -> str:
-    return f"{'saves' if saving_usd >= 0 else 'loses'} {dollars(abs(saving_usd))} a month"
+    return f"{'saves' if saving_usd >= 0 else 'loses'} {dollars(abs(saving_usd), 3)} a month"
 
 
 def quote_rows(

@@ -81,6 +81,9 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     saves = f"{'saves' if monthly_usd >= 0 else 'loses'} {dollars(abs(monthly_usd), 3)} a month in cash"
     if not purchase.cash_usd:
         return f"Nothing has to be bought, and the hardware {saves}."
+    last_usd = purchase.cumulative_usd[-1] - purchase.cumulative_usd[-2]
+    if purchase.payback_months and abs(last_usd - monthly_usd) > _WORTH_SAYING * monthly_usd:
+        saves += " at first"
     back = f"pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
         back = "does not pay back within the term"

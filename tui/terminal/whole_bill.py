@@ -140,8 +140,9 @@ def timing_words(decision: PortfolioDecision) -> str:
         if not purchase.cash_usd:
             return "Move now, since you already own the hardware."
         wait = f", for service {months(lead_months)} later" * bool(lead_months)
-        delay = dollars(decision.monthly_saving_usd.value if decision.monthly_saving_usd else 0)
-        return f"Buy now: order by {day}{wait}. Until the plan is in place, you forgo about {delay} a month."
+        saving = decision.monthly_saving_usd if is_steady(decision) else None
+        delay = f" Each month of delay forgoes about {dollars(saving.value)}." if saving else ""
+        return f"Buy now: order by {day}{wait}.{delay}"
     lead = "Rent first" if decision.timing == "rent_first" else "Wait"
     if day:
         proviso = "" if decision.verdict == "justified" else ", if the purchase is justified by then"

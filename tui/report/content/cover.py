@@ -34,8 +34,11 @@ _LEANINGS = {
 }
 
 # Page one's room, in lines of its small type, on US Letter and in the widest font that a reader may have.
-SPARE_LINES = 30
+SPARE_LINES = 32
 COLUMN_CHARS = 46
+CHART_LINES = 12
+SIGNATURE_LINES = 3
+LEAST_LINES = 7
 
 
 def cover_of(decision: Decision) -> Cover:
@@ -69,6 +72,9 @@ def completed(
     room_lines -= 1.4 * _lines(sentence, 80) + 1.2 * (_lines(next_step, 90) + _lines(command.line, 80))
     room_lines -= sum(0.9 + _lines(notice.text, 100) for notice in cover.notices)
     room_lines -= sum(_lines(text, 105) + 0.15 for _, text in facts)
+    room_lines -= SIGNATURE_LINES * (decision.verdict == "justified")
+    if cover.charts and room_lines < LEAST_LINES:  # Later pages have their figures.
+        cover, room_lines = replace(cover, charts=()), room_lines + CHART_LINES
     reasons: Sequence[Reason] = decision.reasons
     texts, shown = _fitting([each.text for each in reasons], room_lines), _fitting(doubts, room_lines)
     left = ((len(reasons) - len(texts), "more condition"), (len(doubts) - len(shown), "more risk"))

@@ -76,7 +76,7 @@ def compose_whole_bill(
 def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Cover:
     judged = any(each.if_judge_is_right for each in experiments.values())
     notices = tuple(notices_of(emulated=decision.emulated, overrides=decision.overrides, judged=judged))
-    table = _cover_table(decision)
+    table = _cover_table(decision, MOST_COVER_ROWS - len(notices))
     cover = Cover(
         question=QUESTION,
         verdict=decision.verdict,
@@ -128,11 +128,11 @@ def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
         yield KeyFigure("Cash committed", "Cash committed", cash, basis)
 
 
-def _cover_table(decision: PortfolioDecision) -> Table:
+def _cover_table(decision: PortfolioDecision, most_rows: int) -> Table:
     """Give the largest workloads, and the rest in one row, so that the table fits and adds up."""
     plan = decision.leading
     ranked = words.by_bill(plan)
-    shown = ranked if len(ranked) <= MOST_COVER_ROWS else ranked[: MOST_COVER_ROWS - 1]
+    shown = ranked if len(ranked) <= most_rows else ranked[: most_rows - 1]
     rows: list[tuple[Cell, ...]] = [
         (
             clipped(name, 34),
