@@ -56,7 +56,7 @@ def gather_alone(
     sample = count_sample(calls, experiment.baseline, self_hosted)
     traffic = traffic_of(calls, settings, name, totals)
     kinds = Kinds.of(calls, settings, name, traffic)
-    candidates = {arm: found for arm in compared if (found := compare(calls, settings, name, arm, kinds))}
+    candidates = compare(calls, settings, name, compared, kinds)
     sweeps, unread_sweeps = read_measurements(calls, "sweep", name, SweepResult)
     drills, unread_drills = read_measurements(calls, "drill", name, DrillResult)
     any_unmatched = any(group.experiment is None and group.from_clients for group in totals.groups)

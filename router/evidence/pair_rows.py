@@ -1,8 +1,11 @@
 """The SQL that joins two arms' answers into pairs, and says what became of each pair."""
 
+from collections.abc import Mapping
+
 from models.economics.arrivals import DAY_S
 from router.evidence.kinds import Kinds, step_sql
 from router.ledger.schema.columns import literal
+from router.settings.endpoint import Endpoint
 
 COUNTED = "fate IN ('graded', 'ungraded', 'shed')"
 """The pairs that count. The rest were lost to a cause that was fixed before either answer."""
@@ -20,7 +23,7 @@ _FATE = f"""CASE
     WHEN other.excuse NOT IN ('breaker', 'backlog') THEN other.excuse
     WHEN base.excuse IS NOT NULL THEN if(base.excuse = 'budget', 'budget', 'unanswered')
     WHEN base.throttled THEN 'unanswered'
-    WHEN other.throttled AND {{hosted}} THEN 'throttled'
+    WHEN other.throttled AND ({{hosted}}) THEN 'throttled'
     WHEN 'judge_budget' IN {_CAUSES} THEN 'judge_budget'
     WHEN 'no_reference' IN {_CAUSES} THEN 'unanswered'
     WHEN other.excuse IS NOT NULL OR other.throttled THEN 'shed'
@@ -86,28 +89,31 @@ _AMOUNTS = {
 }
 
 
-def pairs_sql(baseline: str, candidate: str, kinds: Kinds, *, hosted: bool) -> str:
-    """Return SQL for one row per pair. It reads the view `answers`."""
+def pairs_sql(baseline: str, candidates: Mapping[str, Endpoint], kinds: Kinds) -> str:
+    """Return SQL for one row per pair of the baseline and a candidate. It reads the view `answers`."""
+    named = ", ".join(map(literal, candidates))
+    hosts = [f"other.endpoint = {literal(arm)}" for arm, each in candidates.items() if not each.deployment]
     counts = ", ".join(
         f"coalesce({sql}, false)::INTEGER AS {name}" for name, sql in (FLAGS | _TALLIES).items()
     )
     amounts = ", ".join(f"coalesce({sql}, 0)::DOUBLE AS {name}" for name, sql in _AMOUNTS.items())
     return f"""(
-        SELECT task, base.cluster, base.drawn_singly AS single, base.started_s, base.tags, base.needs,
+        SELECT other.endpoint AS candidate, task, base.cluster, base.drawn_singly AS single, base.started_s,
+            base.tags, base.needs,
             {step_sql("base")} AS step, {kinds.conversation_sql("base.cluster")} AS conversation,
             if(base.origin = 'replay', {REPLAY_WEIGHT}, 1 / base.pair_probability)::DOUBLE AS stands_for,
-            {_FATE.format(hosted=hosted)} AS fate, fate = 'graded' AS graded,
+            {_FATE.format(hosted=" OR ".join(hosts) or "false")} AS fate, fate = 'graded' AS graded,
             base.content_checked OR other.content_checked AS checked, NOT {_UNCHECKABLE} AS checkable,
             graded AND base.outcome = 'ok' AND other.outcome = 'ok' AND base.input_tokens + base.output_tokens
                 + other.input_tokens + other.output_tokens IS NOT NULL AS metered,
             {counts}, {amounts}
         FROM (FROM answers WHERE endpoint = {literal(baseline)}) AS base
-        JOIN (FROM answers WHERE endpoint = {literal(candidate)}) AS other USING (task))"""
+        JOIN (FROM answers WHERE endpoint IN ({named})) AS other USING (task))"""
 
 
 def units_sql(pairs: str) -> str:
-    """Add up the pairs of each conversation, and those drawn singly and turned out alike, by day."""
-    kind = "tags, needs, step, conversation, stands_for, checkable, fate"
+    """Add up, by day, the pairs of each conversation, and those that were drawn singly and are alike."""
+    kind = "candidate, tags, needs, step, conversation, stands_for, checkable, fate"
     alike = ", ".join([kind, *FLAGS, cost_step_sql("baseline_usd"), cost_step_sql("candidate_usd")])
     counts = [f"sum({name})::INTEGER AS {name}" for name in FLAGS | _TALLIES]
     amounts = [f"sum({name}) AS {name}" for name in _AMOUNTS]

@@ -30,7 +30,7 @@ from router.settings.settings import Settings
 
 Columns = dict[str, NDArray[Any]]
 
-_CELL = "tags, needs, step, conversation, stands_for, checkable, latest"
+_CELL = "candidate, tags, needs, step, conversation, stands_for, checkable, latest"
 _CELLS = f"""
 SELECT cell, {_CELL}, fate, {COUNTED} AS counted, max(last_s) AS last_s,
     sum(COLUMNS(* EXCLUDE (cell, {_CELL}, fate, single, unit, last_s))::DOUBLE)
@@ -63,32 +63,51 @@ _USUALLY_EQUAL = {
 
 
 def compare(
-    calls: Calls, settings: Settings, name: str, candidate: str, kinds: Kinds
-) -> CandidateEvidence | None:
-    """Compare a candidate with the baseline, overall and on each tag. Return None if it has no pair."""
-    endpoint = settings.endpoints[candidate]
-    pairs = pairs_sql(settings.experiments[name].baseline, candidate, kinds, hosted=not endpoint.deployment)
+    calls: Calls, settings: Settings, name: str, candidates: Collection[str], kinds: Kinds
+) -> dict[str, CandidateEvidence]:
+    """Compare candidates with the baseline, overall and on each tag. One that has no pair is left out.
+
+    They share each query, because planning it takes longer than running it on a small sample.
+    """
+    if not candidates:
+        return {}
+    baseline, endpoints = (
+        settings.experiments[name].baseline,
+        {arm: settings.endpoints[arm] for arm in candidates},
+    )
+    pairs = pairs_sql(baseline, endpoints, kinds)
     units = summaries_sql(calls, units_sql(pairs), "answers")
     latest_week = f"stands_for > {REPLAY_WEIGHT} AND last_s >= {kinds.latest_week_s}"
     latest_week = latest_week if kinds.latest_week_s else "false"
     units = f"(SELECT * REPLACE ({kinds.tags_sql('tags')} AS tags), {latest_week} AS latest FROM {units})"
     units = f"(SELECT *, hash({_CELL}) AS cell FROM {units})"
     rows = calls.rows(_CELLS.format(units))
-    if not rows:
-        return None
-    parts = _parts(
-        [row for row in rows if row["counted"]], kinds, [capability(each) for each in endpoint.lacks]
-    )
-    periods = [[each for each in parts[None].weighted if each[0]["latest"] == flag] for flag in (False, True)]
-    *histograms, earlier, since = _histograms(
-        calls,
-        units,
-        rows,
-        [*(each.weighted for each in parts.values()), *(periods if all(periods) else ([], []))],
-    )
-    samples = {
-        tag: part.sample(histogram) for (tag, part), histogram in zip(parts.items(), histograms, strict=True)
+    by_arm = {arm: own for arm in endpoints if (own := [row for row in rows if row["candidate"] == arm])}
+    fitted = {
+        arm: _parts(
+            [row for row in own if row["counted"]], kinds, list(map(capability, endpoints[arm].lacks))
+        )
+        for arm, own in by_arm.items()
     }
+    wanted = [
+        weighted
+        for parts in fitted.values()
+        for weighted in (*(each.weighted for each in parts.values()), *parts[None].periods)
+    ]
+    histograms, found = iter(_histograms(calls, units, rows, wanted) if rows else ()), {}
+    for arm, parts in fitted.items():
+        samples = {tag: part.sample(next(histograms)) for tag, part in parts.items()}
+        periods = [_sums(next(histograms)) for _ in parts[None].periods]
+        found[arm] = replace(
+            _with_losses(samples, by_arm[arm], kinds),
+            labels=_labels(calls, pairs, baseline, arm),
+            latest_week=LatestWeek(kinds.latest_week_s, *periods) if periods else None,
+        )
+    return found
+
+
+def _with_losses(samples: dict[str | None, PairedSample], rows: list[Row], kinds: Kinds) -> CandidateEvidence:
+    """Add to one candidate's samples the pairs that were throttled, or that do not count."""
     lost, throttled = Counter[str](), Counter[str | None]()
     for row in rows:
         lost[row["fate"]] += 0 if row["counted"] else int(row["pairs"])
@@ -99,9 +118,7 @@ def compare(
     return CandidateEvidence(
         overall=samples.pop(None),
         by_tag={tag: each for tag, each in samples.items() if tag and each.tasks},
-        labels=_labels(calls, pairs, settings.experiments[name].baseline, candidate),
         left_out=dict(+lost),
-        latest_week=LatestWeek(kinds.latest_week_s, _sums(since), _sums(earlier)) if all(periods) else None,
         latest_loss=None if latest["counted"] else latest["fate"],
     )
 
@@ -114,6 +131,12 @@ class _FittedPairs:
     ) -> None:
         weights, self.scope = fit_sample(cells, demand, lacking) if rows else (np.ones(0), Scope())
         self.weighted = [(row, weight) for row, weight in zip(rows, weights.tolist(), strict=True) if weight]
+
+    @property
+    def periods(self) -> list[list[tuple[Row, float]]]:
+        """The weighted pairs of the latest week, and then the earlier ones. Empty unless there are both."""
+        split = [[each for each in self.weighted if each[0]["latest"] == latest] for latest in (True, False)]
+        return split if all(split) else []
 
     def sample(self, histogram: Columns) -> PairedSample:
         def count(column: str, fate: str | None = None) -> int:
@@ -233,8 +256,8 @@ def _labels(calls: Calls, pairs: str, baseline: str, candidate: str) -> tuple[La
         SELECT baseline_accepted > 0 AS checks_baseline, candidate_accepted > 0 AS checks_candidate,
             person_baseline, person_candidate, count(*) AS pairs
         FROM {pairs} JOIN labelled USING (task)
-        WHERE graded AND person_baseline IS NOT NULL AND person_candidate IS NOT NULL
+        WHERE candidate = ? AND graded AND person_baseline IS NOT NULL AND person_candidate IS NOT NULL
         GROUP BY ALL ORDER BY ALL""",
-        [baseline, candidate],
+        [baseline, candidate, candidate],
     )
     return tuple(LabelCount(**row) for row in rows)

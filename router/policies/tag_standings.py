@@ -99,7 +99,7 @@ def _labels_dispute_the_checks(calls: Calls, settings: Settings, name: str, cand
     experiment = settings.experiments[name]
     if not calls.ledger.files("labels"):
         return False
-    evidence = compare(calls, settings, name, candidate, Kinds())
+    evidence = compare(calls, settings, name, [candidate], Kinds()).get(candidate)
     alpha = experiment.alpha / len(experiment.candidates)
     check = evidence and check_judge(evidence, experiment.quality_margin, alpha)
     return bool(check and check.state == "contradicts")

@@ -34,7 +34,8 @@ def compare_candidates(
     with open_calls(settings) as calls:
         evidence = gather_evidence(calls, settings, name, scenario.compared)
         kinds = Kinds.of(calls, settings, name, evidence.traffic)
-        found = compare(calls, settings.model_copy(update={"experiments": swapped}), name, first, kinds)
+        against = settings.model_copy(update={"experiments": swapped})
+        found = compare(calls, against, name, [first], kinds).get(first)
         wins = calls.row(_WINS, [first, second])
     if found is None or (difference := found.overall.difference(experiment.alpha)) is None:
         raise InputError(
