@@ -35,7 +35,8 @@ def test_links_lead_somewhere_and_the_readme_leads_to_every_page():
 
 
 def test_commands_that_need_real_endpoints_have_real_flags():
-    lines = [line for page in PAGES for block in blocks(page, "console") for line in block.splitlines()]
+    examples = [block.replace("\\\n", "") for page in PAGES for block in blocks(page, "console")]
+    lines = [line for example in examples for line in example.splitlines()]
     commands = [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("$ breakeven ")]
     assert len(commands) > 10
     for words in commands:

@@ -19,7 +19,7 @@ class Used(NamedTuple):
     cpu_s: float
     """Of the command and its children, in every thread."""
     peak_mib: float
-    """Of its own process, sampled. The kernel's figure would count the memory of the benchmark that started it."""
+    """Sampled, since the kernel's figure would include the memory of the benchmark that started it."""
 
 
 def run(*arguments: object, folder: Path, program: Path = BREAKEVEN) -> Used:

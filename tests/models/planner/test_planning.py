@@ -58,7 +58,7 @@ def test_steady_high_volume_favours_owning_and_the_bills_add_up():
     assert best.monthly_saving_usd.value == pytest.approx(api.monthly_usd.value - best.monthly_usd.value)
     assert best.monthly_saving_usd.high == pytest.approx(api.monthly_usd.value - best.monthly_usd.low)
     assert best.monthly_usd.low < best.monthly_usd.value < best.monthly_usd.high
-    assert "Unmeasured" in notes(plan)["quality"] and "Lower precision" in notes(plan)["quality"]
+    assert "Unmeasured" in notes(plan)["quality"] and "Low precision" in notes(plan)["quality"]
     assert "hosting is unknown" in notes(plan)["hosted"]
 
 

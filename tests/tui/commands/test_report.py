@@ -60,7 +60,7 @@ def test_a_scenario_is_named_on_page_one(site, tmp_path):
     text = shown_text(report(site, tmp_path / "a.md", "--set", "demand.requests_per_day=7e6"), ".md")
     page_one = text.split("The case")[0]
     assert "but with demand.requests_per_day=7e6" in page_one
-    assert "now 7M" in page_one
+    assert "7,000,000" in page_one
 
 
 @pytest.mark.parametrize(("flags", "shown"), [([], ()), (["--examples"], SECRETS)])

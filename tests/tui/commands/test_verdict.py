@@ -103,8 +103,8 @@ def test_the_shadow_rate_changes_the_width_of_the_intervals_and_not_the_cost(tmp
     # The thin sample missed the rarest lengths. They stay on the API, so the same fleet serves a little less.
     moved = thin["coverage"]["task_share"]
     assert (0.99 < moved < 1, full["coverage"]["task_share"]) == (True, 1)
-    assert thin["arms"]["trial"]["cost_per_accepted_usd"] == pytest.approx(
-        full["arms"]["trial"]["cost_per_accepted_usd"], rel=1 - moved
+    assert thin["arms"]["trial"]["cost_per_accepted_usd"] * moved == pytest.approx(
+        full["arms"]["trial"]["cost_per_accepted_usd"]
     )
     wide, narrow = (each["arms"]["api"]["cost_per_accepted_range_usd"] for each in (thin, full))
     assert wide["low"] < narrow["value"] < wide["high"]
