@@ -26,6 +26,8 @@ async def screenshot(config: Path) -> str:
 
 
 if __name__ == "__main__":
+    if not subprocess.check_output(["fc-list", "Fira Code"]):
+        sys.exit("Install the font Fira Code (fonts-firacode). Without it the picture has no text.")
     os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         breakeven = Path(sys.executable).with_name("breakeven")
