@@ -30,7 +30,7 @@ from models.wording import about, dollars
 
 _HIGHEST_PRICE_FACTOR = 1000
 _FABRICS = ("PCIe", "point-to-point links", "a switched fabric", "a rack-scale fabric")
-"""From the plainest to the dearest."""
+"""From the plainest to the costliest."""
 
 
 class QuoteRow(Frozen):
@@ -185,7 +185,7 @@ def _premium(own: QuotedFleet, others: list[QuotedFleet]) -> dict[str, object]:
     if own.replica.deployment.model == other.replica.deployment.model:
         figures.append(f"serves {about(_rate_per_gpu(own) / _rate_per_gpu(other))} times as much on each GPU")
     outcome = (
-        f"is {dollars(abs(saves_usd))} a month {'cheaper' if saves_usd >= 0 else 'dearer'} for this traffic"
+        f"costs {dollars(abs(saves_usd))} a month {'less' if saves_usd >= 0 else 'more'} for this traffic"
     )
     sentence = (
         f"Against {other.case.offer.quote} ({_fabric_name(other.replica)}), {offer.quote} "

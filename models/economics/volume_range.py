@@ -24,7 +24,7 @@ def measured_range(steady: SteadyTraffic) -> tuple[float, float] | None:
         return None
     amounts = seen.usd if seen.usd is not None and seen.usd.any() else length_weights(seen)
     since_s = seen.starts_s - seen.starts_s.min()
-    days = np.bincount((since_s // DAY_S).astype(int), amounts, whole_days)[:whole_days]
+    days = np.bincount((since_s // DAY_S).astype(int), amounts, whole_days)[:whole_days].astype(float)
     if not days.any():
         return None
     if whole_days < 7:
@@ -39,7 +39,8 @@ def measured_range(steady: SteadyTraffic) -> tuple[float, float] | None:
         lows.append(1 - (busiest - second) / mean_week)
     luck = 1.0
     if seen.bin_s <= HOUR_S:
-        luck += STANDARD_ERRORS * _standard_error(np.bincount((since_s // HOUR_S).astype(int), amounts))
+        hours = np.bincount((since_s // HOUR_S).astype(int), amounts).astype(float)
+        luck += STANDARD_ERRORS * _standard_error(hours)
     low, high = min(*lows, 1 / luck), max(weeks.max(), luck)
     return min(MOST_SPREAD, float(1 - low)), min(MOST_SPREAD, float(high - 1))
 
@@ -53,7 +54,7 @@ def _slump(days: Floats) -> float:
 
 
 def _standard_error(hours: Floats) -> float:
-    """Return the total's standard error, as a share of it. A few dear conversations can make that large.
+    """Return the total's standard error, as a share of it. A few costly conversations can make that large.
 
     Each hour is held against the one two hours, a day or a week before. A pattern in the traffic can only
     add to their differences, so the lag with the smallest ones comes nearest to chance alone.

@@ -37,7 +37,7 @@ class Scope:
     cached_share: float = 1
     output_share: float = 1
     left_behind: tuple[LeftBehind, ...] = ()
-    """The dearest first."""
+    """The costliest first."""
     is_empty: bool = False
     """Whether nothing may move."""
     from_sample: bool = False

@@ -39,7 +39,7 @@ def hosts_of(question: PlanQuestion) -> tuple[Host, ...]:
 
 
 def hosted_choice(hosts: tuple[Host, ...], api_usd: float) -> Choice:
-    """Cost managed hosting at the cheapest host, with a range that runs up to the dearest."""
+    """Cost managed hosting at the cheapest host, with a range that runs up to the costliest."""
     usd = Interval(value=hosts[0].monthly_usd, low=hosts[0].monthly_usd, high=hosts[-1].monthly_usd)
     return Choice(
         kind="hosted",

@@ -58,7 +58,7 @@ class Choice(Frozen):
     basis: Basis
     monthly_usd: Interval
     """The monthly cost. A fleet's range follows from its capacity's. Hosting is at the cheapest host, and its
-    range runs up to the dearest."""
+    range runs up to the costliest."""
     monthly_saving_usd: Interval | None = None
     """The API's bill minus the monthly cost."""
     breakdown_usd: dict[Line, float] = {}

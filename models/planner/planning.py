@@ -79,10 +79,10 @@ def _usd(choice: Choice) -> float:
     return choice.monthly_usd.value
 
 
-def _close(cheaper: Choice, dearer: Choice) -> bool:
+def _close(cheaper: Choice, costlier: Choice) -> bool:
     # A host's range is a choice between hosts, and not a doubt about the cheapest one's price.
     high = _usd(cheaper) if cheaper.kind == "hosted" else cheaper.monthly_usd.high
-    return high >= dearer.monthly_usd.low or _usd(cheaper) * CLOSE >= _usd(dearer)
+    return high >= costlier.monthly_usd.low or _usd(cheaper) * CLOSE >= _usd(costlier)
 
 
 def _fleets(finalists: list[Finalist]) -> list[tuple[Choice, Costing]]:

@@ -243,8 +243,3 @@ class Coster:
 
     def _costs(self, costs: Costs) -> Costs:
         return with_falling_prices(costs) if self.stress.falling_prices else costs
-
-
-def cost_assignment(assignment: Assignment, portfolio: Portfolio) -> AssignmentCost:
-    """Cost an assignment at the central estimates. It does not ask whether the evidence supports it."""
-    return Coster(portfolio, Stress()).cost(assignment)

@@ -56,7 +56,7 @@ class ApiSpend:
 
     @cached_property
     def lines(self) -> list[tuple[BillLine, list[Charge]]]:
-        """Each provider's models and fees with their charges, dearest first."""
+        """Each provider's models and fees with their charges, costliest first."""
         groups = _grouped(self.joined.charges, lambda each: (each.provider, each.model, each.is_fee))
         lines = []
         for (provider, model, is_fee), charges in groups.items():

@@ -59,7 +59,7 @@ class BillSummary(Frozen):
     """The total of the lines that have a cost. A warning names any others."""
     monthly_usd: float | None
     lines: tuple[BillLine, ...]
-    """One for each provider and model, dearest first."""
+    """One for each provider and model, costliest first."""
     providers: tuple[BillPart, ...]
     projects: tuple[BillPart, ...]
     days: tuple[BillDay, ...]

@@ -29,7 +29,7 @@ GROUP BY ALL ORDER BY usd DESC, input_tokens DESC, model, endpoint LIMIT {MOST_M
 
 
 def unmatched_spend(calls: Calls, settings: Settings) -> tuple[ModelSpend, ...]:
-    """Return the largest of those models, dearest first. Those with no known cost come last."""
+    """Return the largest of those models, costliest first. Those with no known cost come last."""
     spends = [
         ModelSpend(
             model=row["model"], endpoint=row["endpoint"], requests=row["requests"], usd=_usd(row, settings)

@@ -88,7 +88,7 @@ class Client:
             self._watcher.cancel()
 
     async def begin(self, status: int, headers: Headers) -> None:
-        """Begin the response. What HTTP forbids is mended, or uvicorn would close the connection."""
+        """Begin the response. What HTTP forbids is corrected, or uvicorn would close the connection."""
         self.status = status = status if status < 600 else 502
         if _CONTROL_BYTES.search(b"".join([value for _, value in headers])):
             headers = [(name, _CONTROL_BYTES.sub(b"", value)) for name, value in headers]

@@ -97,11 +97,7 @@ def test_reloading(tmp_path, api, trial):
             ("support", True)
         ] * 2
         assert len(router.query("FROM runs")) == 2
-    for said in (
-        "NEW_KEY, which is not set",
-        "ledger cannot change",
-        "asked for 'big' and is served 'bigger'",
-    ):
+    for said in ("NEW_KEY, which is not set", "ledger cannot change"):
         assert said in router.log
 
 

@@ -170,7 +170,7 @@ def _print(plan: "ReplayPlan", outcome: dict[str, Any]) -> None:
         if arm.last_error:
             out.print(plain(f"The last error of {name}: {arm.last_error}", "yellow"))
         if arm.last_ungraded:
-            remedy = "Once that is mended, `breakeven grade` grades the stored answers."
+            remedy = "Once that is fixed, `breakeven grade` grades the stored answers."
             out.print(plain(f"An answer of {name} is ungraded by {arm.last_ungraded}. {remedy}", "yellow"))
     unknown = f", and an unknown amount at {', '.join(plan.unpriced)}" if plan.unpriced else ""
     next_step = "" if outcome["unfinished"] else " Next: breakeven verdict"

@@ -16,7 +16,7 @@ from models.economics.steady import WEEK_DAYS
 from models.evidence.judge import JudgeAudit
 from models.evidence.tolerances import LOW_ACCEPTANCE
 from models.statistics.intervals import MIN_CLUSTERS
-from models.wording import about, counted, dollars, span
+from models.wording import about, counted, dollars, listed, span
 
 Found = Iterator[tuple[str, str]]
 
@@ -59,9 +59,11 @@ def _of_ledger(workload: Workload) -> Found:
             f"Answers and timings of {', '.join(emulated)} are emulated, and can justify nothing.",
         )
     if estimated := [
-        f"{name} {arm.estimated_usage:,}" for name, arm in evidence.arms.items() if arm.estimated_usage
+        f"{counted(arm.estimated_usage, 'task')} of {name}"
+        for name, arm in evidence.arms.items()
+        if arm.estimated_usage
     ]:
-        yield "estimated_usage", f"Token counts are estimated on some tasks: {', '.join(estimated)}."
+        yield "estimated_usage", f"Token counts are estimated for {listed(estimated)}."
     yield from (("ledger", text) for text in evidence.warnings)
     if evidence.changed_settings:
         keys = ", ".join(evidence.changed_settings)

@@ -69,8 +69,8 @@ def _estimate_doubt(baseline: str, price: Price, tokens: Tokens, share: float) -
         return None
     # An API that reports no usage does not say how much it read from its cache either.
     cheapest = ESTIMATE_LOW * price.charge(BilledUsage(tokens.input, tokens.output, tokens.input)).low_usd
-    dearest = price.cost_usd(tokens.input * ESTIMATE_HIGH_INPUT, tokens.output * ESTIMATE_HIGH_OUTPUT)
-    low, high = (max(LEAST_SHARE, 1 + share * (usd / listed - 1)) for usd in (cheapest, dearest))
+    costliest = price.cost_usd(tokens.input * ESTIMATE_HIGH_INPUT, tokens.output * ESTIMATE_HIGH_OUTPUT)
+    low, high = (max(LEAST_SHARE, 1 + share * (usd / listed - 1)) for usd in (cheapest, costliest))
     text = (
         f"{baseline} reported no usage on {share:.0%} of its calls, so the bill may be {low:.0%} to "
         f"{high:.0%} of the figure shown."
@@ -97,7 +97,7 @@ def _uncounted_cache_doubt(
 
 
 def short_meter_doubt(seen: SteadyTraffic) -> Iterator[BillDoubt]:
-    """Under a week of calls is only a sample of their cost, and a few dear ones can carry its mean."""
+    """Under a week of calls is only a sample of their cost, and a few costly ones can carry its mean."""
     usd, requests = seen.arrivals.usd, seen.arrivals.requests
     assert usd is not None
     error = 3 * float(np.linalg.norm(usd / usd.sum() - requests / requests.sum()))

@@ -67,7 +67,7 @@ class Coverage(Frozen):
     bill_share: float
     task_share: float
     staying: tuple[StayingRequests, ...]
-    """The dearest first. Requests that cannot be copied at all are in `demand.unmirrorable_share`."""
+    """The costliest first. Requests that cannot be copied at all are in `demand.unmirrorable_share`."""
 
 
 class Reconciliation(Frozen):

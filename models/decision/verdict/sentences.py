@@ -104,8 +104,8 @@ def _limits(costed: CostedOption) -> str:
     share = workload.mirrorable_bill_share * scope.usd_share
     if share < 1 - WORTH_NAMING and not scope.is_empty:
         uncopied = 1 - workload.mirrorable_bill_share
-        dearest = next((each for each in scope.left_behind if each.usd_share > uncopied), None)
-        rest = requests_named(dearest) if dearest else "requests that only the API can answer"
+        costliest = next((each for each in scope.left_behind if each.usd_share > uncopied), None)
+        rest = requests_named(costliest) if costliest else "requests that only the API can answer"
         said = f" That covers {percent(share)} of the bill. The rest, mainly {rest}, stays on the API."
     if scope.from_sample and workload.evidence.replayed_tasks and costed.saving:
         said += " It assumes that your traffic is like the replayed file."

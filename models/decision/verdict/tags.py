@@ -30,8 +30,8 @@ def tag_verdicts(
     A tag is refused only if it loses even on the largest fleet it could share. It is moved only if it pays
     on the fleet for the tags that do move.
     """
-    dearest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
-    cheapest = list({(each.arm, each.kind): each for each in dearest_first}.values())
+    costliest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
+    cheapest = list({(each.arm, each.kind): each for each in costliest_first}.values())
     failing = {arm: _failing_tags(workload, arm) for arm in workload.evidence.candidates}
     hoped = {}
     for tag in workload.tags:

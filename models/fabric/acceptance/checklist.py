@@ -74,7 +74,7 @@ def _item(
     failed = [line for line in lines if line.status == "fail"]
     known = "; ".join(dict.fromkeys(f"{line.check}: {line.found}" for line in failed or lines))
     if failed:
-        question = f"This is less than was sold. Why, and will you mend it? {question}"
+        question = f"This is less than was sold. Why, and will you repair it? {question}"
     elif enough and all(line.status == "pass" for line in lines):
         return ChecklistItem(topic=topic, state="settled", known=known, basis="measured")
     state = "failed" if failed else "open"

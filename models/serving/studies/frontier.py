@@ -1,4 +1,4 @@
-"""Cost per million tokens against speed per user for each system, and where a dearer one earns its price."""
+"""Cost per million tokens against speed per user for each system, and where a premium pays."""
 
 import math
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Frontiers(Frozen):
 
     systems: tuple[SystemFrontier, ...]
     sentence: str
-    """Over which speeds the system that is dearest per GPU pays for its premium."""
+    """Over which speeds the system that is costliest per GPU pays for its premium."""
     basis: Basis = "modelled"
 
 
@@ -60,8 +60,8 @@ def frontiers_of(systems: Sequence[PricedSystem], sample: RequestLengths, slo: S
     drawn = _while_busy([_frontier(system, sample, slo) for system in systems])
     if len(drawn) < 2:
         return None
-    dear, *others = sorted(drawn, key=lambda each: -each.usd_per_gpu_hour)
-    return Frontiers(systems=tuple(drawn), sentence=_sentence(dear, others))
+    costliest, *others = sorted(drawn, key=lambda each: -each.usd_per_gpu_hour)
+    return Frontiers(systems=tuple(drawn), sentence=_sentence(costliest, others))
 
 
 def _while_busy(frontiers: list[SystemFrontier]) -> list[SystemFrontier]:
@@ -108,22 +108,21 @@ def _frontier(system: PricedSystem, sample: RequestLengths, slo: Slo) -> SystemF
     )
 
 
-def _sentence(dear: SystemFrontier, others: list[SystemFrontier]) -> str:
+def _sentence(costliest: SystemFrontier, others: list[SystemFrontier]) -> str:
     cheapest = _least_usd(others)
     gains = {
         point.user_tokens_per_s: cheapest.get(point.user_tokens_per_s, math.inf)
         / point.usd_per_million_output_tokens
-        for point in dear.points
+        for point in costliest.points
     }
     spans = [list(run) for pays, run in groupby(gains, key=lambda speed: gains[speed] > _SAME_COST) if pays]
     ranges = [f"from {run[0]:g} to {run[-1]:g}" if len(run) > 1 else f"at {run[0]:g}" for run in spans]
     where = listed(ranges) if spans else f"at no speed from {min(gains):g} to {max(gains):g}"
-    premium, rival = dear.usd_per_gpu_hour / others[0].usd_per_gpu_hour, others[0].system
+    premium, rival = costliest.usd_per_gpu_hour / others[0].usd_per_gpu_hour, others[0].system
     against = " against every other system" * (len(others) > 1)
     if premium < _SAME_COST:
-        price = f"{dear.system} costs the same per GPU as {rival}, and has the cheaper tokens"
+        price = f"{costliest.system} costs the same per GPU as {rival}, and has the cheaper tokens"
     else:
-        price = (
-            f"{dear.system} costs {premium:.2f} times as much per GPU as {rival}, and pays for that premium"
-        )
+        price = f"{costliest.system} costs {premium:.2f} times as much per GPU as {rival}"
+        price += ", and pays for that premium"
     return f"{price}{against} {where} tokens a second per user."

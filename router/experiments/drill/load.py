@@ -17,7 +17,7 @@ from router.experiments.sweep.step import TimedRequest
 class DrillLoad:
     def __init__(self, runner: Runner, options: DrillOptions, feed: Feed) -> None:
         self._runner, self._options, self._feed = runner, options, feed
-        self._spent_usd = self._dearest_usd = 0.0
+        self._spent_usd = self._costliest_usd = 0.0
         self._overflowing = 0
 
     async def check(self) -> None:
@@ -57,7 +57,7 @@ class DrillLoad:
     async def _overflow(self, task: Task, probe: Probe, timeline: DrillTimeline) -> Attempt | None:
         if not (endpoint := self._options.overflow):
             return None
-        if self._spent_usd + (self._overflowing + 1) * self._dearest_usd > self._options.budget_usd:
+        if self._spent_usd + (self._overflowing + 1) * self._costliest_usd > self._options.budget_usd:
             timeline.warnings.append("The --budget ran out, so later failures did not overflow.")
             return None
         self._overflowing += 1
@@ -73,4 +73,4 @@ class DrillLoad:
 
     def _count(self, attempt: Attempt) -> None:
         self._spent_usd += attempt.spent_usd
-        self._dearest_usd = max(self._dearest_usd, attempt.spent_usd)
+        self._costliest_usd = max(self._costliest_usd, attempt.spent_usd)

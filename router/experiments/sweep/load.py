@@ -35,7 +35,7 @@ class SweepLoad:
         self._runner, self._options, self._feed = runner, options, feed
         self._connection = runner.connection(options.endpoint)
         self._in_flight = self._steps = 0
-        self._dearest_usd = 0.0
+        self._costliest_usd = 0.0
         self._fault: Attempt | None = None
 
     async def warm_up(self, requests: int) -> list[TimedRequest]:
@@ -124,7 +124,7 @@ class SweepLoad:
         options = self._options
         if options.max_requests is not None and self.sent >= options.max_requests:
             return "--max-requests"
-        at_stake_usd = self.spent_usd + (self._in_flight + 1) * self._dearest_usd
+        at_stake_usd = self.spent_usd + (self._in_flight + 1) * self._costliest_usd
         return "--budget" if at_stake_usd > options.budget_usd else None
 
     async def _send(self, scheduled_at: float, due_s: float) -> tuple[TimedRequest, Attempt]:
@@ -140,7 +140,7 @@ class SweepLoad:
         finally:
             self._in_flight -= 1
         self.spent_usd += attempt.spent_usd
-        self._dearest_usd = max(self._dearest_usd, attempt.spent_usd)
+        self._costliest_usd = max(self._costliest_usd, attempt.spent_usd)
         self.emulated |= attempt.row.emulated
         if attempt.ok:
             self._feed.answered(turn, attempt.reply.answer)

@@ -120,7 +120,7 @@ class Budget:
 
 
 def worst_cost_usd(price: "Price", input_tokens: int, output_tokens: int) -> float:
-    """Price a call at the dearest rates that its tokens could be billed at."""
+    """Price a call at the costliest rates that its tokens could be billed at."""
     usages = (
         BilledUsage(input_tokens, output_tokens, cache_write_tokens=written, reasoning_tokens=reasoning)
         for written in (0, input_tokens if price.cache_write else 0)

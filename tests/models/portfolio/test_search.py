@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from models.portfolio.costing import Coster, Stress, cost_assignment
+from models.portfolio.costing import Coster, Stress
 from models.portfolio.decide import decide_portfolio
 from models.portfolio.search import choices_of, enumerated, searched
 from models.portfolio.workloads import STAY
@@ -16,7 +16,7 @@ def test_the_search_gains_as_much_as_trying_every_assignment(seed):
     portfolio = random_portfolio(seed)
     coster = Coster(portfolio, Stress())
     choices = choices_of(coster, lambda *_: True)
-    found, best = (cost_assignment(each(coster, choices), portfolio) for each in (searched, enumerated))
+    found, best = (coster.cost(each(coster, choices)) for each in (searched, enumerated))
     assert found.gain_usd == pytest.approx(best.gain_usd, abs=0.01)
 
 
@@ -41,5 +41,5 @@ def test_the_parts_add_up_and_the_order_of_the_workloads_changes_nothing(seed):
 
 def test_staying_costs_nothing_and_gains_nothing():
     portfolio = random_portfolio(0)
-    cost = cost_assignment(dict.fromkeys(portfolio.workloads, STAY), portfolio)
+    cost = Coster(portfolio, Stress()).cost(dict.fromkeys(portfolio.workloads, STAY))
     assert (cost.gain_usd, cost.people_usd, cost.fleets) == (0, 0, {})

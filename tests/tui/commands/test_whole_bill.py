@@ -201,7 +201,8 @@ def test_every_format_leads_with_the_table_and_page_one_reconciles(only, tmp_pat
     assert cash / saved == pytest.approx(payback, abs=0.1)
     terminal = run("verdict", "--config", path).stdout
     assert re.search(r"Total +\$344,000 +\$[\d,]+", terminal)
-    assert max(map(len, terminal.splitlines())) <= 80
+    # A path is never folded, because its command must be pasted whole.
+    assert max(len(line) for line in terminal.splitlines() if str(path) not in line) <= 80
 
 
 async def test_the_dashboard_leads_with_the_table_and_opens_a_workload_at_its_quote(only):

@@ -204,7 +204,10 @@ def _sensitivity_row(row: Sensitivity, decision: Decision) -> tuple[Cell, ...]:
 
 
 def _scenarios(decision: Decision) -> Iterator[Block]:
-    yield Paragraph("What happens after the purchase, if the future differs from the plan.")
+    yield Paragraph(
+        "This is what happens after the purchase if the future differs from the plan. Owning pays if an "
+        "accepted output costs less than the API's, so better answers can make up for a slightly higher bill."
+    )
     rows = (
         (
             each.name,
@@ -217,5 +220,5 @@ def _scenarios(decision: Decision) -> Iterator[Block]:
         for each in decision.scenarios
     )
     yield cells.table(
-        ("Scenario", "Nodes", "To the API", "Cost against the API's", "Net saving a month", "On cost"), rows
+        ("Scenario", "Nodes", "To the API", "Cost against the API's", "Net saving a month", "Result"), rows
     )

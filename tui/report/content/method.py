@@ -24,12 +24,12 @@ METHOD = (
     "Cost per accepted output is total cost over accepted answers. Self-hosted cost is that of the whole "
     "fleet which the demand needs: capital with interest, power, space, maintenance, network, licences and "
     "people.",
-    "Intervals treat a conversation as one draw, and stay valid however often the result is looked at. "
-    "Those of cost are widened by the ranges of capacity and demand. Prices are not in them: see the "
-    "sensitivity.",
+    "Intervals allow for a few long conversations, and stay valid however often the result is looked at. "
+    "Those of cost are widened by the ranges of capacity, demand and the bill. The sensitivity shows what "
+    "other prices would do.",
     "Owning is justified when the whole interval is cheaper than the API, quality is within the margin, the "
-    "SLO holds, and no rental or host does better. Weak evidence can refuse a purchase, but never "
-    "support one.",
+    "SLO holds, and no rental or host does better. Only requests of the kinds that were tested count, and "
+    "a purchase must survive falling prices. Weak evidence can refuse a purchase, but never support one.",
 )
 
 
