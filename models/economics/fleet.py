@@ -78,31 +78,45 @@ def _base_load(case: FleetCase, years: Sequence[Outlook], least: int) -> Fleet:
         limit = max(_fewest_blocks(case), offered // supply.block_nodes)
         fewest, most = min(fewest, limit), min(most, limit)
     blocks = _sizes(max(fewest, most), fewest)
-    per_accepted, overflow, uses = _at_each_size(case, blocks, now)
+    by_rate = {rate: _at_each_size(case, blocks, rate) for rate in {year.rate for year in years}}
+    per_accepted = by_rate[now.rate].usd_per_accepted(now)
     for later in years[1:]:
         # A later year can add nodes but not drop them, so it costs the least of any size from this one up.
-        least_usd = np.minimum.accumulate(_at_each_size(case, blocks, later)[0][::-1])[::-1]
+        least_usd = np.minimum.accumulate(by_rate[later.rate].usd_per_accepted(later)[::-1])[::-1]
         per_accepted = per_accepted + least_usd * (later.weight / now.weight)
     best = int(np.where(blocks >= fewest, per_accepted, np.inf).argmin())
+    overflow, uses, *_ = by_rate[now.rate]
     use, count = Use(*(float(each[best]) for each in uses)), int(blocks[best])
     nodes, replicas = max(count * supply.block_nodes, case.offer.fewest_nodes), count * supply.block_replicas
     return Fleet(nodes, 0, replicas, use, float(overflow[best]), supply.in_time(1))
 
 
-def _at_each_size(case: FleetCase, blocks: Floats, year: Outlook) -> tuple[Floats, Floats, Sequence[Floats]]:
-    """For each size: the monthly cost divided by the share accepted, the overflow share, and the fields of
-    a `Use`."""
+class _AtEachSize(NamedTuple):
+    """How fleets of several sizes serve one mean load."""
+
+    overflow_share: Floats
+    uses: Sequence[Floats]
+    """The fields of a `Use`."""
+    fleet_usd: Floats
+    accepted_share: Floats
+
+    def usd_per_accepted(self, year: Outlook) -> Floats:
+        """The monthly cost at that year's API prices, divided by the share accepted."""
+        return (self.fleet_usd + year.api_usd(self.overflow_share)) / self.accepted_share
+
+
+def _at_each_size(case: FleetCase, blocks: Floats, rate: float) -> _AtEachSize:
     supply, workload = case.supply, case.workload
-    overflow = _overflow_share(case, blocks, year.rate)
+    overflow = _overflow_share(case, blocks, rate)
     if case.offer.tenure == "on_demand":
-        paid, starts = _hourly_use(case, blocks, year.rate)
+        paid, starts = _hourly_use(case, blocks, rate)
     else:
         paid, starts = np.maximum(blocks * supply.block_nodes, case.offer.fewest_nodes), np.zeros(len(blocks))
     served = 1 - overflow
-    uses = paid, starts, year.rate * MONTH_S * served * workload.output_tokens
+    uses = paid, starts, rate * MONTH_S * served * workload.output_tokens
     fleet_usd = sum(fleet_bill(case.offer, Use(*uses)).values())  # type: ignore[arg-type]
     accepted = served * (workload.own_accepted * supply.in_time(1)) + overflow * workload.api_accepted
-    return (fleet_usd + year.api_usd(overflow)) / np.maximum(accepted, 1e-12), overflow, uses
+    return _AtEachSize(overflow, uses, np.asarray(fleet_usd), np.maximum(accepted, 1e-12))
 
 
 def _replicas_for(case: FleetCase, rate: float, level: Callable[[LoadShape], float]) -> int:
@@ -132,8 +146,8 @@ def _overflow_share(case: FleetCase, blocks: Floats, rate: float) -> Floats:
         step = pool.replica_slots * case.supply.requests_per_s / (rate * pool.load_share)
         replicas = _sizes(math.ceil(pool.shape.ceiling / step))
         left = pool.usd_share * pool.shape.overflow_share(replicas * step)
-        sizes.append(np.diff(replicas) * pool.replica_slots)
-        savings.append(-np.diff(left))
+        sizes.append((replicas[1:] - replicas[:-1]) * pool.replica_slots)
+        savings.append(left[:-1] - left[1:])
         overflow += left[0]
     size, saving = np.concatenate(sizes), np.concatenate(savings)
     order = np.argsort(-saving / size, kind="stable")

@@ -17,8 +17,9 @@ def read_measurements(
     The window's start is ignored, because a measured capacity stays true after it was taken.
     """
     until = calls.window.until.timestamp() if calls.window.until else float("inf")
+    measurements = calls.stored("all_measurements", f"FROM {calls.ledger.relation('measurements')}")
     rows = calls.rows(
-        f"SELECT result_json FROM {calls.ledger.relation('measurements')} "
+        f"SELECT result_json FROM {measurements} "
         "WHERE kind = ? AND coalesce(experiment = ?, true) AND epoch(written_at) < ? "
         "ORDER BY written_at, measurement_id",
         [kind, name, until],

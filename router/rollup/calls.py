@@ -43,8 +43,7 @@ class Calls:
     pricing: Pricing
     views: dict[str, str] = field(default_factory=dict)
     """The SQL of the views defined so far, by name."""
-    summaries: set[str] = field(default_factory=set)
-    """The tables that summaries.py has made so far."""
+    _stored: set[str] = field(default_factory=set)
 
     def priced(self, source: str) -> str:
         return self.pricing.priced(source)
@@ -57,6 +56,13 @@ class Calls:
     def row(self, sql: str, parameters: Sequence[object] = ()) -> dict[str, Any]:
         [only] = self.rows(sql, parameters)
         return only
+
+    def stored(self, table: str, sql: str) -> str:
+        """Run a query once for this snapshot, and return the name of the table that holds its rows."""
+        if table not in self._stored:
+            self.ledger.connection.execute(f"CREATE TEMP TABLE {table} AS {sql}")
+            self._stored.add(table)
+        return table
 
     def define(self, view: str, sql: str) -> None:
         self.views[view] = sql

@@ -40,6 +40,7 @@ class Rollup:
     unsettled_sql: str
     """The query for the tail, and for the other calls in the parts that it touches."""
     counts_in_use: frozenset[str]
+    has_tail: bool
 
     @property
     def sql(self) -> str:
@@ -97,7 +98,7 @@ def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
     rest = f" UNION ALL {parquet_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
     [(counts,)] = ledger.connection.execute(f"SELECT {COUNTS_IN_USE_SQL} FROM tail").fetchall()
     in_use = frozenset(counts).union(*(part.counts_in_use for part in manifest.parts))
-    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use)
+    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use, first is not None)
 
 
 def parquet_sql(paths: Iterable[Path]) -> str:

@@ -14,7 +14,7 @@ from router.rollup.parts import parquet_sql, pin
 MOST_BYTES_PER_PART = 16 * 2**20
 """The room for one part's summaries. Each set of prices, SLO and window has its own, and the oldest go
 first."""
-_LEAST_BYTES = 2**18
+_LEAST_BYTES = 2**14
 """A smaller summary counts as this size, which also bounds how many are kept."""
 
 
@@ -36,12 +36,11 @@ def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
     for part in calls.rollup.settled:
         kept = calls.rollup.folder / f"{part.stem}.{key}"
         summaries.append(_pinned(calls, kept) or _written(calls, over(parquet_sql([part])), kept, part))
+    if summaries and not calls.rollup.has_tail:
+        return f"({parquet_sql(summaries)})"
     settled = f" UNION ALL {parquet_sql(summaries)}" if summaries else ""
     # Callers often read the rows twice, and the query takes longer to plan than its rows take to store.
-    if (table := f"summary_{key}") not in calls.summaries:
-        calls.ledger.connection.execute(f"CREATE TEMP TABLE {table} AS {over(calls.rollup.unsettled_sql)}")
-        calls.summaries.add(table)
-    return f"(FROM {table}{settled})"
+    return f"(FROM {calls.stored(f'summary_{key}', over(calls.rollup.unsettled_sql))}{settled})"
 
 
 def _pinned(calls: Calls, kept: Path) -> Path | None:

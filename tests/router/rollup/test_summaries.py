@@ -73,8 +73,15 @@ def test_a_sum_that_ends_in_a_five_is_rounded_alike_in_any_order(settings):
         assert calls.row("SELECT ? AS usd", [below]) == calls.row("SELECT ? AS usd", [above])
 
 
+def test_the_summaries_of_many_experiments_are_all_kept(settings):
+    with open_calls(settings) as calls:
+        for number in range(140):
+            summaries.summaries_sql(calls, f"SELECT count(*) + {number} FROM calls")
+    assert len(kept(settings)) == 2 * 140
+
+
 def test_summaries_are_bounded_and_go_with_their_part(settings, monkeypatch):
-    monkeypatch.setattr(summaries, "MOST_BYTES_PER_PART", 2**18)
+    monkeypatch.setattr(summaries, "MOST_BYTES_PER_PART", 2**14)
     document = config()
     for price in (1, 2):
         document["endpoints"]["api"]["price"]["input"] = price
