@@ -161,3 +161,7 @@ class System(Sourced):
     """Rated power of one node. Unknown if absent."""
     preliminary: bool = False
     """Announced, with figures that may change."""
+
+
+def node_noun(gpus_per_node: int) -> str:
+    return "rack" if gpus_per_node > MAX_SERVER_GPUS else "node"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from models.economics.bill import CAPITAL_LINES, node_outlay_usd
 from models.economics.case import FleetCase
@@ -33,6 +34,8 @@ class Purchase(Frozen):
     """The cash return on the hardware that is bought, for the whole fleet even if it is shared."""
 
     cash_usd: float
+    later_cash_usd: float
+    """What is paid for more nodes later in the term, as the traffic grows."""
     monthly_cash_saving_usd: float
     """What leaves the API's bill less the cost of running the hardware, on average until the cash is back."""
     payback_months: float | None
@@ -80,16 +83,22 @@ def payback_month(flows: Sequence[CashFlow]) -> int | None:
     return behind[-1] + 1 if behind else 0
 
 
-def purchase_of(cash_usd: float, savings_usd: Sequence[float], lead_months: int) -> Purchase:
-    """Work out the return on a purchase from the cash that it saves in each month of service."""
+def purchase_of(fleets: Sequence[Costing], other_savings_usd: ArrayLike = 0) -> Purchase:
+    """Work out the return on buying whole fleets. `other_savings_usd` is added to each month of service."""
+    flows = [cash_flows(each) for each in fleets]
+    savings_usd = np.array([sum(each) for each in zip(*map(_savings_in_service, flows), strict=False)])
+    savings_usd = savings_usd + np.resize(other_savings_usd, len(savings_usd))
+    cash_usd = sum(map(cash_committed_usd, fleets))
+    lead_months = max(lead_time_months(each.case, each.fleet) for each in fleets)
     balance_usd = np.append(0, np.cumsum(savings_usd)) - cash_usd
     monthly_usd, months = float(np.mean(savings_usd)), None if cash_usd else 0.0
     if cash_usd and balance_usd[-1] >= 0:
         last = int(np.flatnonzero(balance_usd < 0)[-1])
-        months = last - float(balance_usd[last]) / savings_usd[last]
+        months = last - float(balance_usd[last]) / float(savings_usd[last])
         monthly_usd = cash_usd / months
     return Purchase(
         cash_usd=cash_usd,
+        later_cash_usd=sum(max(0, flow.capital_usd) for each in flows for flow in each[1:]),
         monthly_cash_saving_usd=monthly_usd,
         payback_months=months,
         lead_time_months=lead_months,
@@ -97,7 +106,7 @@ def purchase_of(cash_usd: float, savings_usd: Sequence[float], lead_months: int)
     )
 
 
-def savings_in_service(flows: Sequence[CashFlow]) -> list[float]:
+def _savings_in_service(flows: Sequence[CashFlow]) -> list[float]:
     """The cash saved in each month of service, after later purchases but without the final sale."""
     return [flow.saving_usd + min(0, flow.capital_usd) for flow in flows if flow.year]
 

@@ -1,7 +1,7 @@
 """Rank vendors' quotes by fit, spare room, cash and saving, and find the price at which to walk away."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from models.catalogue.hardware import MAX_SERVER_GPUS
 from models.economics.bisection import boundary
 from models.economics.case import MONTH_S, FleetCase
 from models.economics.cash import cash_committed_usd
-from models.economics.costing import Costing, cost_case
+from models.economics.costing import Costing, cost_case, cost_on_api, cost_together
 from models.economics.costs import Quote, Tenure
 from models.frozen import Frozen
 from models.serving.deployment import Deployment
@@ -26,7 +26,7 @@ from models.serving.studies.layout_search import (
     limits_of,
     rated_layouts,
 )
-from models.wording import about, dollars
+from models.wording import about, dollars, listed
 
 _HIGHEST_PRICE_FACTOR = 1000
 _FABRICS = ("PCIe", "point-to-point links", "a switched fabric", "a rack-scale fabric")
@@ -45,7 +45,9 @@ class QuoteRow(Frozen):
     """The nodes or slices that are paid for, spares included."""
     gpus: int
     fit: float
-    """The share of requests that these nodes serve. The rest overflow to the API."""
+    """The share of the traffic that these nodes serve. The rest stays on the API."""
+    workloads: tuple[str, ...] = ()
+    """In a whole bill, the workloads that it would take."""
     spare_room: float
     """How far the peak could grow before it fills them: 0.25 for 25%. Below zero they are too few."""
     term_years: float | None
@@ -74,6 +76,8 @@ class QuotedFleet(NamedTuple):
 
     replica: Replica
     costing: Costing
+    members: Mapping[str, FleetCase] = {}
+    """In a whole bill, each of its workloads by itself."""
 
     @property
     def case(self) -> FleetCase:
@@ -110,12 +114,17 @@ def rank_quotes(fleets: Iterable[QuotedFleet], rivals: Mapping[str, float]) -> t
     for fleet in sorted(fleets, key=lambda each: -each.costing.saving_usd):
         if (offer := fleet.case.offer).quote and fleet.costing.as_offered:
             best.setdefault((offer.quote, offer.tenure), fleet)
+    # Quotes may take different workloads, so each one's fit is a share of all that any of them takes.
+    spend = {name: case.workload.usd_per_s for each in best.values() for name, case in each.members.items()}
     rows = []
     for (name, _), fleet in best.items():
         others = [each for (other, _), each in best.items() if other != name]
         savings = {"the API": 0.0, **rivals}
         savings |= {each.case.offer.source: each.costing.saving_usd for each in reversed(others)}
         row = _row(name, fleet, *max(savings.items(), key=lambda pair: pair[1]))
+        if fleet.members:
+            taken = math.fsum(spend[each] for each in fleet.members) / (math.fsum(spend.values()) or 1)
+            row = row.model_copy(update={"fit": row.fit * taken, "workloads": tuple(fleet.members)})
         rows.append(row.model_copy(update=_premium(fleet, others)))
     return tuple(rows)
 
@@ -176,17 +185,20 @@ def _premium(own: QuotedFleet, others: list[QuotedFleet]) -> dict[str, object]:
         return {}
     offer = own.case.offer
     other = min(plainer, key=lambda each: each.case.offer.tenure != offer.tenure)
-    saves_usd = _saving_at_best_size(own.case) - _saving_at_best_size(other.case)
+    common = [name for name in own.members if name in other.members]
+    if own.members and not common:
+        return {}
+    saves_usd = _saving_at_best_size(own, common) - _saving_at_best_size(other, common)
     figures = []
     if other.case.offer.tenure == offer.tenure:
         extra_usd = _usd_per_gpu(own) - _usd_per_gpu(other)
         unit = "GPU" if offer.tenure == "owned" else "GPU-hour"
         figures.append(f"costs {dollars(abs(extra_usd))} {'more' if extra_usd >= 0 else 'less'} a {unit}")
-    if own.replica.deployment.model == other.replica.deployment.model:
-        figures.append(f"serves {about(_rate_per_gpu(own) / _rate_per_gpu(other))} times as much on each GPU")
-    outcome = (
-        f"costs {dollars(abs(saves_usd))} a month {'less' if saves_usd >= 0 else 'more'} for this traffic"
-    )
+    if (ratio := _rate_ratio(own, other, common)) is not None:
+        figures.append(f"serves {about(ratio)} times as much on each GPU")
+    traffic = listed(common) if {*own.members, *other.members} != {*common} else "all the traffic"
+    outcome = f"would cost {dollars(abs(saves_usd))} a month {'less' if saves_usd >= 0 else 'more'}"
+    outcome += f" if both were sized for {traffic}, whatever quantity is quoted"
     sentence = (
         f"Against {other.case.offer.quote} ({_fabric_name(other.replica)}), {offer.quote} "
         f"({_fabric_name(own.replica)}) {', '.join(figures)}{' and ' * bool(figures)}{outcome}."
@@ -196,10 +208,19 @@ def _premium(own: QuotedFleet, others: list[QuotedFleet]) -> dict[str, object]:
     return {"premium_saves_usd": saves_usd, "premium": sentence}
 
 
-def _saving_at_best_size(case: FleetCase) -> float:
-    """Return the saving without the quoted quantity, which has nothing to do with the fabric."""
-    offer = replace(case.offer, quantity=None)
-    return max(cost_case(replace(case, offer=offer, overflow=each)).saving_usd for each in (False, True))
+def _saving_at_best_size(fleet: QuotedFleet, names: Sequence[str]) -> float:
+    """Return the saving without the quoted quantity, which has nothing to do with the fabric.
+
+    In a whole bill, it is the saving on the workloads that are named.
+    """
+    alone = [fleet.members[name] for name in names] or [fleet.case]
+    cases = [replace(each, offer=replace(each.offer, quantity=None)) for each in alone]
+    if not names:
+        return max(cost_case(replace(cases[0], overflow=each)).saving_usd for each in (False, True))
+    on_api = [cost_on_api(each.workload, each.costs) for each in cases]
+    return max(
+        cost_together(cases, on_api, overflow=each, least_nodes=0)[0].saving_usd for each in (False, True)
+    )
 
 
 def _usd_per_gpu(fleet: QuotedFleet) -> float:
@@ -207,5 +228,15 @@ def _usd_per_gpu(fleet: QuotedFleet) -> float:
     return offer.price_usd / (offer.gpus_per_node if offer.tenure == "owned" else 1)
 
 
-def _rate_per_gpu(fleet: QuotedFleet) -> float:
-    return fleet.case.supply.requests_per_s / fleet.replica.gpus
+def _rate_ratio(own: QuotedFleet, other: QuotedFleet, names: Sequence[str]) -> float | None:
+    """Compare what a GPU serves of the same traffic, which in a whole bill is the largest common workload.
+
+    None if the two run different models.
+    """
+    name = max(names, key=lambda each: own.members[each].workload.usd_per_s, default=None)
+    sides = [
+        (each.members[name].tenant.job.replica, each.members[name]) if name else (each.replica, each.case)
+        for each in (own, other)
+    ]
+    first, second = (case.supply.requests_per_s / replica.gpus for replica, case in sides)
+    return first / second if len({replica.deployment.model for replica, _ in sides}) == 1 else None

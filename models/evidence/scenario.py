@@ -46,6 +46,8 @@ class Scenario:
     """`hosted_prices` of each deployment's model, by that model's name."""
     simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
     """The function that simulates capacity, which may be cached."""
+    declared_invoice_share: float = 1
+    """The part of the invoice that a declared demand may claim, beside the other experiments on it."""
     invoice_is_shared: bool = False
     """Whether `costs.invoice` also bills another experiment."""
     sizes_at_saturation: bool = False

@@ -10,9 +10,8 @@ from models.economics.cash import (
     cash_flows,
     payback_month,
     purchase_of,
-    savings_in_service,
 )
-from models.economics.costing import Costing, cost_case, lead_time_months
+from models.economics.costing import Costing, cost_case
 from models.economics.price_over_time import listed_changes
 from models.economics.prices.price import Price
 from models.interval import Interval
@@ -86,9 +85,7 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
             price_date=offer.date,
             cash_committed_usd=cash_usd,
             payback_months=payback_month(flows) if owned else None,
-            purchase=purchase_of(cash_usd, savings_in_service(flows), lead_time_months(case, fleet))
-            if owned
-            else None,
+            purchase=purchase_of([costing]) if owned else None,
             vllm_commands=engine_commands(finalist.screened.replica),
         ),
     )

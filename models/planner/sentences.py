@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from models.catalogue.hardware import node_noun
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.decision.verdict.sentences import DOING
 from models.planner.plan import Choice, Plan, PlanNote
@@ -61,7 +62,7 @@ def sentence_on_models(ranked: Sequence[Plan]) -> str:
         )
         for plan in named
     )
-    gpus = "" if any(plan.cheapest.fleet for plan in saving) else " Your own GPUs would cost more."
+    gpus = "" if any(plan.cheapest.fleet for plan in saving) else " Hosting looks cheaper than your own GPUs."
     gpus += _guesses([plan.cheapest for plan in named])
     return f"{_today(ranked[0])} {' '.join(moves)}{gpus} All of this assumes that the answers are as good."
 
@@ -115,7 +116,7 @@ def _named(choice: Choice, plan: Plan) -> str:
     most = "up to " if choice.kind == "on_demand" and fleet.nodes > 1 else ""
     growing = f" (growing to {fleet.last_year_nodes:,})" if fleet.last_year_nodes > fleet.nodes else ""
     overflow = ", with the API taking the peaks" if fleet.overflow and fleet.overflow_share >= 0.005 else ""
-    nodes = counted(fleet.nodes, f"{fleet.deployment.system} node")
+    nodes = counted(fleet.nodes, f"{fleet.deployment.system} {node_noun(fleet.gpus // fleet.nodes)}")
     return f"{DOING[choice.kind]} {most}{nodes}{growing}{overflow}{doubts}"
 
 

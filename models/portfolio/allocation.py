@@ -8,7 +8,7 @@ from typing import Any
 from models.decision.options.costed import CORNERS
 from models.economics.break_even import utilisations
 from models.economics.case import FleetCase
-from models.economics.cash import Purchase, cash_committed_usd, cash_flows, purchase_of, savings_in_service
+from models.economics.cash import Purchase, cash_committed_usd, purchase_of
 from models.economics.costing import lead_time_months
 from models.interval import Interval
 from models.portfolio.costing import AssignmentCost, Coster, FleetCosting, Stress
@@ -51,27 +51,10 @@ def allocation_of(hurdles: Hurdles, hoped: Assignment) -> Allocation:
     )
 
 
-def saving_usd(coster: Coster, assignment: Assignment) -> float:
-    """What an assignment takes off the monthly bill, in cash and without regard to quality."""
-    cost = coster.cost(assignment)
-    hosted = (coster.hosted(name, at)[0] for name, at in assignment.items() if at.server and not at.fleet)
-    shared = (each.costing.saving_usd + each.costing.bill["people"] for each in cost.fleets.values())
-    unused_usd = sum(_unused_usd(coster, cost, name) for name in assignment)
-    return sum(each.saving_usd for each in hosted) + sum(shared) - cost.people_usd - unused_usd
-
-
 def _saving(hurdles: Hurdles) -> Interval:
     corners = [CORNERS[0], *(corner._replace(bill=end) for corner in CORNERS[1:] for end in (-1, 1))]
-    savings = [saving_usd(hurdles.coster(Stress(each)), hurdles.plan.assignment) for each in corners]
+    savings = [hurdles.coster(Stress(each)).saving_usd(hurdles.plan.assignment) for each in corners]
     return Interval(value=savings[0], low=min(savings), high=max(savings))
-
-
-def _unused_usd(coster: Coster, cost: AssignmentCost, name: str) -> float:
-    return (
-        float(coster.year_weights @ cost.unused_commitment_usd[name])
-        if name in cost.unused_commitment_usd
-        else 0
-    )
 
 
 def _fleet_costs(cost: AssignmentCost) -> dict[FleetChoice, float]:
@@ -107,7 +90,7 @@ def _placed(
         return staying
     moved_usd = coster.alone(name, at).on_api.api_usd
     left_usd = (bill_usd or 0) * (1 - coster.moved_share(name, at))
-    stays_usd = left_usd + _unused_usd(coster, cost, name)
+    stays_usd = left_usd + coster.unused_usd(cost, name)
     moves: dict[str, Any] = {"model": workload.destinations[at].model, "server": at.server}
     if at.fleet:
         fleet = cost.fleets[at.fleet]
@@ -134,6 +117,7 @@ def _planned(coster: Coster, choice: FleetChoice, fleet: FleetCosting, usd: floa
         price_source=case.offer.source,
         nodes=size.nodes,
         gpus=size.nodes * case.offer.gpus_per_node,
+        last_year_nodes=(costing.years[-1].fleet or size).nodes,
         models=tuple(sorted({workloads[name].destinations[at].model for name, at in fleet.members})),
         workloads=tuple(name for name, _ in fleet.members),
         overflow_share=fleet.overflow_share,
@@ -153,7 +137,7 @@ def _breakdown(coster: Coster, cost: AssignmentCost, stays_usd: float) -> dict[A
         for line, usd in costing.bill.items():
             lines[line] += usd
     lines["people"] = cost.people_usd
-    lines["unused_commitment"] = sum(_unused_usd(coster, cost, name) for name in cost.assignment)
+    lines["unused_commitment"] = sum(coster.unused_usd(cost, name) for name in cost.assignment)
     lines["api"] = stays_usd - lines["overflow"] - lines["unused_commitment"]
     return {line: usd for line, usd in lines.items() if usd > 1e-6}
 
@@ -166,10 +150,7 @@ def _purchase(coster: Coster, cost: AssignmentCost) -> Purchase | None:
     repeated_usd = sum(each.bill["people"] for each in costings) - cost.people_usd
     unused = [cost.unused_commitment_usd.get(name, ()) for each in owned for name, _ in each.members]
     unused_usd = [sum(year) for year in zip_longest(*unused, fillvalue=0.0)]
-    by_fleet = (savings_in_service(cash_flows(each)) for each in costings)
-    savings = [
-        sum(month) + repeated_usd - sum(unused_usd[at // 12 : at // 12 + 1])
-        for at, month in enumerate(zip(*by_fleet, strict=False))
-    ]
-    lead = max(lead_time_months(each.case, each.fleet) for each in costings)
-    return purchase_of(sum(map(cash_committed_usd, costings)), savings, lead)
+    months = sum(year.months for year in costings[0].years)
+    return purchase_of(
+        costings, [repeated_usd - sum(unused_usd[at // 12 : at // 12 + 1]) for at in range(months)]
+    )

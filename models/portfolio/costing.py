@@ -102,6 +102,19 @@ class Coster:
         gain_usd -= sum(float(self.year_weights @ usd) for usd in unused.values())
         return AssignmentCost(assignment, fleets, people_usd, unused, gain_usd)
 
+    def saving_usd(self, assignment: Assignment) -> float:
+        """What an assignment takes off the monthly bill, in cash and without regard to quality."""
+        cost = self.cost(assignment)
+        hosted = (self.hosted(name, at)[0] for name, at in assignment.items() if at.server and not at.fleet)
+        shared = (each.costing.saving_usd + each.costing.bill["people"] for each in cost.fleets.values())
+        unused_usd = sum(self.unused_usd(cost, name) for name in assignment)
+        return sum(each.saving_usd for each in hosted) + sum(shared) - cost.people_usd - unused_usd
+
+    def unused_usd(self, cost: AssignmentCost, name: str) -> float:
+        """The commitment that a workload leaves unused, as a monthly mean over the term."""
+        by_year = cost.unused_commitment_usd.get(name)
+        return 0 if by_year is None else float(self.year_weights @ by_year)
+
     @cached_property
     def bills(self) -> dict[str, Costing]:
         """Each workload's whole bill if it stays, where that is known."""

@@ -12,7 +12,7 @@ from models.economics.costs import Tenure
 from models.portfolio.allocation import allocation_of
 from models.portfolio.costing import Coster, Stress
 from models.portfolio.hurdles import Hurdles
-from models.portfolio.results import Allocation, PortfolioDecision, Timing
+from models.portfolio.results import Allocation, PortfolioDecision, Timing, is_steady_bill
 from models.portfolio.risks import quote_rows, risks_of
 from models.portfolio.search import Choices, best_assignment, choices_of
 from models.portfolio.sentences import headline, listed
@@ -33,28 +33,31 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
     hoped = Hurdles(portfolio, centre.cost(best_assignment(centre, likely)))
     if hoped.plan.assignment == now.plan.assignment or hoped.plan.gain_usd <= now.plan.gain_usd:
         hoped = now
-    verdict = _verdict(centre, now, hoped)
+    verdict, at_best = _verdict(centre, now, hoped)
     plan, prospect = (allocation_of(each, hoped.plan.assignment) for each in (now, hoped))
-    leading = hoped if verdict == "undecided" and prospect.purchase else now
-    reasons = tuple(_reasons(verdict, leading, plan))
+    leading = now if verdict == "justified" else hoped
+    refusal = [_refusal(portfolio, at_best)] if verdict == "not_justified" else []
+    reasons = (*refusal, *_reasons(verdict, leading, plan))
     order_by = order_date(portfolio, leading.plan) if buys(leading.plan.assignment) else None
     if verdict == "justified":
         timing: Timing = "buy_now" if order_by == portfolio.today else "wait"
     else:
-        needs_trial = leading is not now and any(each.topic in ("capacity", "emulated") for each in reasons)
+        needs_trial = prospect.fleets and any(each.topic in ("capacity", "emulated") for each in reasons)
         timing = "rent_first" if plan.fleets or needs_trial else "wait"
         order_by = first_date_that_pays(portfolio, likely) if order_by is None else order_by
         order_by = None if order_by == portfolio.today else order_by
     bills = [bill.case.workload.usd_per_month for bill in centre.bills.values()]
+    steady = is_steady_bill(sum(bills), prospect.monthly_api_usd)
+    if_confirmed = None if hoped is now else prospect
     return PortfolioDecision(
         **dict(plan),
         verdict=verdict,
         timing=timing,
         order_by=order_by,
-        sentence=headline(verdict, timing, order_by, plan, prospect),
+        sentence=headline(verdict, timing, order_by, plan, if_confirmed, steady=steady),
         next_step=_next_step(verdict, plan, reasons),
         reasons=reasons,
-        if_confirmed=None if hoped is now else prospect,
+        if_confirmed=if_confirmed,
         risks=tuple(risks_of(leading, plan if leading is now else prospect)),
         quotes=quote_rows(
             centre, likely, leading.plan, best_assignment(centre, _choices(centre, Support.LIKELY, ()))
@@ -97,15 +100,18 @@ def _proven_plan(centre: Coster) -> Hurdles:
     return Hurdles(portfolio, centre.cost(best_assignment(centre, proven(()))))
 
 
-def _verdict(centre: Coster, now: Hurdles, hoped: Hurdles) -> Verdict:
-    """Refuse a purchase only if it loses at the favourable ends, with every workload that may come."""
+def _verdict(centre: Coster, now: Hurdles, hoped: Hurdles) -> tuple[Verdict, Assignment]:
+    """Refuse a purchase only if it loses at the favourable ends, with every workload that may come.
+
+    The assignment that settles the verdict comes with it.
+    """
     if buys(now.plan.assignment):
-        return "justified"
+        return "justified", now.plan.assignment
     if buys(hoped.plan.assignment) or _could_change(centre):
-        return "undecided"
+        return "undecided", hoped.plan.assignment
     choices = _choices(centre, Support.POSSIBLE, hosts=Support.PROVEN)
-    at_best = (best_assignment(Coster(centre.portfolio, stress), choices) for stress in _BEST)
-    return "undecided" if any(map(buys, at_best)) else "not_justified"
+    at_best = [best_assignment(Coster(centre.portfolio, stress), choices) for stress in _BEST]
+    return next((("undecided", each) for each in at_best if buys(each)), ("not_justified", at_best[0]))
 
 
 def _could_change(centre: Coster) -> bool:
@@ -124,13 +130,11 @@ def _could_change(centre: Coster) -> bool:
 def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Reason]:
     """List what is open before what holds. Workloads with the same gap are named together."""
     assignment, workloads = leading.plan.assignment, leading.portfolio.workloads
-    if verdict == "not_justified":
-        yield _refusal(leading.portfolio, assignment)
     open_by_topic: dict[str, list[tuple[str, Reason]]] = {}
     for name in sorted(assignment, key=lambda name: (-(now.workloads[name].monthly_api_usd or 0), name)):
         at, workload = assignment[name], workloads[name]
-        gaps = workload.destinations[at].gaps if at.fleet else ()
-        if verdict == "undecided" and not buys(assignment) and workload.experiment:
+        gaps = workload.destinations[at].gaps if at.fleet or (at.server and not buys(assignment)) else ()
+        if verdict == "undecided" and not buys(assignment) and workload.experiment and not gaps:
             gaps = tuple(filter(None, [workload.obstacle])) or next(
                 (d.gaps for d in workload.destinations.values()), ()
             )
@@ -169,4 +173,5 @@ def _next_step(verdict: Verdict, plan: Allocation, reasons: tuple[Reason, ...]) 
         return f"{paper}, and make passing `breakeven fabric verify` a condition of it."
     if verdict != "undecided" and any(each.action != "stay" for each in plan.workloads.values()):
         return _CANARY_STEP
-    return next((each.next_step for each in reasons if each.next_step), _CANARY_STEP)
+    open_first = sorted(reasons, key=lambda each: each.status != "unsure")
+    return next((each.next_step for each in open_first if each.next_step), _CANARY_STEP)

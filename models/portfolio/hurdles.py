@@ -103,6 +103,11 @@ class Hurdles:
             for corner in UNFAVOURABLE
         )
 
+    def _saves_usd(self, other: Assignment, *, falling: bool) -> float:
+        """How much lower the plan's bill is than another's, at the central estimates."""
+        coster = self.coster(Stress(falling_prices=falling))
+        return coster.saving_usd(self.plan.assignment) - coster.saving_usd(other)
+
     def _on_rivals(self, rivals: list[Assignment]) -> Reason:
         lead_usd, rival = min(
             ((self._lead_usd(r, falling=False), r) for r in rivals), key=lambda each: each[0]
@@ -122,7 +127,10 @@ class Hurdles:
             if untested
             else "Get firm quotes for both: at these prices they are too close to call."
         )
-        text = f"It may be up to {dollars(-lead_usd)} a month cheaper to {words}."
+        if (saves_usd := self._saves_usd(rival, falling=False)) < 0:
+            text = f"It would be about {dollars(-saves_usd)} a month cheaper to {words}."
+        else:
+            text = f"It may be cheaper to {words}. The estimates favour the fleet, but within their error."
         return Reason(topic="rival", status="unsure", text=text, next_step=step)
 
     def _on_falling_prices(self, others: list[Assignment]) -> Reason:
@@ -131,16 +139,17 @@ class Hurdles:
         if lead_usd > 0:
             return Reason(topic="outlook", status="pass", text=f"It still wins if {falls_in_words(falls)}.")
         keys = " and ".join(f"`costs.{key}`" for key in falls)
+        saves_usd = min(self._saves_usd(each, falling=True) for each in others)
+        more = f"would cost about {dollars(-saves_usd)} a month more" if saves_usd < 0 else "might cost more"
         return Reason(
             topic="outlook",
             status="unsure",
-            text=f"If {falls_in_words(falls)}, owning could cost {dollars(-lead_usd)} a month more than "
-            "the best alternative.",
+            text=f"If {falls_in_words(falls)}, owning {more} than the best alternative.",
             next_step=f"State your own outlook for prices in {keys}, or ask for a lower price.",
         )
 
     def _on_cost(self, lead_usd: float) -> Reason:
-        where = "At the unfavourable end of every range"
+        where = "At the unfavourable end of every range, and allowing for lost answers"
         if lead_usd > 0:
             text = f"{where}, the fleet still beats the APIs by {dollars(lead_usd, 3)} a month."
             return Reason(topic="cost", status="pass", text=text)

@@ -16,6 +16,11 @@ Action = Literal["stay", "move_to_host", "move_to_fleet"]
 Timing = Literal["buy_now", "rent_first", "wait"]
 
 
+def is_steady_bill(today_usd: float | None, mean_usd: float | None) -> bool:
+    """Say whether the mean bill over the term is today's, which growth or a change of prices prevents."""
+    return abs((today_usd or 0) - (mean_usd or 0)) <= 0.005 * (today_usd or 0)
+
+
 class CandidateTrial(Frozen):
     """How one candidate did on one workload."""
 
@@ -73,6 +78,8 @@ class PlannedFleet(Frozen):
     nodes: int
     """Spares included. On demand, it is the count in the busiest hour."""
     gpus: int
+    last_year_nodes: int
+    """The nodes in the last year of the term, which are more if the traffic grows."""
     models: tuple[str, ...]
     workloads: tuple[str, ...]
     overflow_share: float
@@ -135,6 +142,5 @@ class PortfolioDecision(Allocation):
 
     @property
     def leading(self) -> Allocation:
-        """The plan to show first: that of the purchase in question, even if it is still to be confirmed."""
-        awaited = self.verdict == "undecided" and self.if_confirmed and self.if_confirmed.purchase
-        return self.if_confirmed if awaited and self.if_confirmed else self
+        """The plan to show first: a justified purchase, or else the one that the estimates point to."""
+        return self.if_confirmed if self.if_confirmed and self.verdict != "justified" else self

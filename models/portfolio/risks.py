@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from models.economics.case import FleetCase
 from models.economics.outlook import assumed_falls
 from models.economics.quotes import QuotedFleet, QuoteRow, rank_quotes
-from models.portfolio.allocation import saving_usd
 from models.portfolio.costing import AssignmentCost, Coster, Stress
 from models.portfolio.hurdles import Hurdles
 from models.portfolio.results import Allocation
@@ -19,15 +18,18 @@ def risks_of(hurdles: Hurdles, plan: Allocation) -> Iterator[str]:
     assignment, saving = hurdles.plan.assignment, plan.monthly_saving_usd
     if plan.fleets and saving:
         if falls := assumed_falls(hurdles.portfolio.costs):
-            fallen_usd = saving_usd(hurdles.coster(Stress(falling_prices=True)), assignment)
+            fallen_usd = hurdles.coster(Stress(falling_prices=True)).saving_usd(assignment)
             yield f"If {falls_in_words(falls)}, the whole plan {_outcome(fallen_usd)} against the APIs."
         yield f"With volume, capacity and the bill all at their worst, the whole plan {_outcome(saving.low)}."
     bought = {name for fleet in plan.fleets if fleet.cash_committed_usd for name in fleet.workloads}
     if len(bought) > 1 and saving:
         largest = max(sorted(bought), key=lambda name: plan.workloads[name].monthly_api_usd or 0)
         if any(at.fleet == assignment[largest].fleet for name, at in assignment.items() if name != largest):
-            left_usd = saving_usd(hurdles.coster(Stress()), {**assignment, largest: STAY})
+            left_usd = hurdles.coster(Stress()).saving_usd({**assignment, largest: STAY})
             yield f"If {largest} has to go back to its API after the order, the plan {_outcome(left_usd)}."
+    for name, each in hurdles.portfolio.workloads.items():
+        if each.bill_note and assignment[name] != STAY:
+            yield f"{name}: {each.bill_note}"
     if unquoted := [
         f"{each.system} at {dollars(each.price_usd, 3)}" for each in plan.fleets if not each.quote
     ]:
@@ -55,7 +57,8 @@ def quote_rows(
         fleets += coster.cost(best_on_fleet(coster, choices, choice)).fleets.values()
     quoted = []
     for fleet in fleets:
-        case = coster.alone(*fleet.members[fleet.shares.index(max(fleet.shares))]).case
-        assert isinstance(case, FleetCase)
-        quoted.append(QuotedFleet(case.tenant.job.replica, fleet.costing))
-    return rank_quotes(quoted, {"the hosts": saving_usd(coster, {name: hosted[name] for name in choices})})
+        cases = {name: coster.alone(name, at).case for name, at in fleet.members}
+        members = {name: case for name, case in cases.items() if isinstance(case, FleetCase)}
+        largest, _ = fleet.members[fleet.shares.index(max(fleet.shares))]
+        quoted.append(QuotedFleet(members[largest].tenant.job.replica, fleet.costing, members))
+    return rank_quotes(quoted, {"the hosts": coster.saving_usd({name: hosted[name] for name in choices})})

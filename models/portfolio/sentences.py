@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterable, Mapping
 
+from models.catalogue.hardware import node_noun
 from models.decision.results.options import Reason, Verdict
 from models.portfolio.results import Allocation, PlannedFleet, Timing
 from models.portfolio.workloads import STAY, Assignment, PortfolioWorkload, WorkloadPlacement
@@ -38,7 +39,9 @@ def alternative_in_words(plan: Assignment, other: Assignment) -> str:
 def hardware_in_words(fleet: PlannedFleet) -> str:
     most = "up to " if fleet.tenure == "on_demand" and fleet.nodes > 1 else ""
     vendor = f" from {fleet.quote}" if fleet.quote else ""
-    return f"{most}{counted(fleet.nodes, f'{fleet.system} node')} ({fleet.gpus:,} GPUs){vendor}"
+    growing = f", growing to {fleet.last_year_nodes:,}," if fleet.last_year_nodes > fleet.nodes else ""
+    unit = node_noun(fleet.gpus // fleet.nodes)
+    return f"{most}{counted(fleet.nodes, f'{fleet.system} {unit}')} ({fleet.gpus:,} GPUs){vendor}{growing}"
 
 
 def why_placed(workload: PortfolioWorkload, at: WorkloadPlacement, hoped: WorkloadPlacement) -> Reason | None:
@@ -69,11 +72,11 @@ def plan_in_words(plan: Allocation) -> str:
     return ", and ".join(steps) or "keep everything on the APIs"
 
 
-def _bill_in_words(plan: Allocation, verb: str) -> str:
+def _bill_in_words(plan: Allocation, verb: str, month: str) -> str:
     before, after = plan.monthly_api_usd, plan.monthly_usd
     if not before or after is None or before == after:
         return ""
-    return f" That {verb} the bill from {dollars(before, 3)} to {dollars(after, 3)} a month."
+    return f" That {verb} the bill from {dollars(before, 3)} to {dollars(after, 3)} {month}."
 
 
 def _guesses(plan: Allocation) -> str:
@@ -87,16 +90,21 @@ def headline(
     order_by: datetime.date | None,
     now: Allocation,
     hoped: Allocation | None,
+    *,
+    steady: bool,
 ) -> str:
-    doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes')}{_guesses(now)}"
+    month = "a month" if steady else "a month on average over the term"
+    doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes', month)}{_guesses(now)}"
     if verdict == "justified":
         return f"Justified: {doing}" + (f" Wait until {order_by} to order." if timing == "wait" else "")
+    if hoped:
+        doing = (
+            f"the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take', month)}"
+            f"{_guesses(hoped)} Until that is confirmed, {plan_in_words(now)}."
+        )
     if verdict == "not_justified":
         later = f" A purchase would pay if ordered on {order_by}." if order_by else ""
         return f"Not justified: buy nothing. {capitalised(doing)}{later}"
-    if hoped is None or hoped.purchase is None:
-        return f"Undecided: nothing so far points to buying, but a purchase could still pay. For now, {doing}"
-    return (
-        f"Undecided, but the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take')}"
-        f"{_guesses(hoped)} Until that is confirmed, {plan_in_words(now)}."
-    )
+    if hoped and hoped.purchase:
+        return f"Undecided, but {doing}"
+    return f"Undecided: nothing so far points to buying, but a purchase could still pay. For now, {doing}"

@@ -74,6 +74,8 @@ class PortfolioWorkload:
     tested_share: float = 0
     """The share of its bill on which some candidate was tried."""
     candidates: tuple[CandidateTrial, ...] = ()
+    bill_note: str | None = None
+    """Why its bill is not the one that was declared, if an invoice has replaced that."""
     narrowing_step: str | None = None
     """What would narrow the range of its bill, if something about that is unknown."""
     unsettled: bool = False

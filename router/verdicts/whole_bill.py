@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from models.decision.decide import decide
-from models.decision.options.api_bill import DAYS_PER_MONTH
+from models.decision.options.api_bill import DAYS_PER_MONTH, monthly_usd_of
 from models.decision.results.decision import Decision
 from models.decision.results.options import Reason
 from models.economics.arrivals import DAY_S
@@ -68,7 +68,8 @@ def read_portfolio(calls: Calls, settings: Settings, overrides: Sequence[str] = 
         scenario = scenario_of(settings, name, overrides)
         evidence = gather_alone(calls, settings, name, scenario.compared, totals)
         billing = settings.provider_of(each.baseline), _commitment_key(settings, each.baseline)
-        experiments.append(MeteredExperiment(evidence, scenario, *billing))
+        invoice = settings.billing_key(each.baseline, settings.costs.invoices)
+        experiments.append(MeteredExperiment(evidence, scenario, *billing, invoice))
     workloads = workloads_of(experiments)
     workloads |= dict(_unmatched(settings, totals, experiments[0].evidence.spend.unmatched))
     workloads |= dict(_only_invoiced(settings, workloads))
@@ -130,7 +131,7 @@ def _only_invoiced(
         billed = [each for each in known.values() if invoice_key(each) == key]
         if invoice is None or any(each.experiment and not each.bill for each in billed):
             continue
-        monthly_usd = invoice.total_usd / invoice.days * DAYS_PER_MONTH
+        monthly_usd = monthly_usd_of(invoice)
         rest_usd = monthly_usd - sum(each.bill.usd_per_month for each in billed if each.bill)
         if rest_usd > INVOICE_WITHIN * monthly_usd:
             provider = next((each.provider for each in billed), key or "the API")

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 
 from models.decision.options.costed import TENURE_VERBS
 from models.economics.quotes import QuoteRow
-from models.wording import counted, dollars
+from models.wording import counted, dollars, listed
 from tui.terminal.console import plain
 from tui.terminal.figures import compact, usd
 from tui.terminal.tables import figures_table
@@ -31,17 +31,19 @@ def quote_cells(row: QuoteRow) -> tuple[str, ...]:
         f"{row.spare_room:.0%}" if row.spare_room > 0 else "none",
         f"${compact(row.cash_committed_usd)}",
         dollars(row.monthly_saving_usd, 3),
-        "any price" if row.walk_away_usd is None else _price(row, row.walk_away_usd),
+        "no price wins" if row.walk_away_usd is None else _price(row, row.walk_away_usd),
     )
 
 
 def quote_notes(rows: Sequence[QuoteRow]) -> list[str]:
     """Return the sentences that go under the table."""
     key = (
-        "Fit is the share of requests that the hardware serves; the rest stay on the API. Spare room is how "
-        "far the peak can grow. The net saving is a month's. Above its walk-away price, these nodes from "
-        f"{rows[0].quote} cost more than {rows[0].alternative}."
+        "Fit is the share of the traffic that the hardware serves; the rest stays on the API. Spare room is "
+        "how far the peak can grow. The net saving is a month's. Above its walk-away price, the quote "
+        f"{rows[0].quote} saves less than {rows[0].alternative}."
     )
+    if len({row.workloads for row in rows}) > 1:
+        key += "".join(f" The quote {row.quote} would take {listed(row.workloads)}." for row in rows)
     return [key, *(row.premium for row in rows if row.premium)]
 
 

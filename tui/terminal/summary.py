@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from models.catalogue.hardware import node_noun
 from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven, Sensitivity
 from models.decision.results.notes import Caution
 from models.decision.results.options import Option
+from models.decision.sensitivity.what_ifs import NODE_DOWN
 from models.economics.bill import CAPITAL_LINES
 from models.economics.cash import Purchase
 from models.provenance import is_guess
@@ -20,15 +22,17 @@ _STEADY = 0.005
 _WORTH_SAYING = 0.1
 
 
-def api_bill_usd(decision: Decision) -> float | None:
-    """Return the whole monthly bill if nothing moves, as a mean over the term."""
+def api_bill_usd(decision: Decision, option: Option | None = None) -> float | None:
+    """Return the whole monthly bill if nothing moves, as a mean over an option's term or the headline's."""
+    if (option := option or decision.headline) and option.monthly_api_usd is not None:
+        return option.monthly_api_usd
     api, movable = decision.option("api"), 1 - (decision.demand.unmirrorable_spend_share or 0)
     return api.monthly_usd / movable if api and api.monthly_usd is not None and movable > 0 else None
 
 
 def new_bill_usd(decision: Decision, option: Option) -> float | None:
     """Return the whole monthly bill with an option, including the requests that it leaves on the API."""
-    today_usd, saving = api_bill_usd(decision), option.monthly_saving_usd
+    today_usd, saving = api_bill_usd(decision, option), option.monthly_saving_usd
     if option.kind == "api":
         return today_usd
     return today_usd - saving.value if today_usd is not None and saving else option.monthly_usd
@@ -79,15 +83,17 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     """Give the cash, the cash saved and the payback, which is the first divided by the second."""
     cash, monthly_usd = whole_usd(purchase.cash_usd), purchase.monthly_cash_saving_usd
     saves = f"{'saves' if monthly_usd >= 0 else 'loses'} {dollars(abs(monthly_usd), 3)} a month in cash"
+    later = f" Growth needs {whole_usd(purchase.later_cash_usd)} for more nodes later in the term."
+    later *= bool(purchase.later_cash_usd)
     if not purchase.cash_usd:
-        return f"Nothing has to be bought, and the hardware {saves}."
+        return f"Nothing has to be bought now, and the hardware {saves}.{later}"
     last_usd = purchase.cumulative_usd[-1] - purchase.cumulative_usd[-2]
     if purchase.payback_months and abs(last_usd - monthly_usd) > _WORTH_SAYING * monthly_usd:
         saves += " at first"
     back = f"pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
         back = "does not pay back within the term"
-    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, so it {back}."
+    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, so it {back}.{later}"
 
 
 def risks(decision: Decision, *, everything: bool = True) -> list[str]:
@@ -135,9 +141,10 @@ def _hardware(decision: Decision, own: Option) -> str:
     setup = next(each.deployment for each in decision.deployments if each.name == own.deployment)
     guessed = any(each.value == own.price_usd and is_guess(each.source) for each in decision.inputs)
     price = f"from {own.quote} at" if own.quote else f"at a {'guessed' if guessed else 'list'} price of"
+    unit = node_noun(own.fleet.gpus // own.fleet.nodes)
     return (
-        f"{counted(own.fleet.nodes, f'{setup.system} node')} ({own.fleet.gpus:,} GPUs) {price} "
-        f"{whole_usd(own.price_usd)} a node, running {short_model(setup.model)} in {setup.dtype}."
+        f"{counted(own.fleet.nodes, f'{setup.system} {unit}')} ({own.fleet.gpus:,} GPUs) {price} "
+        f"{whole_usd(own.price_usd)} a {unit}, running {short_model(setup.model)} in {setup.dtype}."
     )
 
 
@@ -189,7 +196,8 @@ def _worse_futures(decision: Decision) -> list[str]:
     if decision.verdict == "not_justified" or decision.rules.api_excluded or not saving or saving.value <= 0:
         return []
     outcomes = [
-        f"If {each.name if each.name.startswith('API') else clause(each.name)}, owning "
+        f"{'While' if each.name == NODE_DOWN else 'If'} "
+        f"{each.name if each.name.startswith('API') else clause(each.name)}, owning "
         f"{'saves' if (usd := each.monthly_saving_usd) >= 0 else 'loses'} {dollars(abs(usd))} a month."
         for each in sorted(decision.scenarios, key=lambda each: each.monthly_saving_usd)[:2]
         if each.monthly_saving_usd < (1 - _WORTH_SAYING) * saving.value

@@ -1,5 +1,6 @@
 """The decision for the whole bill, in the words and the table that every view of it leads with."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,8 +8,15 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from models.catalogue.hardware import node_noun
 from models.economics.bill import CAPITAL_LINES
-from models.portfolio.results import Allocation, PlacedWorkload, PlannedFleet, PortfolioDecision
+from models.portfolio.results import (
+    Allocation,
+    PlacedWorkload,
+    PlannedFleet,
+    PortfolioDecision,
+    is_steady_bill,
+)
 from models.portfolio.sentences import VERBS, hardware_in_words, listed
 from models.wording import capitalised, counted, dollars, short_model
 from tui.terminal.commands_view import pasteable
@@ -78,9 +86,7 @@ def headers_of(decision: PortfolioDecision) -> tuple[str, ...]:
 
 
 def is_steady(decision: PortfolioDecision) -> bool:
-    """Say whether the mean bill over the term is today's, which growth or a change of prices prevents."""
-    today_usd, mean_usd = decision.today_api_usd or 0, decision.leading.monthly_api_usd or 0
-    return abs(today_usd - mean_usd) <= 0.005 * today_usd
+    return is_steady_bill(decision.today_api_usd, decision.leading.monthly_api_usd)
 
 
 def by_bill(plan: Allocation) -> list[tuple[str, PlacedWorkload]]:
@@ -101,7 +107,8 @@ def action_words(workload: PlacedWorkload, plan: Allocation) -> str:
 
 
 def fleet_words(fleet: PlannedFleet) -> str:
-    price = f"{dollars(fleet.price_usd, 3)} a {'node' if fleet.tenure == 'owned' else 'GPU-hour'}"
+    unit = node_noun(fleet.gpus // fleet.nodes) if fleet.tenure == "owned" else "GPU-hour"
+    price = f"{dollars(fleet.price_usd, 3)} a {unit}"
     peaks = f" At peaks, {percent(fleet.overflow_share)} of its work overflows to the APIs." * (
         fleet.overflow_share > 5e-4
     )
@@ -122,7 +129,8 @@ def saving_words(plan: Allocation, *, steady: bool) -> str:
     )
     mean = "" if steady else " on average"
     text = f"The net {'saving' if total_usd >= 0 else 'loss'} is {whole_usd(abs(total_usd))} a month{mean}"
-    if not (purchase_usd := sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)):
+    purchase_usd = sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
+    if not (owned and purchase_usd):
         return f"{text}."
     others = f", plus {whole_usd(total_usd - hardware_usd)} from other moves" * (
         total_usd - hardware_usd >= 1
@@ -165,12 +173,23 @@ def stays_words(plan: Allocation) -> str:
     return f"{whole_usd(plan.stays_usd)} a month{share} is still paid to today's APIs{untested}."
 
 
+def _has_a_high_share(workload: PlacedWorkload) -> bool:
+    shared = 0 < (workload.fleet_share or 0) < 1
+    return shared and (workload.monthly_usd or 0) > (workload.monthly_api_usd or math.inf)
+
+
 def plan_notes(decision: PortfolioDecision) -> Iterator[Note]:
     plan = decision.leading
     yield "When", timing_words(decision)
     yield from (("Fleet", fleet_words(each)) for each in plan.fleets)
     if plan.monthly_api_usd and plan.monthly_usd != plan.monthly_api_usd:
         yield "Saving", saving_words(plan, steady=is_steady(decision))
+    if rising := [name for name, each in by_bill(plan) if _has_a_high_share(each)]:
+        yield (
+            "Shares",
+            f"A fleet's cost is split by GPU time, which puts {listed(rising)} above the API's price. "
+            "Much of that share would be paid anyway, for the fleet's other workloads.",
+        )
     if plan.purchase:
         yield "Cash", purchase_words(plan.purchase)
     if plan.monthly_api_usd:

@@ -7,7 +7,7 @@ from models.decision.results.money import BreakEven, Finance, OwnershipInputs, S
 from models.economics.arrivals import DAY_S
 from models.economics.break_even import Crossing, CurvePoint, gpu_hour_prices_usd, utilisations, volume_curve
 from models.economics.case import FleetCase
-from models.economics.cash import cash_committed_usd, cash_flows, purchase_of, savings_in_service
+from models.economics.cash import cash_flows, purchase_of
 from models.economics.costing import Costing, lead_time_months
 from models.economics.ownership import HOURS_PER_YEAR, hours_to_repay, node_year
 
@@ -63,11 +63,7 @@ def finance_of(costed: CostedOption) -> Finance | None:
         inputs=_inputs(costing.case, costing),
         years=tuple(years),
         cash_flows=cash_flows(costing),
-        purchase=purchase_of(
-            cash_committed_usd(costing),
-            savings_in_service(cash_flows(costing.of_whole_fleet)),
-            lead_time_months(costing.case, costing.fleet),
-        ),
+        purchase=purchase_of([costing.of_whole_fleet]),
         hours_to_repay_rent=_hours_to_repay_rent(costed, costing.case),
     )
 

@@ -13,7 +13,7 @@ from models.decision.verdict.sentences import next_step, option_sentence
 from models.economics.break_even import utilisations
 from models.economics.case import MONTH_S, FleetCase, HostedCase
 from models.economics.cash import cash_committed_usd, cash_flows, net_present_value_usd, payback_month
-from models.economics.costing import Costing, cost_case
+from models.economics.costing import Costing, cost_case, cost_on_api
 from models.economics.shape import mean_day
 from models.interval import Interval
 from models.provenance import weakest
@@ -121,6 +121,8 @@ def _money(costed: CostedOption, costing: Costing) -> dict[str, object]:
         "fleet_share": costing.share if costing.fleet else None,
         "cash_committed_usd": cash_committed_usd(costing),
     }
+    if costed.api_priced and (whole := costed.workload.whole_bill):
+        money["monthly_api_usd"] = cost_on_api(whole, costing.case.costs).api_usd
     if costed.api_priced:
         flows = cash_flows(costing)
         money["npv_usd"] = net_present_value_usd(flows, costing.case.costs.discount_rate)

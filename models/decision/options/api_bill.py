@@ -106,6 +106,10 @@ def _usd_per_task(
     return sampled, "sample"
 
 
+def monthly_usd_of(invoice: Invoice) -> float:
+    return invoice.total_usd / invoice.days * DAYS_PER_MONTH
+
+
 def _meter_spans(evidence: Evidence, invoice: Invoice) -> bool:
     return evidence.spend.invoice_days_metered >= invoice.days
 
@@ -147,7 +151,7 @@ def _with_volume(
         f"{f'{file} holds' if file else 'the router metered'} {about(counted)} a day "
         f"over {seen.days_seen:.0f} days."
     )
-    if (file and not bill.total_from) or what_ifs & {"requests_per_day", "monthly_spend_usd"}:
+    if (file and not bill.total_from) or has_what_if_volume(scenario):
         return replace(bill, clash=text if declared > VOLUME_WITHIN * counted else None)
     notes = bill.notes
     if not counted / VOLUME_WITHIN <= declared <= counted * VOLUME_WITHIN:
@@ -173,8 +177,13 @@ def _with_peak(bill: ApiBill, scenario: Scenario, seen: SteadyTraffic | None) ->
 
 
 def _what_ifs(scenario: Scenario) -> set[str]:
-    """The last part of each key that this run overrides."""
-    return {each.partition("=")[0].strip().rpartition(".")[2] for each in scenario.overrides}
+    """The last part of each key that this run overrides, except those of other experiments."""
+    keys = ([part.strip("\"' ") for part in each.partition("=")[0].split(".")] for each in scenario.overrides)
+    return {key[-1] for key in keys if key[0] != "experiments" or key[1:2] == [scenario.experiment]}
+
+
+def has_what_if_volume(scenario: Scenario) -> bool:
+    return bool(_what_ifs(scenario) & {"requests_per_day", "monthly_spend_usd"})
 
 
 def _bounded_by_invoice(
@@ -185,23 +194,26 @@ def _bounded_by_invoice(
     per_day = bill.demand.requests_per_day or (seen.requests_per_s * DAY_S if seen else None)
     if not (invoice and bill.usd_per_task and (per_day or not scenario.invoice_is_shared)):
         return bill
-    monthly_usd = invoice.total_usd / invoice.days * DAYS_PER_MONTH
+    monthly_usd = monthly_usd_of(invoice)
     if not per_day:
         text = f"No demand is declared, so the whole invoice, {dollars(monthly_usd)} a month, stands for it."
         bill = _at_volume(bill, _requests_per_day(bill, evidence, monthly_usd))
         return replace(bill, total_from="invoice", notes=(*bill.notes, ("invoice", text)))
     counted = bool(seen and seen.has_a_week)
     # The invoice also bills the other experiments, and the requests that matched none.
-    own_usd = monthly_usd * (evidence.traffic.invoice_share if counted else 1)
+    own_usd = monthly_usd * (evidence.traffic.invoice_share if counted else scenario.declared_invoice_share)
     share = _requests_per_day(bill, evidence, own_usd) / per_day
     if share >= 1 - INVOICE_WITHIN or (
         seen and counted and not seen.gap_hours and _meter_spans(evidence, invoice)
     ):
         return bill
+    whose = "the" if own_usd == monthly_usd else "its part of the"
     text = (
-        f"The {'metered traffic' if counted else 'demand'} comes to {dollars(monthly_usd / share)} a month, "
-        f"but the invoice for {invoice.start} to {invoice.end} comes to {dollars(monthly_usd)} a month."
+        f"The {'metered traffic' if counted else 'demand'} comes to {dollars(own_usd / share)} a month, "
+        f"but {whose} invoice for {invoice.start} to {invoice.end} comes to {dollars(own_usd)} a month."
     )
+    if not counted and has_what_if_volume(scenario):
+        return replace(bill, clash=bill.clash or (text if share < 1 / VOLUME_WITHIN else None))
     if not counted:
         notes = (*bill.notes, ("invoice", f"{text} The invoice is used."))
         return replace(_at_volume(bill, per_day * share), total_from="invoice", notes=notes)

@@ -69,6 +69,8 @@ class Option(Frozen):
     ratio: Interval | None = None
     """Its cost per accepted output over the API's."""
     monthly_usd: float | None = None
+    monthly_api_usd: float | None = None
+    """The whole bill if nothing moved, over this option's own term, which starts after its lead time."""
     monthly_saving_usd: Interval | None = None
     """The API's bill less its own. Below zero it is a premium."""
     breakdown_usd: dict[Line, float] = {}

@@ -12,6 +12,8 @@ from models.economics.outlook import API_PRICE_FALL
 from models.evidence.rules import Rules
 from models.wording import counted, dollars
 
+NODE_DOWN = "A node is down"
+
 
 def standard_scenarios(own: CostedOption) -> tuple[WhatIf, ...]:
     case, costing = comparable_case(own), own.costing
@@ -77,7 +79,7 @@ def _node_down(own: CostedOption, case: FleetCase, costing: Costing, fleet: Flee
             f"{overflow:.0%} of requests go to the API, and owning {_result(year.api_usd - usd)} meanwhile."
         )
     return WhatIf(
-        name="A node is down",
+        name=NODE_DOWN,
         sentence=sentence,
         nodes=fleet.nodes,
         ratio=ratio,

@@ -62,7 +62,11 @@ def best_owned(option_verdicts: list[OptionVerdict]) -> OptionVerdict | None:
     ratio, excluded = cheapest.costed.ratio, cheapest.costed.workload.scenario.rules.api_excluded
     if excluded or (ratio and ratio.value < 1):
         return cheapest
-    return min(level, key=lambda each: (_first_volume(each.costed), each.costed.expense))
+    return min(level, key=lambda each: (_first_volume(each.costed), each.costed.expense, _usd(each.costed)))
+
+
+def _usd(costed: CostedOption) -> float:
+    return costed.costing.usd if costed.costing else math.inf
 
 
 def _merit(option_verdict: OptionVerdict) -> tuple[int, bool, bool]:

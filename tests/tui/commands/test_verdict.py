@@ -131,7 +131,7 @@ def test_the_verdict_fits_a_screen(case):
     for words in (decision.sentence, *bills, *hardware, "Left behind", decision.next_step, doubt):
         assert words in screen
     assert any(line.startswith("  breakeven ") for line in lines[:24])
-    assert len(lines) <= 56 and max(map(len, lines)) <= 80
+    assert len(lines) <= 60 and max(map(len, lines)) <= 80
     assert all(option.label in shown(decision, everything=True) for option in decision.options)
 
 

@@ -268,3 +268,74 @@ def test_two_candidates_are_compared_on_the_same_tasks(tmp_path):
         "api is accepted more often" in run("verdict", "--config", path, "--compare", "trial", "api").stdout
     )
     assert "no candidate 'hots'" in run("verdict", "--config", path, "--compare", "trial", "hots").stderr
+
+
+def test_a_refused_purchase_leads_with_the_rental_that_would_pay(only):
+    quotes = {"rackco": {"system": "hgx-h100", "purchase_usd": 2_500_000}}
+    company = only("unswept", "poor", quotes=quotes)
+    decision = company.json()
+    assert decision["verdict"] == "not_justified"
+    assert [each["tenure"] for each in decision["if_confirmed"]["fleets"]] == ["reserved"]
+    assert "buy nothing. The estimates say to reserve" in decision["sentence"]
+    assert decision["reasons"][0]["topic"] == "rival"
+    assert "breakeven sweep" in decision["reasons"][1]["next_step"]
+    terminal = run("verdict", "--config", company.settings.path).stdout
+    assert "Action, if confirmed" in terminal and "on rented hgx-h100" in terminal
+    assert "cash saved by the hardware" not in " ".join(terminal.split())
+
+
+def test_growth_names_the_nodes_that_are_bought_later(only):
+    company = only("b", "long")
+    decision = company.json("--set", "demand.growth_per_year=1")
+    plan = decision if decision["verdict"] == "justified" else decision["if_confirmed"]
+    [fleet] = plan["fleets"]
+    added = fleet["last_year_nodes"] - fleet["nodes"]
+    assert added > 0 and plan["purchase"]["later_cash_usd"] == pytest.approx(added * 250_000)
+    assert f"growing to {fleet['last_year_nodes']}," in decision["sentence"]
+    assert "on average over the term" in decision["sentence"]
+
+
+def test_a_quote_with_its_own_lead_time_gives_one_old_bill_and_one_new(only):
+    quotes = {"rackco": {"system": "hgx-h100", "purchase_usd": 250_000, "lead_time_months": 9}}
+    path = only("long", quotes=quotes).settings.path
+    text = " ".join(run("verdict", "--config", path, "--set", "demand.growth_per_year=1").stdout.split())
+    patterns = (r"cost about \$([\d,]+)", r"New bill \$([\d,]+)", r"of the \$([\d,]+)", r"becomes \$([\d,]+)")
+    new, new_row, old, old_row = (float(re.search(each, text)[1].replace(",", "")) for each in patterns)
+    assert (new, old) == pytest.approx((new_row, old_row), rel=0.006)
+
+
+def invoice_of(monthly_usd):
+    return {"total_usd": monthly_usd * 30 / (730 / 24), "start": "2026-06-01", "end": "2026-06-30"}
+
+
+def test_declared_demands_share_the_invoice_that_bills_them(only):
+    decision = only("b", "c", "unswept", invoice=invoice_of(59_000)).json()
+    assert decision["monthly_api_usd"] == pytest.approx(59_000, rel=0.01)
+    assert decision["workloads"]["b"]["monthly_api_usd"] == pytest.approx(59_000 * 14 / 87, rel=0.01)
+    assert any("invoice" in each for each in decision["risks"])
+
+
+def test_a_what_if_volume_is_kept_above_the_invoice_but_justifies_nothing(only):
+    company = only("b", "c", invoice=invoice_of(28_000))
+    decision = company.json("--set", "experiments.b.demand.monthly_spend_usd=400000")
+    bills = {name: each["monthly_api_usd"] for name, each in decision["workloads"].items()}
+    assert bills == pytest.approx({"b": 400_000, "c": 14_000}, rel=0.01)
+    assert decision["verdict"] == "undecided"
+
+
+def test_quotes_are_compared_on_the_same_workloads(only):
+    quotes = {
+        "switch": {"system": "hgx-h100", "purchase_usd": 250_000},
+        "plain": {"system": "pcie-8x-h100", "purchase_usd": 180_000, "quantity": 1},
+    }
+    together = {each["quote"]: each for each in only("b", "c", "long", quotes=quotes).json()["quotes"]}
+    assert together["switch"]["workloads"] == ["b", "c", "long"]
+    assert together["plain"]["workloads"] == ["b", "c"] and together["plain"]["fit"] < 28 / 328
+    assert "sized for b and c" in together["switch"]["premium"]
+    alone = only("b", quotes=quotes).json()["quotes"]
+    ratios = [
+        re.search(r"serves (\S+) times", rows["premium"])[1]
+        for rows in (together["switch"], *alone)
+        if rows["premium"]
+    ]
+    assert ratios[0] == ratios[1]

@@ -59,6 +59,8 @@ write_config_options = stacked(
 def next_steps(settings: Settings) -> list[str]:
     """List what to do with a config that has just been written."""
     config = "" if settings.path == Path("breakeven.toml") else f" --config {shlex.quote(str(settings.path))}"
+    first, *others = list(settings.experiments) or [""]
+    experiment = f" --experiment {shlex.quote(first)}" if others else ""
     variables = dict.fromkeys(each.api_key_env for each in settings.endpoints.values() if each.api_key_env)
     return [
         *(
@@ -68,5 +70,5 @@ def next_steps(settings: Settings) -> list[str]:
         ),
         f"breakeven check{config}",
         f"breakeven serve{config}, and point your application at http://127.0.0.1:{settings.server.port}/v1",
-        f"or, with a file of requests: breakeven replay FILE{config}",
+        f"or, with a file of requests: breakeven replay FILE{experiment}{config}",
     ]

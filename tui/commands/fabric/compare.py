@@ -13,8 +13,9 @@ from models.serving.deployment import Deployment, Dtype, Engine, KvDtype
 from models.serving.lengths import RequestLengths
 from models.serving.slo import Slo
 from models.serving.studies.comparison import Compared, ComparisonQuestion, SystemComparison, compare_systems
+from models.serving.studies.frontier import Frontiers
 from models.serving.studies.layout_search import SearchLimits
-from models.serving.studies.worth import headline_of
+from models.serving.studies.worth import Worth, headline_of
 from models.wording import significant
 from tui.commands.common.options import FiniteRange, config_option, json_option, optional_settings
 from tui.commands.common.search_options import search_options
@@ -101,10 +102,19 @@ def _question_in_words(given: dict[str, Any]) -> str:
     )
 
 
+def _cost_in_words(worth: Worth, frontiers: Frontiers | None) -> str:
+    rents = {each.system: each.usd_per_gpu_hour for each in frontiers.systems} if frontiers else {}
+    first, second = rents.get(worth.first), rents.get(worth.second)
+    if not (worth.ratio and first and second) or first == second:
+        return ""
+    times = significant(first / second / worth.ratio, 2)
+    return f" At list rents, a request costs about {times} times as much on {worth.first}."
+
+
 def _show(comparison: SystemComparison, question: str) -> None:
     screen, systems = console(), comparison.systems
     for worth in comparison.worth:
-        screen.print(plain(headline_of(worth), "bold"))
+        screen.print(plain(headline_of(worth) + _cost_in_words(worth, comparison.frontiers), "bold"))
         screen.print(plain(worth.sentence + "\n"))
     screen.print(plain(question + "\n"))
     headers = ("System", "Best layout", "Req/s a replica", "Req/s a GPU", "Range a GPU", "W a GPU")

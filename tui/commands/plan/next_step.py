@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import click
@@ -40,7 +41,9 @@ def next_step(plan: Plan, asked: Asked, flags: Flags) -> tuple[str, list[str]]:
     advice = f"Next, test the quality of {short_model(plan.model)}{which} {where}:"
     if plan.cheapest.kind == "api":
         advice = f"If you have other reasons to move, test {short_model(plan.model)} {where}:"
-    return advice, [shlex.join([*words, "--write-config", "trial/breakeven.toml"])]
+    paths = (Path("trial" if number == 1 else f"trial-{number}", "breakeven.toml") for number in count(1))
+    unused = next(path for path in paths if not path.exists())
+    return advice, [shlex.join([*words, "--write-config", str(unused)])]
 
 
 def _as_typed(plan: Plan, flags: Flags) -> str:

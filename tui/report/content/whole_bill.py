@@ -98,7 +98,8 @@ def _risks(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> 
     for name in dict.fromkeys(each for each in moving if each in experiments and each):
         for text in weighty_warnings(experiments[name]):
             warned.setdefault(text, []).append(name)
-    return (*decision.risks, *(f"{listed(names)}: {text}" for text, names in warned.items()))
+    added = (f"{listed(names)}: {text}" for text, names in warned.items())
+    return tuple(dict.fromkeys((*decision.risks, *added)))
 
 
 def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
