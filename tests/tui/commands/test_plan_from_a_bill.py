@@ -150,7 +150,11 @@ def test_a_typed_bill_is_written_as_dollars(tmp_path):
 @pytest.mark.system
 def test_the_command_to_paste_writes_an_experiment_for_each_large_line(tmp_path):
     (command,) = run_json("plan", "--bill", *SAMPLES, *SMALL)["next_steps"]
-    assert run(*shlex.split(command)[1:]).exit_code == 0
+    written = run(*shlex.split(command)[1:])
+    assert written.exit_code == 0
+    assert "replay FILE --experiment gpt-4-1" in " ".join(written.output.split())
+    (again,) = run_json("plan", "--bill", *SAMPLES, *SMALL)["next_steps"]
+    assert again.endswith("--write-config trial-2/breakeven.toml")
     settings = load_settings(tmp_path / "trial/breakeven.toml")
     assert list(settings.experiments) == ["gpt-4-1", "claude-sonnet-4-5", "gpt-5-mini"]
     assert settings.endpoints["gpt-4-1-api"].discount == 0.1 and settings.endpoints["trial"].provider

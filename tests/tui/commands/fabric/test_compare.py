@@ -29,6 +29,10 @@ def test_the_gap_is_split_into_fabric_and_gpu():
 def test_the_screen_has_the_sentence_the_step_and_the_collectives():
     screen = " ".join(run("fabric", "compare").stdout.split())
     assert re.match(r"hgx-h100 serves [\d.]+ times as many requests per GPU as pcie-8x-h100\.", screen)
+    found = run_json("fabric", "compare")
+    first, second = (each["usd_per_gpu_hour"] for each in found["frontiers"]["systems"])
+    times = float(re.search(r"a request costs about ([\d.]+) times as much on hgx-h100", screen)[1])
+    assert times == pytest.approx(first / second / found["worth"][0]["ratio"], rel=0.03)
     assert re.search(r"Tokens/s 15 25 .* hgx-h100 \$[\d.]+ .* pcie-8x-h100 \$[\d.]+ ", screen)
     for part in ("from the fabric times", "Communication", "all-to-all", "pcie-8x-h100 is extrapolated"):
         assert part in screen
