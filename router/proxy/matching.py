@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from itertools import chain
 
-from models.economics.prices.model_names import undated
+from models.economics.prices.model_names import base_model, undated
 from models.economics.prices.price import Price
 from models.economics.prices.price_list import find_price
 from models.errors import InputError
@@ -107,8 +107,11 @@ class Matcher:
         return baseline in dialect.likely_speakers(self.baselines)
 
     def _default_for(self, dialect: Dialect) -> str:
-        if speakers := dialect.likely_speakers(self.baselines):
-            return speakers[0]
+        speakers = dialect.likely_speakers(self.baselines)
+        if self._has_stated_default and self.default_endpoint in speakers:
+            return self.default_endpoint
+        if speakers:
+            return max(speakers, key=lambda name: dialect.fluency_of(self.baselines[name]))
         message = (
             f"no baseline is known to speak {dialect.api} or to sell this model, so the request was sent "
             f'nowhere. Add "{dialect.api}" to the `protocols` of the endpoint that should get it.'
@@ -124,13 +127,13 @@ class Matcher:
         if model is None or len(model) > MAX_COMPARED_CHARACTERS:
             return None
         owners = (name for name, each in self.baselines.items() if each.model == model)
-        relatives = (name for name, each in self.baselines.items() if undated(each.model) == undated(model))
-        sellers = (name for name in self.baselines if find_price(self._listed.get(name, {}), model))
+        base = base_model(model)
+        relatives = (name for name, each in self.baselines.items() if _root(each.model) == _root(model))
+        sellers = (name for name in self.baselines if find_price(self._listed.get(name, {}), base))
         if vendor := next(chain(owners, relatives, sellers), self._baseline_by_deployment.get(model)):
             return vendor
         # A model that is newer than the price list still has its family's name, such as claude or gpt.
-        family = model.partition("-")[0]
-        kin = (name for name, each in self.baselines.items() if each.model.partition("-")[0] == family)
+        kin = (name for name, each in self.baselines.items() if _family(each.model) == _family(model))
         return None if self._has_stated_default else next(kin, None)
 
     def _names_of(self, model: str | None, deployment: str | None = None) -> list[str]:
@@ -149,6 +152,14 @@ class Matcher:
             if value is None or not _fits(value.decode(errors="replace"), (wanted,)):
                 return False
         return name not in self._keys or self._keys[name].admits(headers)
+
+
+def _root(model: str) -> str:
+    return undated(base_model(model))
+
+
+def _family(model: str) -> str:
+    return base_model(model).partition("-")[0]
 
 
 def _fits(value: str | None, patterns: tuple[str, ...]) -> bool:

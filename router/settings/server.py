@@ -18,8 +18,8 @@ class Server(Frozen):
     client_keys_env: EnvName | None = None
     """The environment variable that holds the keys which clients must present, separated by commas."""
     default_endpoint: str | None = None
-    """The endpoint that serves requests which match no experiment. The default is the first experiment's
-    baseline."""
+    """The endpoint that serves requests which match no experiment. The default is the first baseline whose
+    vendor's own protocol the client speaks."""
     conversation_header: HeaderName = "x-breakeven-conversation"
     """The header that identifies a request's conversation. A request without it is identified by its
     opening messages."""

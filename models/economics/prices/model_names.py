@@ -3,6 +3,7 @@
 import re
 
 _BUILD = re.compile(r"[-@](\d{4}-?\d{2}-?\d{2}|latest)$")
+_FINE_TUNE = re.compile(r"^ft:([^:]+):.*|^(.+?)\.ft-.*")
 _BEDROCK_VERSION = re.compile(r"-v\d+(:\d+)?$|-\d+:\d+$")
 _BEDROCK_ROUTE = re.compile(r"^(arn:aws.*/)?((us|us-gov|eu|apac|au|jp|ca|global|regional)\.)?")
 
@@ -10,6 +11,12 @@ _BEDROCK_ROUTE = re.compile(r"^(arn:aws.*/)?((us|us-gov|eu|apac|au|jp|ca|global|
 def undated(name: str) -> str:
     """Return the model that a dated build belongs to: `gpt-4.1` for `gpt-4.1-2025-04-14`."""
     return _BUILD.sub("", name.lower())
+
+
+def base_model(name: str) -> str:
+    """Return what a fine-tune was made from: `gpt-4.1` for `ft:gpt-4.1:acme::x` or `gpt-4.1.ft-x`."""
+    found = _FINE_TUNE.match(name)
+    return found[1] or found[2] if found else name
 
 
 def bedrock_model(name: str) -> str:

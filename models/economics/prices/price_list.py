@@ -54,8 +54,12 @@ def prices_by_model(provider: str, today: datetime.date, discount: float = 0) ->
 
 
 def find_price(prices: dict[str, Price], model: str) -> Price | None:
-    """A dated build has its model's price, unless it is listed with one of its own."""
-    return prices.get(model.lower()) or prices.get(undated(model))
+    """A dated build has its model's price, unless it is listed with one of its own.
+
+    A fine-tune has the price that is listed for fine-tunes of its base model, and never that model's own.
+    """
+    name = _FINE_TUNE.sub(r"\1", model.lower())
+    return prices.get(name) or prices.get(undated(name))
 
 
 def providers_of(model: str) -> list[str]:

@@ -23,6 +23,15 @@ class Token(IntEnum):
     ANSWER = 2
 
 
+class Fluency(IntEnum):
+    """How much at home a protocol is at an endpoint, and so how likely its other routes and models are."""
+
+    FOREIGN = 0
+    """The vendor has a protocol of its own, and offers this one only for compatibility."""
+    ADOPTED = 1
+    NATIVE = 2
+
+
 class Deltas(ABC):
     """Accumulates the events of one stream into a reply."""
 
@@ -119,6 +128,12 @@ class Dialect(ABC):
         """List the baselines that may be sent a request whose model none of them is known to sell."""
         return list(baselines)
 
+    def fluency_of(self, endpoint: Endpoint) -> Fluency:
+        """Rank a likely speaker. One without a provider may be the vendor itself, or a gateway to it."""
+        if belongs_to_anthropic(endpoint) or not endpoint.serves(self.api):
+            return Fluency.FOREIGN
+        return Fluency.NATIVE if endpoint.provider in ("openai", "azure", None) else Fluency.ADOPTED
+
     def prompt_count(self, body: Document) -> int:
         return 1
 
@@ -144,6 +159,10 @@ class Dialect(ABC):
 
     def event(self, document: Document) -> bytes:
         return f"data: {write_json(document)}\n\n".encode()
+
+
+def belongs_to_anthropic(endpoint: Endpoint) -> bool:
+    return endpoint.is_anthropic or (endpoint.provider is None and "claude" in endpoint.model.lower())
 
 
 def named_event(document: Document) -> bytes:

@@ -16,6 +16,8 @@ from router.protocols.dialects.dialect import (
     PREWARM,
     Deltas,
     Dialect,
+    Fluency,
+    belongs_to_anthropic,
     essence,
     named_event,
     through_first_user_turn,
@@ -180,6 +182,9 @@ class MessagesDialect(Dialect):
             if one_address and each.provider is None and "openai." not in (each.base_url or "")
         ]
         return declared or claudes or gateways
+
+    def fluency_of(self, endpoint: Endpoint) -> Fluency:
+        return Fluency.NATIVE if belongs_to_anthropic(endpoint) else Fluency.ADOPTED
 
     def session_id(self, body: Document) -> str | None:
         """Read Claude Code's session from `metadata.user_id`, which is JSON or, in old versions, text."""
