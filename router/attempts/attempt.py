@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from models.economics.prices.billed_usage import COUNTS, STANDARD, counts_of, tier_named
+from models.economics.prices.billed_usage import COUNTS, MIXED, STANDARD, counts_of, tier_named
+from models.economics.prices.model_steps import charge_steps
 from models.economics.prices.price import Price
 from router.attempts.task import Task, new_id
 from router.ledger.schema.rows import AttemptRow, GradingRow, Outcome, Role
@@ -35,6 +36,8 @@ class Attempt:
     earlier_cost_usd: float = 0.0
     """What the tries before this one cost."""
     grading: GradingRow | None = None
+    listed: dict[str, Price] | None = None
+    """The list prices at the endpoint's provider, for other models that work on the call."""
 
     @classmethod
     def of(cls, task: Task, endpoint: str, role: Role, outcome: Outcome = "ok") -> "Attempt":
@@ -94,11 +97,15 @@ class Attempt:
         for name, count in zip(COUNTS, counts_of(usage), strict=True):
             if count is not None:
                 setattr(row, name, count)
-        row.billing_tier, row.region, row.usage_adjusted = usage.billing_tier, usage.region, usage.adjusted
+        row.billing_tier = MIXED if usage.steps else usage.billing_tier
+        row.region, row.usage_adjusted = usage.region, usage.adjusted
         row.usage_source = "estimated" if usage.estimated else "reported"
         row.usage_json = None if usage.raw is None else write_json(usage.raw)
         if price is not None:
-            cost = price.charge(usage, at_s)
+            if usage.steps:
+                cost = charge_steps(usage.steps, usage, price, self.listed or {}, at_s)
+            else:
+                cost = price.charge(usage, at_s)
             row.cost_usd = cost.usd
             if cost.missing:
                 row.cost_low_usd, row.cost_high_usd = cost.low_usd, cost.high_usd
@@ -110,11 +117,11 @@ class Attempt:
         if reply.error is not None and self.row.outcome in ("ok", "truncated", "cancelled"):
             self.fail("error", reply.error)
         if reply.usage is not None:
-            self.meter(reply.usage, price, task.started_at)
+            self.meter(_with_implied_search(reply.usage, task, price), price, task.started_at)
         elif estimate and not task.request.body.get("background"):
             output_tokens = reply.estimated_output_tokens or estimate_tokens(reply.answer)
             estimated = Usage(task.request.estimated_input_tokens, output_tokens, estimated=True)
-            self.meter(estimated, price, task.started_at)
+            self.meter(_with_implied_search(estimated, task, price), price, task.started_at)
 
     def settle_stream(self, task: Task, reader: StreamReader, price: Price | None, since: float) -> None:
         """Take in a stream that has stopped, and time its tokens from `since`, on the reader's clock."""
@@ -127,3 +134,10 @@ class Attempt:
         if answer_at is not None:
             self.row.first_answer_ms, answer_ms = (answer_at - since) * 1000, (last_at - answer_at) * 1000
         self.time_tokens(task, (last_at - first_at) * 1000, answer_ms)
+
+
+def _with_implied_search(usage: Usage, task: Task, price: Price | None) -> Usage:
+    if usage.web_searches is not None or not task.request.dialect.implies_search(task.request.body):
+        return usage
+    # A fee for each request, such as Perplexity's, already pays for its search.
+    return usage if price and price.per_request else replace(usage, web_searches=1)

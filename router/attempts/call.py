@@ -69,7 +69,7 @@ class Call:
         self.attempt = Attempt.of(task, connection.name, role)
         self.attempt.row.emulated = connection.endpoint.emulate is not None
         self._connection, self._task, self._delivery = connection, task, delivery
-        self.attempt.row.other_model = target.other_model
+        self.attempt.row.other_model, self.attempt.listed = target.other_model, target.listed
         self._target, self._price, self._limits = target, target.price, limits
         self._waited_for_client_s = 0.0
         self._reader: StreamReader | None = None

@@ -34,6 +34,8 @@ class Target(NamedTuple):
     deployment: str | None = None
     other_model: str | None = None
     """The model that answers, if the endpoint's own price is not its price."""
+    listed: dict[str, Price] | None = None
+    """The list prices at the endpoint's provider, if it is a baseline."""
 
 
 def resolve_price(settings: Settings, endpoint: str) -> Price | None:
@@ -65,8 +67,8 @@ def as_the_client_asked(
     model, own_deployment = task.request.model, deployment_in(endpoint.base_url)
     asked = (own_deployment and task.deployment) or model
     if asked is None or asked in (endpoint.model, own_deployment):
-        return Target(own, model)
+        return Target(own, model, listed=listed)
     price = find_price(listed, asked)
     if undated(asked) == undated(endpoint.model) and price is find_price(listed, endpoint.model):
-        return Target(own, model, asked)
-    return Target(price, model, asked, asked)
+        return Target(own, model, asked, listed=listed)
+    return Target(price, model, asked, asked, listed)

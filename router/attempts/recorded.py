@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from models.economics.prices.price import Price
 from router.attempts.attempt import Attempt
+from router.attempts.prices import Target
 from router.attempts.task import Task
 from router.protocols.reply import Reply
 
@@ -19,9 +19,10 @@ class RecordedReply:
     has_text: bool = True
     """False if the log left out the prompt or the answer, in which case tokens cannot be estimated."""
 
-    def attempt(self, task: Task, endpoint: str, price: Price | None) -> Attempt:
+    def attempt(self, task: Task, endpoint: str, target: Target) -> Attempt:
         attempt = Attempt.of(task, endpoint, "served")
-        row = attempt.row
+        row, price = attempt.row, target.price
+        row.other_model, attempt.listed = target.other_model, target.listed
         row.recorded, row.started_at, row.http_status = True, task.started_at, self.http_status
         row.latency_ms, row.ttft_ms = self.latency_ms, self.ttft_ms
         if (self.http_status or 200) >= 300:

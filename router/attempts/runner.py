@@ -75,7 +75,7 @@ class Runner:
             # A gateway's name for the baseline is an alias, unless the provider lists it.
             if target.price or task.keep_model or task.origin == "live":
                 return target
-        return Target(price)
+        return Target(price, listed=self._listed.get(endpoint))
 
     def grader(self, experiment: str) -> Grader:
         if experiment not in self._graders:
@@ -170,8 +170,7 @@ class Runner:
     ) -> Attempt:
         """Record a reply that somebody else got, and its task. The endpoint's key is not needed."""
         target = self.target(task, endpoint)
-        attempt = recorded.attempt(task, endpoint, target.price)
-        attempt.row.other_model = target.other_model
+        attempt = recorded.attempt(task, endpoint, target)
         attempt.row.excuse = self._excuse(task, attempt)
         self.recorder.attempt(task, attempt)
         if new_task:

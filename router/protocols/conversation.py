@@ -32,6 +32,8 @@ class Attachment(NamedTuple):
     url: str = ""
     """A web address, or a `data:` URL that holds the content."""
     filename: str = ""
+    detail: str = ""
+    """The resolution at which an image is read, which decides its tokens."""
 
 
 class PastCall(NamedTuple):
@@ -103,6 +105,8 @@ class Conversation:
     parallel_calls: bool | None = None
     json_schema: Document | None = None
     """The schema that the answer must follow. It is empty if any JSON will do."""
+    schema_name: str = ""
+    schema_description: str = ""
     strict_schema: bool = False
     max_output_tokens: int | None = None
     stop: list[str] = field(default_factory=list)

@@ -6,6 +6,12 @@ from router.protocols.documents import as_dict
 from router.protocols.request import Request
 from router.settings.endpoint import Endpoint
 
+END_USER_FIELDS = (
+    *("user", "user_id", "safety_identifier", "prompt_cache_key"),
+    *("session_id", "metadata", "client_metadata"),
+)
+"""Where clients say who is asking, in any protocol or vendor's extension. No answer depends on them."""
+
 
 def adds_usage(request: Request, endpoint: Endpoint) -> bool:
     """Whether the stream will have a usage event that the client did not ask for."""
@@ -21,6 +27,9 @@ def adds_usage(request: Request, endpoint: Endpoint) -> bool:
 def body_for(request: Request, endpoint: Endpoint, *, copy: bool, keep_model: bool = False) -> bytes:
     """Build the body for an endpoint. No client waits for a `copy`, so the provider must not store it."""
     body = dict(request.body)
+    if copy:
+        for field in END_USER_FIELDS:
+            body.pop(field, None)
     if not keep_model:
         body["model"] = endpoint.model
         request.dialect.prepare(body, endpoint, copy=copy)

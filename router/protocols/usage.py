@@ -1,10 +1,11 @@
 """Read token counts from each server's format into one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from models.economics.prices.billed_usage import COUNTS, UNPINNED_REGIONS, BilledUsage, tier_named
+from models.economics.prices.model_steps import Step
 from router.protocols.documents import Document, as_count, as_dict, as_text, objects_in
 
 MAX_LABEL_CHARACTERS = 40
@@ -32,6 +33,8 @@ class Usage(BilledUsage[int]):
     adjusted: bool = False
     """Whether the server's counts contradicted each other and were reconciled."""
     raw: Document | None = None
+    steps: tuple[Step, ...] = ()
+    """If several models worked on the call, each one's share. The call is then priced from these."""
 
 
 def _paths(text: str) -> list[tuple[str, ...]]:
@@ -86,6 +89,7 @@ _TOOL_COUNTS = {
     "code_interpreter_call": "hosted_tool_calls",
     "image_generation_call": "hosted_tool_calls",
 }
+_ANSWERING_STEPS = ("message", "compaction", "fallback_message")
 
 
 def _as_tree() -> Document:
@@ -114,10 +118,18 @@ def read_usage(reply: Document) -> Usage | None:
     """Read the usage of a whole reply, with the billable tool calls that Responses lists in `output`."""
     usage = normalise_usage(find_usage(reply))
     if usage is not None and "output" in reply:
-        used = [_TOOL_COUNTS.get(as_text(item.get("type"))) for item in objects_in(reply.get("output"))]
+        used = [_count_for(item) for item in objects_in(reply.get("output"))]
         for count in set(filter(None, used)):
             setattr(usage, count, getattr(usage, count) or used.count(count))
     return usage
+
+
+def _count_for(item: Document) -> str | None:
+    count = _TOOL_COUNTS.get(as_text(item.get("type")))
+    # Opening a page and finding text in it are items of the same type, but only searches have a fee.
+    if count == "web_searches" and as_dict(item.get("action")).get("type") not in (None, "search"):
+        return None
+    return count
 
 
 def normalise_usage(reported: object) -> Usage | None:
@@ -130,17 +142,42 @@ def normalise_usage(reported: object) -> Usage | None:
     usage = _reconciled(raw, counts)
     if raw.keys().isdisjoint(("iterations", "speed", "service_tier", "inference_geo")):
         return usage
-    # Anthropic leaves the calls that compact a conversation out of its totals.
-    for step in objects_in(raw.get("iterations")):
-        if step.get("type") == "compaction" and (extra := normalise_usage(step | {"iterations": None})):
-            for name in COUNTS:
-                if added := getattr(extra, name):
-                    setattr(usage, name, (getattr(usage, name) or 0) + added)
+    _add_iterations(usage, objects_in(raw.get("iterations")))
     tier = "fast" if raw.get("speed") == "fast" else as_text(raw.get("service_tier"))
     region = as_text(raw.get("inference_geo")).lower()[:MAX_LABEL_CHARACTERS]
     usage.billing_tier = tier_named(tier[:MAX_LABEL_CHARACTERS])
     usage.region = None if region in UNPINNED_REGIONS else region
     return usage
+
+
+def _add_iterations(usage: Usage, iterations: list[Document]) -> None:
+    """Take in what Anthropic leaves out of its totals: compaction, and the work of other models."""
+    steps = [
+        (as_text(each.get("type")), Step(used, as_text(each.get("model")) or None))
+        for each in iterations
+        if (used := normalise_usage(each | {"iterations": None}))
+    ]
+    for kind, step in steps:
+        if kind == "compaction":
+            for name in COUNTS:
+                if added := getattr(step.usage, name):
+                    setattr(usage, name, (getattr(usage, name) or 0) + added)
+    own = [Step(replace(usage))]
+    if serving := [step.model for kind, step in steps if kind == "fallback_message"]:
+        # The totals may be either model's, and the reply does not say whether one that declined is billed.
+        own = [Step(Usage(0, 0, web_searches=usage.web_searches))] + [
+            step._replace(surely_billed=kind != "message" or step.model == serving[-1])
+            for kind, step in steps
+            if kind in _ANSWERING_STEPS
+        ]
+    # A step of an unknown type may be inside the totals already.
+    others = [
+        Step(step.usage, step.model or "", kind == "advisor_message")
+        for kind, step in steps
+        if kind not in _ANSWERING_STEPS
+    ]
+    if serving or others:
+        usage.steps = (*own, *others)
 
 
 def _reconciled(raw: Document, counts: dict[str, int]) -> Usage:

@@ -7,21 +7,20 @@ import datetime
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 
-from models.economics.prices.billed_usage import COUNTS, FEE_ITEMS, ITEMS, STANDARD
-from models.economics.prices.price import MISSING_TIERS, Bounds, Price, unix_time
+from models.economics.prices.billed_usage import COUNTS, FEE_ITEMS, ITEMS, MIXED, STANDARD
+from models.economics.prices.price import MISSING_TIERS, OTHER_MODEL_FACTOR, Price, unix_time
 from router.ledger.schema.columns import literal
 
-OTHER_MODEL_FACTOR = Bounds(0.02, 1, 50)
-"""What a model with no price may cost, over the price of the endpoint's own model."""
 _IF_USED = (f"if(max({count}) > 0, '{count}', NULL)" for count in COUNTS)
 COUNTS_IN_USE_SQL = f"list_distinct([{', '.join(_IF_USED)}])"
 """An aggregate of folded calls: the names of the counts that any of them has."""
 
 _ANY_OTHER_TIER = "(other)"
 _FIGURES = {"low": "cost_low_usd", "nominal": "cost_usd", "high": "cost_high_usd"}
-_STORED_STANDS = """(
+_HAS_OTHER_MODEL = f"(other_model IS NOT NULL OR billing_tier = '{MIXED}')"
+_STORED_STANDS = f"""(
     rate_endpoint IS NULL OR output_tokens IS NULL OR experiment IS NULL
-    OR (other_model IS NOT NULL AND coalesce(stored_usd, stored_high_usd) IS NOT NULL)
+    OR ({_HAS_OTHER_MODEL} AND coalesce(stored_usd, stored_high_usd) IS NOT NULL)
 )"""
 
 
@@ -53,8 +52,8 @@ class Pricing:
         """Add `cost_usd`, `cost_low_usd`, `cost_high_usd` and `missing_rate` to a query of folded calls.
 
         The cost is known where its bounds meet. Otherwise `cost_usd` is nominal, and `missing_rate` names a
-        key that the price lacks. The stored cost stands for a call with no price or no usage, and for one to
-        another model than its endpoint's.
+        key that the price lacks. The stored cost stands for a call with no price or no usage, and for one
+        that another model than its endpoint's worked on.
         """
         costs = ", ".join(f"{self._cost(end)} AS {name}" for end, name in _FIGURES.items())
         tier = (
@@ -97,7 +96,7 @@ class Pricing:
             f"WHEN {name}_low < {name}_high AND {self._count(name)} > 0 THEN '{name}'" for name in self._items
         )
         return f"""CASE WHEN {_STORED_STANDS} THEN if(stored_high_usd > 0, 'other_model', NULL)
-            WHEN other_model IS NOT NULL THEN 'other_model'
+            WHEN {_HAS_OTHER_MODEL} THEN 'other_model'
             WHEN tier_low < tier_high THEN 'variants'
             WHEN region IS NOT NULL AND region_low < region_high THEN 'region_factor'
             {" ".join(items)} END"""

@@ -6,6 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 STANDARD = "standard"
 """The service tier of a call that names none."""
+MIXED = "mixed"
+"""The billing tier of a call that several models worked on, so that no one set of rates prices its counts."""
 NAMES_FOR_STANDARD = ("", STANDARD, "standard_only", "default", "auto", "on_demand")
 UNPINNED_REGIONS = ("", "global", "not_available")
 

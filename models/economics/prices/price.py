@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from models.economics.prices.billed_usage import (
     FEE_ITEMS,
     ITEMS,
+    MIXED,
     STANDARD,
     BilledUsage,
     counts_of,
@@ -69,7 +70,10 @@ MISSING_FEES_USD = {
     "per_file_search": Bounds(0, 0.0025, 0.01),
     "per_hosted_tool_call": Bounds(0, 0.03, 0.25),
 }
+OTHER_MODEL_FACTOR = Bounds(0.02, 1, 50)
+"""What a model with no price may cost, over the price of the endpoint's own model."""
 MISSING_TIERS = {
+    MIXED: OTHER_MODEL_FACTOR,
     "batch": Bounds(0.25, 0.5, 1),
     "flex": Bounds(0.5, 0.5, 1),
     "priority": Bounds(1, 2, 2.5),

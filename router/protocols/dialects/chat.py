@@ -92,6 +92,9 @@ class ChatDialect(Dialect):
     def needs(self, body: Document) -> set[Capability]:
         return needs_of(body, objects_in(body.get("messages")))
 
+    def implies_search(self, body: Document) -> bool:
+        return body.get("web_search_options") is not None
+
     def with_opening(self, body: Document, text: str) -> Document:
         first, *others = objects_in(body.get("messages"))
         if first.get("role") not in _SYSTEM_ROLES:
@@ -168,12 +171,16 @@ def _write_part(part: Part) -> Document:
     if not part.url:
         raise UntranslatableError(f"the conversation has {part.kind} that chat cannot carry")
     if part.kind == "images":
-        return {"type": "image_url", "image_url": {"url": part.url}}
+        detail = {"detail": part.detail} if part.detail else {}
+        return {"type": "image_url", "image_url": {"url": part.url, **detail}}
     return {"type": "file", "file": {"filename": part.filename, "file_data": part.url}}
 
 
 def _response_format(conversation: Conversation) -> Document | None:
     if not conversation.json_schema:
         return None if conversation.json_schema is None else {"type": "json_object"}
-    spec = {"name": "answer", "schema": conversation.json_schema, "strict": conversation.strict_schema}
+    spec: Document = {"name": conversation.schema_name or "answer"}
+    if conversation.schema_description:
+        spec["description"] = conversation.schema_description
+    spec |= {"schema": conversation.json_schema, "strict": conversation.strict_schema}
     return {"type": "json_schema", "json_schema": spec}

@@ -137,6 +137,10 @@ class Dialect(ABC):
     def prompt_count(self, body: Document) -> int:
         return 1
 
+    def implies_search(self, body: Document) -> bool:
+        """Whether the request makes the provider search the web, although its reply may count no search."""
+        return False
+
     def session_id(self, body: Document) -> str | None:
         """Return the id that an agent gives its conversation in the body."""
         return None

@@ -23,7 +23,7 @@ from router.protocols.dialects.dialect import (
     through_first_user_turn,
 )
 from router.protocols.dialects.messages_replies import SKIM, MessageDeltas, read_message
-from router.protocols.documents import Document, as_dict, as_list, as_text, object_in, objects_in
+from router.protocols.documents import Document, as_dict, as_list, as_text, object_in, objects_in, write_json
 from router.protocols.refusal import RefusalError
 from router.protocols.reply import Reply, read_tool_call
 from router.settings.endpoint import Capability, Endpoint
@@ -96,7 +96,7 @@ class MessagesDialect(Dialect):
 
     def write(self, conversation: Conversation, provider: str | None = None) -> Document:
         system = [turn.text for turn in conversation.turns if turn.role in ("system", "developer")]
-        schema = conversation.json_schema
+        schema = _described_schema(conversation)
         fields = {
             "system": "\n\n".join(system),
             "messages": _write_turns(conversation.turns),
@@ -157,7 +157,7 @@ class MessagesDialect(Dialect):
         if not copy:
             return
         # `context_management` is refused without its beta header, which a stored request no longer has.
-        for field in ("service_tier", "speed", "metadata", "context_management"):
+        for field in ("service_tier", "speed", "context_management"):
             body.pop(field, None)
         body.setdefault("max_tokens", DEFAULT_MAX_TOKENS)
         if system := _system(body):
@@ -251,6 +251,9 @@ def _why_untranslatable(block: Document) -> str | None:
 
 def _read_tool(tool: Document) -> Tool:
     schema, description = as_dict(tool.get("input_schema")), as_text(tool.get("description"))
+    # No other protocol has a field for examples, so they go where the model reads about the tool.
+    if examples := as_list(tool.get("input_examples")):
+        description = "\n".join((description, "", "Examples of input:", *map(write_json, examples))).strip()
     return Tool(as_text(tool["name"]), schema, description, strict=tool.get("strict") is True)
 
 
@@ -339,6 +342,18 @@ def _write_part(part: Part) -> Document:
     source = {"type": "base64", "media_type": head.removeprefix("data:"), "data": data}
     kind = "image" if part.kind == "images" else "document"
     return {"type": kind, "source": source if inline else {"type": "url", "url": part.url}}
+
+
+def _described_schema(conversation: Conversation) -> Document | None:
+    """Put a format's name and description into its schema, since Messages has no fields for them."""
+    if not (schema := conversation.json_schema):
+        return schema
+    descriptions = (conversation.schema_description, as_text(schema.get("description")))
+    words = {
+        "title": schema.get("title") or conversation.schema_name,
+        "description": "\n\n".join(dict.fromkeys(filter(None, descriptions))),
+    }
+    return schema | {name: text for name, text in words.items() if text}
 
 
 def _write_tool(tool: Tool) -> Document:

@@ -35,7 +35,8 @@ def _part(part: object) -> Part:
     match _ATTACHMENTS.get(as_text(fields.get("type"))):
         case "images":
             image = fields.get("image_url")
-            return Attachment("images", as_text(image) or as_text(as_dict(image).get("url")))
+            url, detail = as_text(image) or as_text(as_dict(image).get("url")), as_dict(image).get("detail")
+            return Attachment("images", url, detail=as_text(detail or fields.get("detail")))
         case "audio":
             return Attachment("audio")
         case "files":
@@ -71,6 +72,8 @@ def conversation_of(body: Document, turns: list[ConversationTurn], tools: list[T
     if wanted := _json_format(body):
         spec = as_dict(wanted.get("json_schema")) or wanted
         conversation.json_schema = as_dict(spec.get("schema"))
+        conversation.schema_name = as_text(spec.get("name"))
+        conversation.schema_description = as_text(spec.get("description"))
         conversation.strict_schema = spec.get("strict") is True
     stop = body.get("stop")
     conversation.stop = [stop] if isinstance(stop, str) else [as_text(each) for each in as_list(stop)]
@@ -141,8 +144,7 @@ def has_file_id(content: object) -> bool:
 
 def make_copy(body: Document, endpoint: Endpoint) -> None:
     """Keep a copy out of the provider's storage, and off a tier that the client chose for its own call."""
-    # OpenAI refuses metadata on a chat that is not stored.
-    for field in ("service_tier", "metadata", "store"):
+    for field in ("service_tier", "store"):
         body.pop(field, None)
     # Left out, `store` would follow a setting of the provider's project.
     if endpoint.provider not in _PROVIDERS_THAT_REFUSE_STORE:

@@ -38,7 +38,11 @@ class ResponsesDialect(Dialect):
         for item in _items(body):
             _add_item(item, turns)
         tools = (BUILT_IN_TOOLS.get(as_text(each.get("type"))) or read_tool(each) for each in _tools(body))
-        return conversation_of(body, turns, [tool for tool in tools if isinstance(tool, Tool)])
+        conversation = conversation_of(body, turns, [tool for tool in tools if isinstance(tool, Tool)])
+        for namespace in objects_in(body.get("tools")):
+            if namespace.get("type") == "namespace":
+                _describe_namespace(namespace, conversation.tools)
+        return conversation
 
     def read_reply(self, body: Document) -> Reply:
         return read_response(body)
@@ -102,6 +106,16 @@ def _items(body: Document) -> list[Document]:
 def _tools(body: Document) -> Iterator[Document]:
     for tool in objects_in(body.get("tools")):
         yield from objects_in(tool.get("tools")) if tool.get("type") == "namespace" else (tool,)
+
+
+def _describe_namespace(namespace: Document, tools: list[Tool]) -> None:
+    """Add the description to the namespace's first tool. On every tool it would lengthen a copy's prompt."""
+    names = {as_text(each.get("name")) for each in objects_in(namespace.get("tools"))}
+    members = [at for at, tool in enumerate(tools) if tool.name in names]
+    if members and (description := as_text(namespace.get("description"))):
+        first, listed = tools[members[0]], ", ".join(tools[at].name for at in members)
+        about = f"The namespace {as_text(namespace.get('name'))} holds {listed}: {description}"
+        tools[members[0]] = first._replace(description=f"{first.description}\n\n{about}".strip())
 
 
 def _runs_in_container(tool: Document) -> bool:

@@ -151,7 +151,7 @@ def test_a_responses_agents_turn_becomes_chat():
         each["function"]["name"]: each["function"]["parameters"]["required"] for each in chat.pop("tools")
     }
     assert required == {"weather": ["city"], "apply_patch": ["type", "path"], "sql": ["input"]}
-    schema = {"name": "answer", "schema": WEATHER_SCHEMA, "strict": True}
+    schema = {"name": "s", "schema": WEATHER_SCHEMA, "strict": True}
     assert (api, chat) == (
         "chat",
         {
@@ -307,3 +307,36 @@ def test_fields_of_any_type_never_break_a_translation(blocks, tools, choice, api
         assert isinstance(translated(request, target).body.get("messages", []), list)
     except UntranslatableError:
         assert any(not each.url for each in request.conversation.attachments)
+
+
+@pytest.mark.parametrize("api", list(DIALECTS))
+@pytest.mark.parametrize("spoken", list(DIALECTS))
+def test_no_copy_says_who_is_asking(api, spoken):
+    who = dict.fromkeys(("user", "safety_identifier", "prompt_cache_key"), "customer-7")
+    body = messages_body(input="Hi", prompt="Hi", metadata={"user_id": "customer-7"}, **who)
+    assert "customer-7" not in json.dumps(copied(api, body, protocols=[spoken]))
+    assert json.loads(body_for(Request(api, body), endpoint(), copy=False)).items() >= who.items()
+
+
+def test_a_copy_keeps_what_describes_its_format_its_namespaces_and_its_images():
+    form = {"name": "invoice", "description": "One invoice.", "schema": {"type": "object"}, "strict": True}
+    tools = [{"type": "function", "name": name, "description": "Do it."} for name in ("add", "get", "drop")]
+    body = {
+        "input": [{"role": "user", "content": [{"type": "input_image", "image_url": PNG, "detail": "low"}]}],
+        "text": {"format": {"type": "json_schema", **form}},
+        "tools": [{"type": "namespace", "name": "crm", "description": "Customers.", "tools": tools}],
+        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": tools[1:]},
+    }
+    chat = copied("responses", body)[1]
+    assert chat["response_format"]["json_schema"] == form
+    assert chat["messages"][0]["content"][0]["image_url"] == {"url": PNG, "detail": "low"}
+    descriptions = [each["function"]["description"] for each in chat["tools"]]
+    assert descriptions == ["Do it.\n\nThe namespace crm holds get, drop: Customers.", "Do it."]
+    schema = copied("responses", body, protocols=["messages"])[1]["output_config"]["format"]["schema"]
+    assert schema == {"type": "object", "title": "invoice", "description": "One invoice."}
+
+
+def test_a_copy_keeps_a_tools_examples():
+    body = messages_body(tools=[WEATHER_TOOL | {"input_examples": [{"city": "Oslo"}]}])
+    [tool] = copied("messages", body)[1]["tools"]
+    assert tool["function"]["description"] == 'The weather in a city.\n\nExamples of input:\n{"city":"Oslo"}'
