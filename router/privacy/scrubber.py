@@ -9,6 +9,7 @@ from hashlib import blake2b
 from itertools import count
 from typing import Any
 
+from router.privacy.encoded_text import scrub_encoded
 from router.privacy.keys import HIDDEN, KEY_IN_MESSAGE, KEY_IN_TEXT, hide_keys, longest_plain_part
 from router.privacy.matches import find_matches, replace_spans
 from router.privacy.vocabulary import ENCODED_FIELDS, IDENTIFIERS, NUMERIC_SETTINGS, WORDS
@@ -18,7 +19,11 @@ DIGEST_PREFIX = "redacted_"
 _LARGEST_SETTING = 10**6
 _SEEN_BESIDE_KEY = 256
 _JSON_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d[\d.eE+-]*')
-_MEDIA_URL = re.compile(r"data:(?:image|audio|video|application)/[a-z0-9.+-]{1,24};base64,[A-Za-z0-9+/=]*")
+_DATA_URL_HEAD = re.compile(r"data:([^,]{0,256});base64,", re.IGNORECASE)
+_MEDIA_URL = re.compile(
+    r"data:(?:image|audio|video|application|text)/[a-z0-9.+-]{1,24}(?:;charset=[\w-]{1,12})?"
+    r";base64,[A-Za-z0-9+/=]*"
+)
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_-]{256,}")
 _KINDS_OF_BASE64 = frozenset({"type", "format", "media_type", "filename"})
 _PROTOCOL_OBJECT = frozenset({"type", "role", "arguments", "parameters", "input_schema", "schema"})
@@ -77,6 +82,8 @@ class Scrubber:
     def document(self, value: Any) -> Any:
         """Return a copy of a JSON value with its strings, numbers and object keys scrubbed."""
         if isinstance(value, str):
+            if head := _DATA_URL_HEAD.match(value):
+                value = head[0] + scrub_encoded(value[head.end() :], head[1], self.text)
             return value if _MEDIA_URL.fullmatch(value) else self.name(value)
         if isinstance(value, dict):
             return self._object(value)
@@ -106,6 +113,8 @@ class Scrubber:
 
     def _field(self, fields: dict[str, Any], key: str, value: Any) -> Any:
         if isinstance(value, str):
+            if key == "file_data" or (key == "data" and fields.get("type") == "base64"):
+                value = scrub_encoded(value, str(fields.get("media_type"))[:256], self.text)
             if key in ENCODED_FIELDS and fields.keys() & _KINDS_OF_BASE64 and _BASE64.fullmatch(value):
                 return value
             in_protocol = fields.keys() & _PROTOCOL_OBJECT or len(fields) == 1

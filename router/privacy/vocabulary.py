@@ -34,7 +34,7 @@ WORDS = (
     input_text output_text input_image input_audio input_file image image_url url detail file filename
     document apply_patch apply_patch_call apply_patch_call_output operation shell shell_call shell_call_output
     local_shell local_shell_call local_shell_call_output action allowed_tools mode tool_reference
-    search_result context_management
+    search_result context_management input_examples original client_metadata session_id
     source media_type base64 format cache_control ephemeral ttl 5m 1h annotations citations namespace
     auto none any required low medium high minimal default flex priority enabled disabled adaptive
     completed incomplete in_progress wav mp3 image/png image/jpeg image/gif image/webp application/pdf

@@ -1,5 +1,7 @@
 import json
 import re
+import tomllib
+from base64 import b64encode
 from urllib.parse import quote
 
 import pytest
@@ -11,6 +13,7 @@ from router.privacy.scrubber import Scrubber
 from router.processes.resident import ChildError, ResidentChild
 from tests.support.configs import settings_from
 from tests.support.ledgers import NOON, attempt, grading, task
+from tests.support.outside import REPOSITORY
 
 EMAIL = "zoë@example.com"
 CARD = 4111111111111111
@@ -177,3 +180,37 @@ def test_a_key_beside_a_value_does_not_make_an_ordinary_pattern_take_more():
         "content": "Write to [redacted] today.",
         "note": "[redacted] is hers.",
     }
+
+
+def attachments(content, media_type):
+    data = b64encode(content).decode()
+    return [
+        {"type": "file", "file": {"filename": "a", "file_data": f"data:{media_type};base64,{data}"}},
+        {"type": "input_file", "filename": "a", "file_data": data},
+        {"type": "document", "source": {"type": "base64", "media_type": media_type, "data": data}},
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize(
+    "media_type", ["text/csv", "text/plain;charset=utf-8", "application/json", "application/vnd.ms-excel", ""]
+)
+@pytest.mark.parametrize("repeats", [1, 50])
+def test_text_in_an_attachment_is_scrubbed(encoding, media_type, repeats):
+    given = attachments((f"Zoë,{EMAIL},{CARD}\n" * repeats).encode(encoding), media_type)
+    expected = attachments(("Zoë,[redacted],[redacted]\n" * repeats).encode(encoding), media_type)
+    assert SCRUBBER.document(given) == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "media_type"), [(b"%PDF-1.4", "application/pdf"), (b"\x89PNG\r\n\x1a\n\0", "image/png")]
+)
+def test_a_binary_attachment_stays_whole(start, media_type):
+    given = attachments(start + f" {CARD} ".encode() * 50, media_type)
+    assert SCRUBBER.document(given) == given
+
+
+def test_the_documented_card_pattern_matches_beside_any_letter():
+    [line] = re.findall(r"^redact = .*", (REPOSITORY / "docs" / "ledger.md").read_text(), re.MULTILINE)
+    scrubber = Scrubber(tuple(tomllib.loads(line)["redact"]))
+    assert scrubber.text(f"卡号{CARD}。 card_{CARD} {CARD}0") == f"卡号[redacted]。 card_[redacted] {CARD}0"
