@@ -19,6 +19,7 @@ from models.decision.figures.routing import canary_arms, realised_saving
 from models.decision.options.capacities import size_deployments
 from models.decision.options.costed import list_costed_options
 from models.decision.options.quoted import with_quoted_deployments
+from models.decision.options.shared_bill import billed_once_in_company
 from models.decision.options.workload import Workload
 from models.decision.results.decision import Decision
 from models.decision.sensitivity.flip_points import sensitivity_of
@@ -39,6 +40,7 @@ def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = Tru
     Without `other_hardware`, it skips the slow comparisons with other fabrics and systems.
     Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
     """
+    scenario = billed_once_in_company(evidence, scenario)
     workload, rules = with_quoted_deployments(Workload(evidence, scenario)), scenario.rules
     judges = judges_of(workload)
     deployments = size_deployments(workload)
@@ -57,8 +59,9 @@ def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = Tru
     rivals = rivals_of(option_verdicts)
     sensitivity = sensitivity_of(own, rivals) if own else ()
     tags = tag_verdicts(workload, option_verdicts, judges)
+    quotes = quote_rows(option_verdicts, own)
     if headline:
-        answer = owning_answer(headline, best, break_even, tags, judged=judged)
+        answer = owning_answer(headline, best, break_even, tags, quotes, judged=judged)
     else:
         answer = nothing_to_own(workload, best, deployed=bool(deployments))
     compared = deployments if other_hardware else []
@@ -77,7 +80,7 @@ def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = Tru
         baseline=scenario.baseline,
         arms=describe_arms(workload, costed_options, judges),
         options=ranked_options(workload, option_verdicts),
-        quotes=quote_rows(option_verdicts, own),
+        quotes=quotes,
         tags=tags,
         demand=demand_figures(workload, fleet_share),
         coverage=coverage_of(workload, own.arm if own else workload.arm_of(pairs), pairs)

@@ -101,7 +101,8 @@ def _at(case: FleetCase, rate: float) -> Costing:
 def _block_rate(case: FleetCase) -> float:
     """The mean rate, as of today, whose peak would fill one block when the term starts."""
     workload, supply = case.workload, case.supply
-    peak: float = workload.shape.peak * (1 + workload.growth_per_year) ** (case.costs.lead_time_months / 12)
+    growth = workload.growth_per_year
+    peak: float = workload.shape.peak * (1 + growth) ** (case.costs.start_month(growth) / 12)
     return supply.requests_per_s * supply.block_replicas / peak
 
 

@@ -259,7 +259,7 @@ def _spans(term_years: float, discount_rate: float) -> tuple[tuple[int, int, flo
 
 def _uncosted_year(case: Case, start_month: int, months: int, weight: float) -> _UncostedYear:
     workload, costs = case.workload, case.costs
-    middle = (costs.lead_time_months + start_month + months / 2) / 12
+    middle = (costs.start_month(workload.growth_per_year) + start_month + months / 2) / 12
     tasks = workload.requests_per_s * MONTH_S * (1 + workload.growth_per_year) ** middle
     prices = _prices(costs, workload.api_price_changes, start_month, months)
     year = Year(months, weight, tasks, tasks * workload.api_usd_per_task * prices, {}, 0, 0, None)
@@ -268,7 +268,8 @@ def _uncosted_year(case: Case, start_month: int, months: int, weight: float) -> 
 
 def _prices(costs: Costs, announced: PriceChanges, start_month: int, months: int) -> float:
     """An API's mean price in some months of the term, as a multiple of today's."""
-    start, end = ((costs.lead_time_months + month) / 12 for month in (start_month, start_month + months))
+    first = costs.start_month(costs.api_price_change_per_year)
+    start, end = ((first + month) / 12 for month in (start_month, start_month + months))
     trend: float = (1 + costs.api_price_change_per_year) ** ((start + end) / 2)
     return trend * mean_factor(announced, start, end)
 

@@ -163,3 +163,31 @@ class Costs(Frozen):
     """Experiments whose traffic runs on one fleet. Each bears the share of its cost that it uses."""
     running: dict[str, Running] = Field(default_factory=dict)
     """The fleets that serve today, by deployment. The realised saving is unknown until they are given."""
+
+    def on_quoted_term(self) -> Self:
+        """Take the earliest delivery and the shortest term of the quoted purchases.
+
+        The API, the hosts and the rentals are then costed over the same months as those purchases.
+        """
+        purchases, shared = {name: each for name, each in self.quotes.items() if each.purchase_usd}, {}
+        for key in ("lead_time_months", "term_years"):
+            usual = getattr(self, key)
+            stated = {name: getattr(each, key) for name, each in purchases.items()}
+            if all(each is None for each in stated.values()):
+                continue
+            shared[key] = min(usual if each is None else each for each in stated.values())
+            for name in (name for name, each in stated.items() if each is None):
+                # A quote's term is also the length of its reservation, which must not change.
+                quote = purchases[name]
+                reserved_years = quote.reserved_years or quote.term_years or self.reserved_years
+                purchases[name] = quote.model_copy(update={key: usual, "reserved_years": reserved_years})
+        return self.model_copy(update=shared | {"quotes": self.quotes | purchases}) if shared else self
+
+    def start_month(self, change_per_year: float) -> int:
+        """Return the month from which to cost a term in which volume or a price changes at this rate.
+
+        A quote that is slower than another bears a fall over its delay, but is not credited with a rise.
+        """
+        leads = (each.lead_time_months for each in self.quotes.values() if each.purchase_usd)
+        first = min([self.lead_time_months, *(each for each in leads if each is not None)])
+        return self.lead_time_months if change_per_year < 0 else first

@@ -29,6 +29,7 @@ from models.serving.studies.layout_search import (
 from models.wording import about, dollars, listed
 
 _HIGHEST_PRICE_FACTOR = 1000
+_WORTH_ASKING = 0.1
 _FABRICS = ("PCIe", "point-to-point links", "a switched fabric", "a rack-scale fabric")
 """From the plainest to the costliest."""
 
@@ -64,6 +65,9 @@ class QuoteRow(Frozen):
     """The price above which the best alternative is cheaper. Null if that holds at any price."""
     alternative: str
     """That alternative: the API, a managed host or another quote."""
+    better_nodes: int | None = None
+    """The quantity to ask for, if at this price it would save clearly more than the quoted one."""
+    better_saving_usd: float | None = None
     premium_saves_usd: float | None = None
     """What it saves a month against the best quote with a plainer fabric, with each fleet sized for the
     traffic. Below zero it is a loss."""
@@ -125,7 +129,7 @@ def rank_quotes(fleets: Iterable[QuotedFleet], rivals: Mapping[str, float]) -> t
         if fleet.members:
             taken = math.fsum(spend[each] for each in fleet.members) / (math.fsum(spend.values()) or 1)
             row = row.model_copy(update={"fit": row.fit * taken, "workloads": tuple(fleet.members)})
-        rows.append(row.model_copy(update=_premium(fleet, others)))
+        rows.append(row.model_copy(update=_premium(fleet, others) | _better_quantity(fleet)))
     return tuple(rows)
 
 
@@ -167,6 +171,21 @@ def _walk_away_usd(case: FleetCase, nodes: int, saving_usd: float) -> float | No
     return boundary(wins, 0, case.offer.price_usd * _HIGHEST_PRICE_FACTOR) if wins(0) else None
 
 
+def _better_quantity(fleet: QuotedFleet) -> dict[str, object]:
+    if not fleet.case.offer.quantity:
+        return {}
+    best, quoted = _at_best_size(fleet, list(fleet.members)), fleet.costing
+    assert best.fleet and quoted.fleet
+    gain_usd, nodes = best.saving_usd - quoted.saving_usd, best.fleet.nodes - fleet.case.offer.sunk_nodes
+    if (
+        best.saving_usd <= 0
+        or gain_usd < _WORTH_ASKING * quoted.usd
+        or best.fleet.nodes == quoted.fleet.nodes
+    ):
+        return {}
+    return {"better_nodes": nodes, "better_saving_usd": best.saving_usd} if nodes > 0 else {}
+
+
 def _fabric_rank(replica: Replica) -> int:
     if replica.system.gpus_per_node > MAX_SERVER_GPUS:
         return 3
@@ -188,7 +207,7 @@ def _premium(own: QuotedFleet, others: list[QuotedFleet]) -> dict[str, object]:
     common = [name for name in own.members if name in other.members]
     if own.members and not common:
         return {}
-    saves_usd = _saving_at_best_size(own, common) - _saving_at_best_size(other, common)
+    saves_usd = _at_best_size(own, common).saving_usd - _at_best_size(other, common).saving_usd
     figures = []
     if other.case.offer.tenure == offer.tenure:
         extra_usd = _usd_per_gpu(own) - _usd_per_gpu(other)
@@ -208,19 +227,18 @@ def _premium(own: QuotedFleet, others: list[QuotedFleet]) -> dict[str, object]:
     return {"premium_saves_usd": saves_usd, "premium": sentence}
 
 
-def _saving_at_best_size(fleet: QuotedFleet, names: Sequence[str]) -> float:
-    """Return the saving without the quoted quantity, which has nothing to do with the fabric.
-
-    In a whole bill, it is the saving on the workloads that are named.
-    """
+def _at_best_size(fleet: QuotedFleet, names: Sequence[str]) -> Costing:
+    """Cost the fleet without the quoted quantity. In a whole bill, it takes the workloads that are named."""
     alone = [fleet.members[name] for name in names] or [fleet.case]
     cases = [replace(each, offer=replace(each.offer, quantity=None)) for each in alone]
-    if not names:
-        return max(cost_case(replace(cases[0], overflow=each)).saving_usd for each in (False, True))
     on_api = [cost_on_api(each.workload, each.costs) for each in cases]
-    return max(
-        cost_together(cases, on_api, overflow=each, least_nodes=0)[0].saving_usd for each in (False, True)
+    costings = (
+        cost_together(cases, on_api, overflow=each, least_nodes=0)[0]
+        if names
+        else cost_case(replace(cases[0], overflow=each))
+        for each in (False, True)
     )
+    return max(costings, key=lambda each: each.saving_usd)
 
 
 def _usd_per_gpu(fleet: QuotedFleet) -> float:

@@ -46,8 +46,10 @@ class Scenario:
     """`hosted_prices` of each deployment's model, by that model's name."""
     simulate: Callable[[Replica, RequestLengths, Slo | None], Capacity] = capacity
     """The function that simulates capacity, which may be cached."""
-    declared_invoice_share: float = 1
-    """The part of the invoice that a declared demand may claim, beside the other experiments on it."""
+    invoice_key: str | None = None
+    """The key of its invoice in `costs.invoices`, where there is one for each provider."""
+    claimable_invoice_share: float = 1
+    """The part of the invoice that a declared demand or a file may claim, beside the other experiments."""
     invoice_is_shared: bool = False
     """Whether `costs.invoice` also bills another experiment."""
     sizes_at_saturation: bool = False

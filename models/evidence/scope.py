@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-Cause = Literal["unsupported", "unsampled", "unchecked"]
+Cause = Literal["unsupported", "unsampled", "unchecked", "worse"]
+_LEAST_SHARE = 1e-6
 
 
 class Kind(NamedTuple):
@@ -54,6 +55,16 @@ class Scope:
             cached_share=self.cached_share * cached,
             output_share=self.output_share * outputs,
         )
+
+    def without(self, tag: str, part: "Scope") -> Self:
+        """Leave behind a tag whose quality has failed. `part` is its own scope."""
+        shares = ("task_share", "usd_share", "input_share", "cached_share", "output_share")
+        left: dict[str, Any] = {
+            each: max(_LEAST_SHARE, getattr(self, each) - getattr(part, each)) for each in shares
+        }
+        staying = LeftBehind(Kind("tag", f"tagged {tag}"), "worse", part.task_share, part.usd_share)
+        left_behind = sorted((*self.left_behind, staying), key=lambda each: -each.usd_share)
+        return replace(self, left_behind=tuple(left_behind), **left)
 
     def takes_length(self, tokens: float) -> bool:
         ranges = (each.kind.tokens for each in self.left_behind if each.kind)

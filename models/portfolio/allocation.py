@@ -117,6 +117,7 @@ def _planned(coster: Coster, choice: FleetChoice, fleet: FleetCosting, usd: floa
         price_source=case.offer.source,
         nodes=size.nodes,
         gpus=size.nodes * case.offer.gpus_per_node,
+        owned_nodes=min(size.nodes, case.offer.sunk_nodes),
         last_year_nodes=(costing.years[-1].fleet or size).nodes,
         models=tuple(sorted({workloads[name].destinations[at].model for name, at in fleet.members})),
         workloads=tuple(name for name, _ in fleet.members),

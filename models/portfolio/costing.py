@@ -181,14 +181,25 @@ class Coster:
                 self._worth_usd(name, each, overflow, in_time)
                 for (name, _), each in zip(members, alone, strict=True)
             )
+            people_usd = costing.bill["people"]
+            gain_usd = (worth_usd - costing.usd) * self._on_common_term(members, costing) + people_usd
             self._fleets[members] = FleetCosting(
                 members,
                 costing,
                 shares,
                 tuple(each.on_api.api_usd for each in alone),
-                worth_usd - costing.usd + costing.bill["people"],
+                gain_usd,
             )
         return self._fleets[members]
+
+    def _on_common_term(self, members: Members, costing: Costing) -> float:
+        """Scale down the gain of a quote with a longer term, which would be credited with more growth."""
+        if costing.case.costs.term_years <= self.portfolio.costs.term_years or not costing.api_usd:
+            return 1
+        if any(name not in self.bills or self.portfolio.workloads[name].api_excluded for name, _ in members):
+            return 1
+        common_usd = sum(self.bills[name].api_usd * self.moved_share(name, at) for name, at in members)
+        return min(1, common_usd / costing.api_usd)
 
     def _with_commitment(self, name: str, case: FleetCase) -> FleetCase:
         """Tell a case of its provider's commitment, so that a fleet with overflow is sized to use it."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from models.decision.options.api_bill import has_what_if_volume, monthly_usd_of
 from models.decision.options.capacities import size_deployments
 from models.decision.options.costed import Corner, CostedOption, list_costed_options
 from models.decision.options.quoted import with_quoted_deployments
+from models.decision.options.shared_bill import billed_once
 from models.decision.options.workload import Workload
 from models.decision.results.options import Reason
 from models.decision.verdict.company import Judges, judges_of
@@ -24,8 +24,6 @@ from models.portfolio.results import CandidateTrial
 from models.portfolio.workloads import Destination, FleetChoice, PortfolioWorkload, WorkloadPlacement
 
 _NEARLY_ALL = 0.9
-_LEAST_INVOICE_SHARE = 0.001
-"""A demand must stay above zero, even where the counted traffic explains the whole invoice."""
 _NO_CANDIDATE = Reason(
     topic="setup",
     status="unsure",
@@ -40,42 +38,19 @@ class MeteredExperiment(NamedTuple):
     provider: str
     commitment: str | None = None
     """The key of its provider's commitment."""
-    invoice: str | None = None
-    """The key of the invoice that bills it, where there is one for each provider."""
 
 
 def workloads_of(experiments: Sequence[MeteredExperiment]) -> dict[str, PortfolioWorkload]:
     """Each experiment gets an equal part of its `alpha`, so that all their intervals hold together."""
     tested = max(1, sum(bool(each.scenario.compared) for each in experiments))
     found: dict[str, PortfolioWorkload] = {}
-    for each in _sharing_invoices(experiments):
-        rules = each.scenario.rules.model_copy(update={"alpha": each.scenario.rules.alpha / tested})
+    scenarios = billed_once([Workload(each.evidence, each.scenario) for each in experiments])
+    for each, scenario in zip(experiments, scenarios, strict=True):
+        rules = scenario.rules.model_copy(update={"alpha": scenario.rules.alpha / tested})
         found |= _of_experiment(
-            each, with_quoted_deployments(Workload(each.evidence, replace(each.scenario, rules=rules)))
+            each, with_quoted_deployments(Workload(each.evidence, replace(scenario, rules=rules)))
         )
     return found
-
-
-def _sharing_invoices(experiments: Sequence[MeteredExperiment]) -> Iterator[MeteredExperiment]:
-    """Hold the demands that are declared against one invoice to what the counted ones leave of it."""
-    billed: dict[str | None, list[tuple[MeteredExperiment, float, bool]]] = {}
-    for each in experiments:
-        if each.scenario.costs.invoice is None or has_what_if_volume(each.scenario):
-            yield each
-            continue
-        workload = Workload(each.evidence, each.scenario)
-        usd = workload.whole_bill.usd_per_month if workload.whole_bill else 0
-        billed.setdefault(each.invoice, []).append((each, usd, bool(workload.demand.requests_per_day)))
-    for together in billed.values():
-        declared_usd = sum(usd for _, usd, declared in together if declared)
-        counted_usd = sum(usd for _, usd, declared in together if not declared)
-        for each, usd, declared in together:
-            if declared and usd and (invoice := each.scenario.costs.invoice):
-                left = max(_LEAST_INVOICE_SHARE, 1 - counted_usd / monthly_usd_of(invoice))
-                scenario = replace(each.scenario, declared_invoice_share=left * usd / declared_usd)
-                yield each._replace(scenario=scenario)
-            else:
-                yield each
 
 
 def _of_experiment(experiment: MeteredExperiment, workload: Workload) -> dict[str, PortfolioWorkload]:

@@ -78,6 +78,8 @@ class PlannedFleet(Frozen):
     nodes: int
     """Spares included. On demand, it is the count in the busiest hour."""
     gpus: int
+    owned_nodes: int
+    """Those of the nodes that you already own."""
     last_year_nodes: int
     """The nodes in the last year of the term, which are more if the traffic grows."""
     models: tuple[str, ...]
@@ -137,6 +139,8 @@ class PortfolioDecision(Allocation):
     emulated: bool
     date: datetime.date
     overrides: tuple[str, ...]
+    verdict_on_all_tasks: Verdict | None = None
+    """The verdict on the whole ledger, if this one is on a window of it."""
     config_hash: str
     ledger_hash: str
 

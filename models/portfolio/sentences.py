@@ -36,6 +36,16 @@ def alternative_in_words(plan: Assignment, other: Assignment) -> str:
     return ", and ".join(f"{way} for {listed(names)}" for way, names in moved.items())
 
 
+def verb_of(fleet: PlannedFleet) -> str:
+    if not fleet.owned_nodes:
+        return VERBS[fleet.tenure]
+    return (
+        "use"
+        if fleet.owned_nodes == fleet.nodes
+        else f"buy {fleet.nodes - fleet.owned_nodes:,} more, to have"
+    )
+
+
 def hardware_in_words(fleet: PlannedFleet) -> str:
     most = "up to " if fleet.tenure == "on_demand" and fleet.nodes > 1 else ""
     vendor = f" from {fleet.quote}" if fleet.quote else ""
@@ -53,17 +63,20 @@ def why_placed(workload: PortfolioWorkload, at: WorkloadPlacement, hoped: Worklo
             topic="cost", status="unsure", text="The fleet that it would share is not proven yet."
         )
         return next(iter(workload.destinations[hoped].gaps), waiting)
-    return workload.obstacle or Reason(
+    reason = workload.obstacle or Reason(
         topic="cost", status="fail", text="Moving it would not lower the bill."
     )
+    if workload.api_excluded:
+        return reason.model_copy(
+            update={"text": f"The API is excluded, but it has nowhere to go. {reason.text}"}
+        )
+    return reason
 
 
 def plan_in_words(plan: Allocation) -> str:
     """Such as "buy 2 hgx-h100 nodes (16 GPUs) for support and search, and move digest to groq"."""
     steps = [
-        f"{VERBS[each.tenure] if each.cash_committed_usd or each.tenure != 'owned' else 'use'} "
-        f"{hardware_in_words(each)} for {listed(each.workloads)}"
-        for each in plan.fleets
+        f"{verb_of(each)} {hardware_in_words(each)} for {listed(each.workloads)}" for each in plan.fleets
     ]
     hosted = {
         name: each.server or "" for name, each in plan.workloads.items() if each.action == "move_to_host"

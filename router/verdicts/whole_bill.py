@@ -68,8 +68,7 @@ def read_portfolio(calls: Calls, settings: Settings, overrides: Sequence[str] = 
         scenario = scenario_of(settings, name, overrides)
         evidence = gather_alone(calls, settings, name, scenario.compared, totals)
         billing = settings.provider_of(each.baseline), _commitment_key(settings, each.baseline)
-        invoice = settings.billing_key(each.baseline, settings.costs.invoices)
-        experiments.append(MeteredExperiment(evidence, scenario, *billing, invoice))
+        experiments.append(MeteredExperiment(evidence, scenario, *billing))
     workloads = workloads_of(experiments)
     workloads |= dict(_unmatched(settings, totals, experiments[0].evidence.spend.unmatched))
     workloads |= dict(_only_invoiced(settings, workloads))
@@ -79,7 +78,7 @@ def read_portfolio(calls: Calls, settings: Settings, overrides: Sequence[str] = 
     hashes = sorted(each.evidence.ledger_hash for each in experiments)
     return Portfolio(
         workloads=workloads,
-        costs=settings.costs,
+        costs=settings.costs.on_quoted_term(),
         today=experiments[0].scenario.today,
         commitments=commitments,
         emulated=any(_is_emulated(each.evidence) for each in experiments),

@@ -105,6 +105,9 @@ def command(
             f"There is no task in that window for {', '.join(experiments)}. Widen --since and --until; "
             "times are in UTC."
         )
+    if since or until:
+        whole = decide_named_or_all(settings, experiment, overrides=overrides)
+        decision = decision.model_copy(update={"verdict_on_all_tasks": whole.verdict})
     disputed = [
         disputed_examples(settings, name, window, most_examples) for name in experiments if most_examples
     ]

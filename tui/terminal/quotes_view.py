@@ -44,7 +44,13 @@ def quote_notes(rows: Sequence[QuoteRow]) -> list[str]:
     )
     if len({row.workloads for row in rows}) > 1:
         key += "".join(f" The quote {row.quote} would take {listed(row.workloads)}." for row in rows)
-    return [key, *(row.premium for row in rows if row.premium)]
+    resized = (
+        f"Ask {row.quote} to quote for {counted(row.better_nodes, 'node')}, which at this price would save "
+        f"{dollars(row.better_saving_usd, 3)} a month."
+        for row in rows
+        if row.better_nodes and row.better_saving_usd
+    )
+    return [key, *resized, *(row.premium for row in rows if row.premium)]
 
 
 def _price(row: QuoteRow, price_usd: float) -> str:

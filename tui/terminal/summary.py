@@ -1,6 +1,7 @@
 """What one experiment's purchase would change, in the lines that every view of it leads with."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from models.catalogue.hardware import node_noun
 from models.decision.results.decision import Decision
@@ -69,7 +70,8 @@ def plan_facts(decision: Decision) -> Iterator[Note]:
     yield "Today", _today(decision)
     own, best = decision.headline, decision.option(decision.best_option)
     if own and own.fleet:
-        yield "Buy" if decision.verdict == "justified" else "If you buy", _hardware(decision, own)
+        verb = "buy" if own.fleet.nodes > own.fleet.owned_nodes else "use"
+        yield verb.title() if decision.verdict == "justified" else f"If you {verb}", _hardware(decision, own)
         yield "New bill", _new_bill(decision, own)
         if decision.finance:
             yield "Cash", _cash(decision, own, decision.finance.purchase)
@@ -87,9 +89,14 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     later *= bool(purchase.later_cash_usd)
     if not purchase.cash_usd:
         return f"Nothing has to be bought now, and the hardware {saves}.{later}"
-    last_usd = purchase.cumulative_usd[-1] - purchase.cumulative_usd[-2]
-    if purchase.payback_months and abs(last_usd - monthly_usd) > _WORTH_SAYING * monthly_usd:
-        saves += " at first"
+    by_month = [after - before for before, after in pairwise(purchase.cumulative_usd)]
+    first_usd, last_usd = by_month[purchase.lead_time_months], by_month[-1]
+    if purchase.payback_months and first_usd < 0:
+        saves = (
+            f"loses {dollars(-first_usd, 3)} a month at first, but {saves} on average until it is paid for"
+        )
+    elif purchase.payback_months and abs(last_usd - monthly_usd) > _WORTH_SAYING * monthly_usd:
+        saves += " on average until it is paid for"
     back = f"pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
         back = "does not pay back within the term"
@@ -145,7 +152,13 @@ def _hardware(decision: Decision, own: Option) -> str:
     return (
         f"{counted(own.fleet.nodes, f'{setup.system} {unit}')} ({own.fleet.gpus:,} GPUs) {price} "
         f"{whole_usd(own.price_usd)} a {unit}, running {short_model(setup.model)} in {setup.dtype}."
-    )
+    ) + already_owned(own.fleet.nodes, own.fleet.owned_nodes)
+
+
+def already_owned(nodes: int, owned: int) -> str:
+    if owned >= nodes:
+        return f" You already own {'it' if nodes == 1 else 'them'}."
+    return f" You already own {owned:,} of them, so {nodes - owned:,} must be bought." * bool(owned)
 
 
 def _new_bill(decision: Decision, own: Option) -> str:
@@ -182,13 +195,19 @@ def _left_behind(decision: Decision, own: Option) -> str:
         parts.append(f"the peaks ({percent(own.fleet.overflow_share)} of requests)")
     if staying := decision.coverage.staying if decision.coverage else ():
         kinds = staying[0].requests + " and others" * (len(staying) > 1)
-        parts.append(f"untested {kinds} ({percent(sum(each.task_share for each in staying))})")
+        why = "untested " * all(each.cause != "worse" for each in staying)
+        parts.append(f"{why}{kinds} ({percent(sum(each.task_share for each in staying))})")
     if share := decision.demand.unmirrorable_share:
         parts.append(f"requests that only it can answer ({percent(share)})")
+    unused_usd = own.breakdown_usd.get("unused_commitment", 0)
+    owed = f" The new bill includes {whole_usd(unused_usd)} of commitment that goes unused." * (
+        unused_usd >= 1
+    )
     if not parts:
-        return "Nothing stays on the API."
+        return f"No request stays on the API.{owed}" if owed else "Nothing stays on the API."
     usd = staying_usd(decision, own) + own.breakdown_usd.get("overflow", 0)
-    return f"The API still serves {listed(parts)}{f', for {whole_usd(usd)} of the new bill' if usd else ''}."
+    cost = f", for {whole_usd(usd)} of the new bill" if usd else ""
+    return f"The API still serves {listed(parts)}{cost}.{owed}"
 
 
 def _worse_futures(decision: Decision) -> list[str]:

@@ -17,7 +17,7 @@ from models.portfolio.results import (
     PortfolioDecision,
     is_steady_bill,
 )
-from models.portfolio.sentences import VERBS, hardware_in_words, listed
+from models.portfolio.sentences import hardware_in_words, listed, verb_of
 from models.wording import capitalised, counted, dollars, short_model
 from tui.terminal.commands_view import pasteable
 from tui.terminal.console import plain
@@ -113,7 +113,7 @@ def fleet_words(fleet: PlannedFleet) -> str:
         fleet.overflow_share > 5e-4
     )
     return (
-        f"{capitalised(VERBS[fleet.tenure])} {hardware_in_words(fleet)} at {price}, to run "
+        f"{capitalised(verb_of(fleet))} {hardware_in_words(fleet)} at {price}, to run "
         f"{listed(map(short_model, fleet.models))} at {percent(fleet.utilisation, 0)} utilisation.{peaks}"
     )
 
@@ -149,12 +149,21 @@ def timing_words(decision: PortfolioDecision) -> str:
             return "Move now, since you already own the hardware."
         wait = f", for service {months(lead_months)} later" * bool(lead_months)
         saving = decision.monthly_saving_usd if is_steady(decision) else None
-        delay = f" Each month of delay forgoes about {dollars(saving.value)}." if saving else ""
+        delay = (
+            f" Each month of delay forgoes about {dollars(saving.value)}."
+            if saving and saving.value > 0
+            else ""
+        )
         return f"Buy now: order by {day}{wait}.{delay}"
     lead = "Rent first" if decision.timing == "rent_first" else "Wait"
     if day:
         proviso = "" if decision.verdict == "justified" else ", if the purchase is justified by then"
-        return f"{lead}, and order by {day}{proviso}."
+        unused_usd = decision.leading.breakdown_usd.get("unused_commitment", 0)
+        today = (
+            f" The figures are for an order placed today, and include {whole_usd(unused_usd)} a month of "
+            "unused commitment, which waiting avoids."
+        )
+        return f"{lead}, and order by {day}{proviso}.{today * (unused_usd >= 1)}"
     if decision.verdict == "not_justified":
         return f"{lead}, and buy nothing."
     delivery = f" Delivery then takes {months(lead_months)}." * bool(lead_months)

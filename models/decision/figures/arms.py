@@ -80,7 +80,8 @@ def _quality(workload: Workload, pairs: PairedSample, alpha: float, *, is_baseli
 
 
 def _by_tag(workload: Workload, pairs: PairedSample) -> Mapping[str, PairedSample]:
-    return next((each.by_tag for each in workload.evidence.candidates.values() if each.overall is pairs), {})
+    candidates = workload.evidence.candidates.items()
+    return next((each.by_tag for arm, each in candidates if workload.comparison(arm) is pairs), {})
 
 
 def _cost(

@@ -1,5 +1,6 @@
 """Warnings that say where the evidence is weak."""
 
+import datetime
 from collections.abc import Iterator, Mapping
 
 from models.decision.figures.invoice import reconcile
@@ -23,6 +24,7 @@ Found = Iterator[tuple[str, str]]
 UNGRADED_SHARE = 0.05
 DOMINANT_SHARE = 0.02
 STALE_DAYS = 90
+OLD_TRAFFIC_DAYS = 60
 
 
 def cautions(
@@ -148,6 +150,11 @@ def _of_demand(workload: Workload) -> Found:
             "short_demand",
             f"Less than a week of demand was seen ({span(load.days_seen * 24)}), so peaks may be missing.",
         )
+    arrivals = workload.evidence.traffic.arrivals
+    if arrivals and not workload.demand.requests_per_day and len(arrivals.starts_s):
+        last = datetime.datetime.fromtimestamp(float(arrivals.starts_s.max()), datetime.UTC).date()
+        if (scenario.today - last).days > OLD_TRAFFIC_DAYS:
+            yield "old_demand", f"The bill is that of traffic which ended on {last}. Today's may differ."
     if workload.unmirrorable_share:
         yield (
             "unmirrorable",

@@ -145,6 +145,7 @@ def _fleet_size(costing: Costing) -> FleetSize | None:
     return FleetSize(
         nodes=fleet.nodes,
         spare_nodes=fleet.spare_nodes,
+        owned_nodes=min(fleet.nodes, case.offer.sunk_nodes),
         gpus=fleet.nodes * case.offer.gpus_per_node,
         replicas=fleet.replicas,
         overflow_share=fleet.overflow_share,

@@ -201,11 +201,12 @@ def _bounded_by_invoice(
         return replace(bill, total_from="invoice", notes=(*bill.notes, ("invoice", text)))
     counted = bool(seen and seen.has_a_week)
     # The invoice also bills the other experiments, and the requests that matched none.
-    own_usd = monthly_usd * (evidence.traffic.invoice_share if counted else scenario.declared_invoice_share)
+    own_usd = (
+        monthly_usd * (evidence.traffic.invoice_share if counted else 1) * scenario.claimable_invoice_share
+    )
     share = _requests_per_day(bill, evidence, own_usd) / per_day
-    if share >= 1 - INVOICE_WITHIN or (
-        seen and counted and not seen.gap_hours and _meter_spans(evidence, invoice)
-    ):
+    metered_whole = seen and counted and not seen.gap_hours and not evidence.traffic.file
+    if share >= 1 - INVOICE_WITHIN or (metered_whole and _meter_spans(evidence, invoice)):
         return bill
     whose = "the" if own_usd == monthly_usd else "its part of the"
     text = (
@@ -235,12 +236,18 @@ def _at_batch_price(bill: ApiBill, scenario: Scenario, tokens: Tokens | None) ->
         return replace(bill, usd_per_task=usd, notes=(*bill.notes, ("batch_price", text)))
     if "batch_discount" in price.model_fields_set:
         return bill
+    step = f"Set `endpoints.{scenario.baseline}.price.batch_discount`, to 0 if you cannot use a batch API."
+    if bill.total_from:
+        # A monthly total is taken to be paid at the configured price, so a discount alone would add volume.
+        step += (
+            " If you can and do not yet, also lower `demand.monthly_spend_usd` to what you would then pay."
+        )
     doubt = BillDoubt(
         "batch_price",
         min(1, USUAL_BATCH_SHARE * list_cost_usd(price, tokens) / bill.usd_per_task),
         1,
         "The work can wait a day, and batch APIs usually charge half as much for such work.",
-        f"Set `endpoints.{scenario.baseline}.price.batch_discount`, to 0 if you cannot use a batch API.",
+        step,
         alters_total=True,
     )
     return replace(bill, doubts=(*bill.doubts, doubt))

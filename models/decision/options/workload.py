@@ -57,7 +57,29 @@ class Workload:
         return self.scenario.sizing_slo
 
     def comparison(self, arm: str) -> PairedSample:
-        return self.evidence.candidates[arm].overall if arm in self.evidence.candidates else NO_PAIRS
+        """Return an arm's whole sample, whose scope is the part of the demand that may move to it."""
+        return self._comparisons.get(arm, NO_PAIRS)
+
+    def failing_tags(self, arm: str) -> set[str]:
+        margin, by_tag = self.scenario.rules.quality_margin, self.evidence.candidates[arm].by_tag
+        return {tag for tag, pairs in by_tag.items() if pairs.quality(margin, self.tag_alpha) == "fail"}
+
+    def tags_left_behind(self, arm: str) -> set[str]:
+        """List the failing tags of an arm that has not failed as a whole. They pay for no fleet."""
+        whole, failing = self.evidence.candidates[arm].overall, self.failing_tags(arm)
+        if not failing or whole.scope.is_empty:
+            return set()
+        return set() if whole.quality(self.scenario.rules.quality_margin, self.alpha) == "fail" else failing
+
+    @cached_property
+    def _comparisons(self) -> dict[str, PairedSample]:
+        found = {}
+        for arm, each in self.evidence.candidates.items():
+            found[arm] = each.overall
+            for tag in sorted(self.tags_left_behind(arm)):
+                if not (part := each.by_tag[tag].scope).is_empty:
+                    found[arm] = replace(found[arm], scope=found[arm].scope.without(tag, part))
+        return found
 
     @property
     def fullest_comparison(self) -> PairedSample:

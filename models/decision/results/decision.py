@@ -82,6 +82,8 @@ class Decision(Frozen):
     slo: Slo | None
     policy: str
     overrides: tuple[str, ...]
+    verdict_on_all_tasks: Verdict | None = None
+    """The verdict on the whole ledger, if this one is on a window of it."""
     date: datetime.date
     first_task_at: datetime.datetime | None
     last_task_at: datetime.datetime | None

@@ -49,7 +49,7 @@ class DemandFigures(Frozen):
 
 
 class StayingRequests(Frozen):
-    """A kind of request that stays on the API, because nothing shows that the candidate can serve it."""
+    """A kind of request that stays on the API, because the candidate failed on it or was not tested on it."""
 
     requests: str
     cause: Cause

@@ -36,6 +36,8 @@ class FleetSize(Frozen):
     nodes: int
     """Nodes, spares included. For on-demand rental, this is the count in the busiest hour."""
     spare_nodes: int
+    owned_nodes: int = 0
+    """Those of the nodes that you already own."""
     gpus: int
     replicas: int
     overflow_share: float

@@ -8,7 +8,8 @@ from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict
 from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import figures, headline_sentence, next_step
-from models.wording import clause, listed
+from models.economics.quotes import QuoteRow
+from models.wording import clause, counted, listed
 
 
 class Headline(NamedTuple):
@@ -24,6 +25,7 @@ def owning_answer(
     best: OptionVerdict | None,
     break_even: BreakEven | None,
     tags: tuple[TagVerdict, ...],
+    quotes: tuple[QuoteRow, ...],
     *,
     judged: bool,
 ) -> Headline:
@@ -36,11 +38,26 @@ def owning_answer(
     if movable and option_verdict.status("quality") == "fail":
         step = f"Move only the requests tagged {listed(movable)}, whose quality holds."
         sentence += f" Requests tagged {listed(movable)} could move by themselves."
+    elif row := _worth_resizing(option_verdict, best, quotes):
+        step = f"Ask {row.quote} to quote for {counted(row.better_nodes or 0, 'node')}, and look again."
+        sentence += f" At the same price, {counted(row.better_nodes or 0, 'node')} could pay."
     elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
         step = f"Do not buy yet: look at the option to {best.costed.label}."
     if (leaning := leaning_of(option_verdict)) == "almost_surely_no":
         step = f"Plan not to buy. {step}"
     return Headline(option_verdict.verdict, sentence, step, option_verdict.reasons, leaning)
+
+
+def _worth_resizing(
+    refused: OptionVerdict, best: OptionVerdict | None, quotes: tuple[QuoteRow, ...]
+) -> QuoteRow | None:
+    """Find a quote that is refused only for its quantity."""
+    failed = {each.topic for each in refused.reasons if each.status == "fail"}
+    if not failed or failed - {"cost", "rival"}:
+        return None
+    rival_usd = best.costed.saving.value if best and best.costed.saving else 0
+    owned = (each for each in quotes if each.tenure == "owned")
+    return next((each for each in owned if (each.better_saving_usd or 0) > max(0, rival_usd)), None)
 
 
 def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: bool) -> Headline:

@@ -34,13 +34,17 @@ def scope_gaps(costed: CostedOption, scope: Scope, *, labels_prove_it: bool) -> 
             if each.usd_share >= WORTH_NAMING:
                 stays = f"They stay on the API, with {percent(each.usd_share)} of the bill."
                 yield _gap(costed, each, f"{capitalised(_why(costed, each))}. {stays}")
-        if is_whole and _pays_only_with_everything(costed):
-            text = f"It could pay if the rest of the traffic moved too, but {_why(costed, left[0])}."
-            yield replace(_gap(costed, left[0], text), holds_up="all", code=None, withholds=("cost", "rival"))
+        untested = next((each for each in left if each.cause != "worse"), None)
+        if is_whole and untested and _pays_only_with_everything(costed):
+            text = f"It could pay if the rest of the traffic moved too, but {_why(costed, untested)}."
+            yield replace(
+                _gap(costed, untested, text), holds_up="all", code=None, withholds=("cost", "rival")
+            )
     # A replay meets another cache than the traffic does, so the two are compared by length and not by cost.
     wanted, sampled = workload.moving_tokens(costed.arm), workload.comparison(costed.arm).baseline_tokens
     factor = wanted.work_per_request / sampled.work_per_request if wanted and sampled.input else 1
-    if scope.from_sample and not 1 / LENGTH_FACTOR <= factor <= LENGTH_FACTOR:
+    whole_sample = all(each.cause != "worse" for each in workload.comparison(costed.arm).scope.left_behind)
+    if scope.from_sample and whole_sample and not 1 / LENGTH_FACTOR <= factor <= LENGTH_FACTOR:
         yield Gap(
             topic="scope",
             code="other_lengths",
@@ -58,6 +62,8 @@ def step_to_move(left: LeftBehind, arm: str) -> str:
     requests = requests_named(left)
     if left.cause == "unsupported":
         return f"Try a model or a setting of {arm} that takes {requests}."
+    if left.cause == "worse":
+        return f"Try a stronger model or precision for {requests}."
     if left.cause == "unchecked":
         checked = requests if left.kind else "every request"
         return f"Give {checked} a check of content, such as expected answers, and run `breakeven grade`."
@@ -70,6 +76,8 @@ def _why(costed: CostedOption, left: LeftBehind) -> str:
     requests = requests_named(left)
     if left.cause == "unsupported":
         return f"the endpoint {costed.arm} cannot take {requests}"
+    if left.cause == "worse":
+        return f"the quality of {costed.arm} is too low on {requests}"
     if left.cause == "unsampled":
         return f"few or no {requests} were tried on {costed.arm}"
     return f"no check looks at the answers to {requests if left.kind else 'some requests'}"

@@ -32,7 +32,10 @@ def tag_verdicts(
     """
     costliest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
     cheapest = list({(each.arm, each.kind): each for each in costliest_first}.values())
-    failing = {arm: _failing_tags(workload, arm) for arm in workload.evidence.candidates}
+    failing = {
+        arm: workload.failing_tags(arm) - workload.tags_left_behind(arm)
+        for arm in workload.evidence.candidates
+    }
     hoped = {}
     for tag in workload.tags:
         views = (_hoped(each, tag, failing.get(each.arm, set())) for each in cheapest)
@@ -74,8 +77,10 @@ def _moving_work(best: dict[str, OptionVerdict], arm: str, *, whole_is_proven: b
     elsewhere.
     """
     coming = gone = 0.0
-    for option_verdict in best.values():
+    for tag, option_verdict in best.items():
         view = option_verdict.costed
+        if tag in view.workload.tags_left_behind(arm):
+            continue
         if option_verdict.verdict == "justified" and view.arm == arm:
             coming += view.traffic_share * view.work_ratio
         elif option_verdict.verdict != "undecided":
@@ -99,16 +104,13 @@ def _with_other_tags(view: CostedOption, moving: float) -> CostedOption:
 
 
 def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
-    """Return the tag's share of the requests, and the work of its requests relative to the mean."""
+    """Return the tag's requests over all that may move, and the work of one relative to their mean."""
     whole, part = workload.comparison(arm), workload.evidence.candidates[arm].by_tag[tag]
-    share = min(1, part.scope.task_share / whole.scope.task_share)
+    share, left_behind = part.scope.task_share / whole.scope.task_share, workload.tags_left_behind(arm)
     works = part.candidate_tokens.work_per_request, whole.candidate_tokens.work_per_request
-    return share, works[0] / works[1] if all(works) else 1
-
-
-def _failing_tags(workload: Workload, arm: str) -> set[str]:
-    margin, by_tag = workload.scenario.rules.quality_margin, workload.evidence.candidates[arm].by_tag
-    return {tag for tag, pairs in by_tag.items() if pairs.quality(margin, workload.tag_alpha) == "fail"}
+    if left_behind and (moving := workload.tokens_of(arm)):
+        works = works[0], moving.work_per_request
+    return share if tag in left_behind else min(1, share), works[0] / works[1] if all(works) else 1
 
 
 def for_tag(costed: CostedOption, tag: str) -> CostedOption | None:
@@ -147,7 +149,7 @@ def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
             "sentence": sentence,
             "option": view.id,
             "arm": view.arm,
-            "traffic_share": view.traffic_share,
+            "traffic_share": view.traffic_share * _kept_share(view),
             "clusters": view.pairs.sums.clusters,
             "acceptance_difference": acceptance_difference(view.pairs.sums, view.alpha),
             "ratio": view.ratio,
@@ -155,3 +157,9 @@ def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
             "reasons": option_verdict.reasons,
         }
     )
+
+
+def _kept_share(view: CostedOption) -> float:
+    """Return the part of the tested requests that no failing tag has taken away."""
+    tested = view.workload.evidence.candidates[view.arm].overall.scope
+    return view.workload.comparison(view.arm).scope.task_share / tested.task_share

@@ -329,3 +329,22 @@ def test_a_host_of_unknown_price_is_a_rival_and_one_that_is_ruled_out_is_no_opti
     decision, whole_bill = world.verdict(), decide_whole_bill(world.settings)
     assert (decision.verdict, decision.best_option) == ("justified", decision.headline_option)
     assert whole_bill.workloads["support"].action == "move_to_fleet"
+
+
+@pytest.mark.parametrize(("good_tokens", "verdict"), [(20, "not_justified"), (1000, "justified")])
+def test_a_tag_whose_quality_fails_pays_for_no_fleet(world, good_tokens, verdict):
+    lengths = {"input_tokens": good_tokens, "output_tokens": good_tokens // 4}
+    good = Stream(8000, tags=["good"], trial_accepts=0.93, **lengths)
+    decision = world.add(good, Stream(600, tags=["poor"], trial_accepts=0.6)).swept(**lengths).verdict()
+    assert (decision.verdict, decision.arms["trial"].quality) == (verdict, "pass")
+    [staying] = decision.coverage.staying
+    assert (staying.requests, staying.cause) == ("requests tagged poor", "worse")
+    assert staying.bill_share == pytest.approx(600 * 1000 / (600 * 1000 + 8000 * good_tokens), rel=0.02)
+    tags = {each.tag: each for each in decision.tags}
+    assert (tags["poor"].action, tags["good"].traffic_share) == ("keep", pytest.approx(8000 / 8600))
+    assert tags["good"].action == ("move" if verdict == "justified" else "keep")
+
+
+def test_traffic_that_ended_long_ago_is_dated(world):
+    warnings = world.add(Stream(1400, ended_days_ago=300)).swept().verdict().warnings
+    assert any("traffic which ended on" in each.text for each in warnings)

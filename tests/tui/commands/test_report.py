@@ -56,6 +56,12 @@ def test_a_window_limits_the_tasks(site, tmp_path, flags, tasks):
     assert json.loads(report(site, tmp_path / "a.json", *flags))["arms"]["api"]["tasks"] == tasks
 
 
+def test_a_window_is_named_on_page_one_with_the_whole_ledgers_verdict(site, tmp_path):
+    banner = "On all of them the verdict is undecided"
+    assert banner in shown_text(report(site, tmp_path / "a.md", "--since", "2026-01-02"), ".md")
+    assert banner not in shown_text(report(site, tmp_path / "b.md"), ".md")
+
+
 def test_a_scenario_is_named_on_page_one(site, tmp_path):
     text = shown_text(report(site, tmp_path / "a.md", "--set", "demand.requests_per_day=7e6"), ".md")
     page_one = text.split("The case")[0]

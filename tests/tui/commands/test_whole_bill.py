@@ -339,3 +339,79 @@ def test_quotes_are_compared_on_the_same_workloads(only):
         if rows["premium"]
     ]
     assert ratios[0] == ratios[1]
+
+
+def test_a_later_or_longer_quote_gains_nothing_from_growth(only):
+    fast = {"system": "hgx-h100", "purchase_usd": 250_000}
+    for other in ({"lead_time_months": 12}, {"term_years": 6, "purchase_usd": 420_000}):
+        quotes = {"fast": fast, "other": fast | {"purchase_usd": 300_000} | other}
+        decision = only("b", "long", quotes=quotes).json("--set", "demand.growth_per_year=0.3")
+        assert [each["quote"] for each in decision["fleets"]] == ["fast"]
+
+
+def test_rivals_are_costed_over_the_months_of_the_quote(only):
+    quotes = {
+        "slow": {"system": "hgx-h100", "purchase_usd": 250_000, "lead_time_months": 12, "term_years": 3}
+    }
+    decision = only("long", quotes=quotes, api_price_change_per_year=-0.3).json()
+    bills = [each["monthly_api_usd"] or each["monthly_usd"] for each in decision["options"]]
+    assert bills == pytest.approx([bills[0]] * len(bills))
+
+
+def test_a_shared_fleet_counts_its_invoice_once(only):
+    company = only("long", "b", invoice=invoice_of(18_000), shared_fleet=["long", "b"])
+    bills = [company.json("--experiment", name)["demand"]["monthly_api_usd"] for name in ("long", "b")]
+    assert sum(bills) == pytest.approx(18_000, rel=0.01)
+
+
+def with_exports(company, files):
+    """Give each experiment 28 days of 4,000 requests an hour, which come to $14,600 a month."""
+    for name, file in files.items():
+        hours = (
+            datetime.datetime.fromtimestamp(TODAY_S - 3600 * at, datetime.UTC) for at in range(672, 0, -1)
+        )
+        rows = (f"{each.isoformat()},4000,4000000,1000000\n" for each in hours)
+        (company.folder / file).write_text("timestamp,requests,input_tokens,output_tokens\n" + "".join(rows))
+        company.document["experiments"][name]["demand"] = {"file": file}
+    return company
+
+
+def test_exports_that_add_up_to_more_than_their_invoice_justify_nothing(only):
+    files = {name: f"{name}.csv" for name in "bcd"}
+    assert with_exports(only(*files), files).json()["verdict"] == "justified"
+    assert with_exports(only(*files, invoice=invoice_of(17_000)), files).json()["verdict"] == "undecided"
+
+
+def test_one_export_cannot_be_the_whole_demand_of_two_experiments(only):
+    company = with_exports(only("b", "c"), {"b": "all.csv", "c": "all.csv"})
+    result = run("verdict", "--config", company.settings.path)
+    assert result.exit_code == 2 and "counted twice" in " ".join(result.stderr.split())
+
+
+def test_a_plan_that_moves_one_tag_can_be_printed(only):
+    result = run("verdict", "--config", only("mixed", "b").settings.path)
+    assert result.exit_code == 0 and "mixed/easy" in result.stdout
+
+
+def test_a_quote_for_too_few_nodes_says_how_many_to_ask_for(only):
+    quotes = {"small": {"system": "hgx-h100", "purchase_usd": 250_000, "quantity": 1}}
+    bigger = ("--set", "demand.monthly_spend_usd=1200000")
+    decision = only("long", quotes=quotes).json(*bigger)
+    del quotes["small"]["quantity"]
+    nodes = headline(only("long", quotes=quotes).json(*bigger))["fleet"]["nodes"]
+    assert decision["verdict"] == "not_justified" and decision["quotes"][0]["better_nodes"] == nodes > 1
+    assert f"quote for {nodes} nodes" in decision["next_step"]
+
+
+def test_one_experiment_waits_for_a_commitment_and_says_what_it_loses_at_first(only):
+    until = TODAY + datetime.timedelta(days=550)
+    company = only("long", api_commitment={"usd_per_month": 300_000, "until": until})
+    text = " ".join(run("verdict", "--config", company.settings.path).stdout.split())
+    assert f"Wait until {until - datetime.timedelta(days=61)}" in text
+    assert re.search(r"loses \$[\d,]+ a month at first", text) and "commitment that goes unused" in text
+
+
+def test_nodes_that_are_owned_are_not_said_to_be_bought(only):
+    company = only("b", "long", owned_nodes={"hgx-h100": 1})
+    [fleet] = (decision := company.json())["fleets"]
+    assert f"buy {fleet['nodes'] - 1} more, to have {fleet['nodes']} " in decision["sentence"]

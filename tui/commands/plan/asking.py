@@ -66,7 +66,7 @@ def ask(flags: Flags, hints: Hints, settings: Settings) -> Asked:
             today=today,
             hosts=hosted_prices(name, today),
             catalogue=catalogue,
-            costs=_costs(settings, api, flags, today),
+            costs=_costs(settings, api, flags, today).on_quoted_term(),
             dtypes=tuple(dict.fromkeys(flags.dtypes)),
             kv_dtype=flags.kv_dtype,
             systems=systems,

@@ -42,11 +42,7 @@ LEAST_LINES = 7
 
 
 def cover_of(decision: Decision) -> Cover:
-    notices = tuple(
-        notices_of(
-            emulated=decision.emulated, overrides=decision.overrides, judged=decision.if_judge_is_right
-        )
-    )
+    notices = tuple(notices_of(decision, judged=decision.if_judge_is_right))
     tiles, exported = _key_figures(decision)
     cover = Cover(
         question=QUESTION,
@@ -104,12 +100,15 @@ def _fitting(texts: Sequence[str], room_lines: float) -> tuple[str, ...]:
     return tuple(short[: max(1, sum(end <= room_lines for end in ends))])
 
 
-def notices_of(*, emulated: bool, overrides: Sequence[str], judged: bool) -> Iterator[Finding]:
-    if emulated:
+def notices_of(decision: Decision | PortfolioDecision, *, judged: bool) -> Iterator[Finding]:
+    if decision.emulated:
         text = "Some answers or capacities came from the emulator. Do not buy on these figures."
         yield Finding(cells.basis("emulated"), text)
-    if overrides:
-        changes = clipped(", ".join(overrides), 140)
+    if whole := decision.verdict_on_all_tasks:
+        text = f"This covers only some of the tasks. On all of them the verdict is {whole.replace('_', ' ')}."
+        yield Finding(Mark("window", "open" if whole == decision.verdict else "bad"), text)
+    if decision.overrides:
+        changes = clipped(", ".join(decision.overrides), 140)
         yield Finding(Mark("scenario", "open"), f"Not the config as it stands, but with {changes}.")
     if judged:
         text = "A model graded the answers, and people's labels have not yet confirmed it."

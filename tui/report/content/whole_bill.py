@@ -75,7 +75,7 @@ def compose_whole_bill(
 
 def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Cover:
     judged = any(each.if_judge_is_right for each in experiments.values())
-    notices = tuple(notices_of(emulated=decision.emulated, overrides=decision.overrides, judged=judged))
+    notices = tuple(notices_of(decision, judged=judged))
     table = _cover_table(decision, MOST_COVER_ROWS - len(notices))
     cover = Cover(
         question=QUESTION,
