@@ -55,7 +55,10 @@ def _rate_doubt(baseline: str, cost: Cost) -> BillDoubt | None:
     keys = [f"`endpoints.{baseline}.price.{key}`" for key in cost.missing if key != "other_model"]
     steps = [f"Set {' and '.join(keys)} to what you pay."] if keys else []
     if "other_model" in cost.missing:
-        steps.append(f"Set the experiment's `match.models` to the model that {baseline} is priced for.")
+        steps.append(
+            f"Some calls used a model with no price. Set the experiment's `match.models` to the model that "
+            f"{baseline} is priced for, or give an invoice for days that the router metered."
+        )
     low, high = max(LEAST_SHARE, cost.low_usd / cost.nominal_usd), cost.high_usd / cost.nominal_usd
     text = (
         f"The price of {baseline} lacks a rate that its calls need, so the bill may be {low:.0%} to "

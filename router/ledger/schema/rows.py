@@ -142,7 +142,8 @@ class AttemptRow(Row, kw_only=True, tag="attempts"):
     hosted_tool_calls: int | None = None
     """Calls of a code interpreter or an image generator that the provider ran."""
     billing_tier: str | None = None
-    """The tier whose rates apply, such as standard, flex, priority, batch or fast."""
+    """The tier whose rates apply, such as standard, flex, priority, batch or fast. It is `mixed` if several
+    models worked on the call."""
     region: str | None = None
     """The region that the reply says its inference was pinned to."""
     other_model: str | None = None
