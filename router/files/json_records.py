@@ -100,6 +100,10 @@ def _records(path: Path, value: Any, line: int, item: int | None, brackets: int)
     if not isinstance(value, dict):
         raise InputError(f"{path}, line {line}: {shown(value)} is not a JSON object. Write each as {{...}}.")
     if line == 1 or item == 1:
+        if labels := _pandas_index(value):
+            for index, label in enumerate(labels, 1):
+                yield object_record(path, {name: cells[label] for name, cells in value.items()}, line, index)
+            return
         for wrapper in _WRAPPERS:
             inner: Any = value.get(wrapper)
             if _is_wrapped(inner, value):
@@ -110,6 +114,15 @@ def _records(path: Path, value: Any, line: int, item: int | None, brackets: int)
                     yield record
                 return
     yield object_record(path, value, line, item)
+
+
+def _pandas_index(document: dict[str, Any]) -> list[str]:
+    """Return the rows' numbers if each column maps them to its cells, as pandas writes by default."""
+    first = next(iter(document.values()), None)
+    if not isinstance(first, dict) or not all(map(str.isdecimal, first)):
+        return []
+    alike = all(isinstance(cells, dict) and cells.keys() == first.keys() for cells in document.values())
+    return list(first) if alike else []
 
 
 def _is_wrapped(inner: Any, outer: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain, filterfalse
+from itertools import chain
 from pathlib import Path
 
 from models.errors import InputError
@@ -12,7 +12,7 @@ from router.files.lines import read_pieces, whole_lines
 from router.files.record import Record, column_key
 from router.files.spreadsheets import parquet_records, workbook_records
 from router.files.table import table_records
-from router.files.total_rows import is_total_row
+from router.files.total_rows import without_totals
 
 _MAX_OPENING_LINES = 1000
 _ARRAY = re.compile(r"\s*\[\s*([\[\]{\"\d]|$)")
@@ -24,7 +24,10 @@ def read_records(path: Path, columns: Collection[str] = ()) -> Iterator[Record]:
 
     `columns` are names that a table's header is likely to hold. They tell it from a title above it.
     """
-    return filterfalse(is_total_row, _all_records(path, set(map(column_key, columns))))
+    keys = set(map(column_key, columns))
+    return without_totals(
+        _all_records(path, keys), lambda: _all_records(path, keys) if path.is_file() else ()
+    )
 
 
 def read_again(record: Record) -> Iterator[Record]:

@@ -25,6 +25,8 @@ class Entry:
     logged: LoggedCall | None = None
     tags: tuple[str, ...] = ()
     conversation: str | None = None
+    reply_id: str | None = None
+    """The id that the endpoint gave its reply, by which a call that is logged twice is known."""
     at_s: float | None = None
     """Unix time, or seconds from the start of a trace."""
     is_total: bool = False
@@ -73,6 +75,7 @@ def logged_entry(call: LoggedCall) -> Entry:
         logged=call,
         tags=call.tags,
         conversation=call.conversation,
+        reply_id=call.call_id,
         at_s=call.started_at,
         input_tokens=usage.input_tokens if usage else None,
         cached_input_tokens=usage.cached_input_tokens if usage else None,

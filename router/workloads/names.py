@@ -10,12 +10,15 @@ def split_names(text: str) -> Names:
     return tuple(text.split())
 
 
+REPLY_ID = split_names("response_id completion_id generation_id")
+
+
 class ColumnNames(NamedTuple):
     prompt: Names = split_names(
         "prompt question instruction query problem user_prompt user_message user_input input inputs text "
         "prompt_text question_text questions prompts"
     )
-    system: Names = split_names("system system_prompt system_message")
+    system: Names = split_names("system system_prompt system_message instructions")
     expected: Names = split_names(
         "expected expected_answer expected_output ground_truth correct_answer gold_answer gold "
         "reference_answer reference ideal target answer_key final_answer answer answers solution label"

@@ -63,6 +63,12 @@ def token_counts(
     return counts
 
 
+def cache_writes(record: Record) -> tuple[int | None, int | None]:
+    """Read all the cache writes that stand beside the input count, and those of them that last an hour."""
+    counts = [record.count(*names) for names in _WRITES_BESIDE]
+    return (None if counts.count(None) == len(counts) else sum(filter(None, counts))), counts[-1]
+
+
 def _in_columns(
     record: Record, names: ColumnNames, count: Callable[[Record, Names], int | None]
 ) -> TokenCounts:

@@ -18,6 +18,7 @@ from router.workloads.formats.questions import QUESTIONS
 from router.workloads.formats.sharegpt import SHAREGPT, TURNS
 from router.workloads.formats.trace import TRACE
 from router.workloads.formats.usage_table import USAGE_TABLE
+from router.workloads.repeats import without_repeats
 from router.workloads.unused_columns import unused_columns
 
 # The formats that require most of a row are tried first.
@@ -56,7 +57,7 @@ def read_workload(path: Path, hints: Hints | None = None) -> WorkloadFile:
         _refuse_counts_as_prompts(first, reading)
     times = reading.request_time(first) if found.holds_text else reading.names.time
     unused = unused_columns(first, reading.names, with_text=found.holds_text, time_names=times)
-    rows = _rows(chain([first], records), found, reading)
+    rows = without_repeats(_rows(chain([first], records), found, reading))
     return WorkloadFile(found.name, found.description, rows, () if found is LITELLM else list(unused))
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from router.files.record import Record, shown
 from router.protocols.dialects import MESSAGES
-from router.protocols.documents import Document, as_dict
+from router.protocols.documents import Document, as_dict, objects_in
 from router.protocols.request import Request
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
+from router.workloads.names import ColumnNames
 
 _NUMBERS = ("temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty")
 _COUNTS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n", "seed", "top_logprobs")
@@ -18,7 +19,13 @@ _OTHERS = (
     *("logit_bias", "reasoning_effort", "verbosity", "prediction", "modalities", "web_search_options"),
     *("service_tier", "prompt_cache_key", "chat_template_kwargs", "repetition_penalty", "cache_prompt"),
 )
-_RESPONSES_ONLY = ("instructions", "text", "reasoning", "previous_response_id", "conversation", "truncation")
+_RESPONSES_TEXTS = ("previous_response_id", "conversation", "truncation")
+_RESPONSES_OBJECTS = ("text", "reasoning")
+_USUAL = ColumnNames()
+_OF_A_QUESTION = (
+    *(name for name in _USUAL.prompt if name not in ("input", "text")),
+    *("context", "passage", "choices", "options", "A", "option_a", "choice_a"),
+)
 _MESSAGES = ("messages", "prompt", "input")
 
 
@@ -33,12 +40,35 @@ def parameters(record: Record, without: Container[str] = ()) -> Document:
     return {name: value for name, value in found.items() if value is not None}
 
 
+def _is_responses(record: Record) -> bool:
+    """Tell a Responses body from a table of questions, whose prompt may also be called `input`."""
+    if record.column("messages") or not record.column("input"):
+        return False
+    if objects_in(record.nested("input")):
+        if record.column("model"):
+            return True
+    elif record.column(*_OF_A_QUESTION) or (record.text("input") or "").isdecimal():
+        return False
+    return bool(
+        record.column("instructions", "max_output_tokens", "previous_response_id")
+        or any(isinstance(record.nested(name), dict) for name in _RESPONSES_OBJECTS)
+        or any("type" in tool and "function" not in tool for tool in objects_in(record.nested("tools")))
+    )
+
+
+def _responses_request(record: Record) -> Request:
+    items = record.nested("input")
+    fields = {name: record.get(name) for name in _RESPONSES_TEXTS}
+    fields |= {name: as_dict(record.nested(name)) or None for name in _RESPONSES_OBJECTS}
+    fields["instructions"] = record.get("instructions", *_USUAL.system)
+    fields["input"] = items if objects_in(items) else record.text("input")
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Request("responses", parameters(record, without=("n", "prediction")) | given)
+
+
 def chat_request(record: Record) -> Request:
-    if not record.column("messages") and record.column("model") and record.column("input"):
-        extras = {name: record.get(name) for name in _RESPONSES_ONLY if record.get(name) is not None}
-        return checked(
-            Request("responses", {**parameters(record), **extras, "input": record.nested("input")}), record
-        )
+    if _is_responses(record):
+        return checked(_responses_request(record), record)
     messages = record.nested(*_MESSAGES)
     if messages is None:
         raise record.missing("messages")
@@ -85,7 +115,7 @@ def checked(request: Request, record: Record) -> Request:
 def has_messages(record: Record) -> bool:
     given = record.nested(*_MESSAGES)
     listed = isinstance(given, list) and bool(given) and isinstance(given[0], dict)
-    return listed or record.column("messages") is not None
+    return listed or record.column("messages") is not None or _is_responses(record)
 
 
 def _is_message(message: Any) -> bool:
@@ -115,6 +145,8 @@ def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
         entry.request = request.with_body({**request.body, "messages": turns[:-1]})
         entry.sample_answer = request.messages[-1].text
         entry.expected = None if request.conversation.turns[-1].calls else entry.sample_answer
+    elif isinstance(request.body.get("input"), str):
+        entry.expected = entry.sample_answer = record.text(*reading.names.answer)
     yield reading.annotated(entry, record)
 
 

@@ -15,7 +15,7 @@ from router.workloads.file_pass import FilePass, Format
 from router.workloads.formats.chat import chat_request, checked, has_messages
 from router.workloads.formats.questions import question_request
 from router.workloads.logged_call import LoggedCall
-from router.workloads.names import Names
+from router.workloads.names import REPLY_ID, Names
 from router.workloads.token_columns import USAGE
 
 _REQUEST = ("request", "request_body", "body")
@@ -113,6 +113,7 @@ def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
         request=request,
         reply=reply,
         answer_known=answer_known,
+        call_id=record.child(response).text("id") or record.text(*REPLY_ID),
         model=request.model or record.child(response).text("model"),
         http_status=status,
         started_at=reading.time_s(record.child(response), ("created",), 1)

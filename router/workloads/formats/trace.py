@@ -8,6 +8,7 @@ from router.files.record import Record, column_key
 from router.protocols.documents import as_dict, as_list
 from router.workloads.entry import Entry
 from router.workloads.file_pass import FilePass, Format
+from router.workloads.names import REPLY_ID
 from router.workloads.token_columns import USAGE, has_counts
 
 MOONCAKE_BLOCK_TOKENS = 512
@@ -45,6 +46,17 @@ def _reply(record: Record) -> Record:
     outer = as_dict(record.nested("response", "result", "message"))
     inner = record.child(as_dict(outer.get("body") or outer.get("message")) or outer) if outer else record
     return inner if inner.column(*USAGE) else record
+
+
+def _reply_id(record: Record) -> str | None:
+    """A bare `id` counts only in an endpoint's own reply. Elsewhere it may name a user or a session."""
+    if _is_batch_result(record):
+        return None  # A batch has one result for each request.
+    reply = _reply(record)
+    is_reply = reply is not record or (
+        record.column(*USAGE) and record.column("choices", "content", "object")
+    )
+    return (reply.text("id") if is_reply else None) or record.text(*REPLY_ID)
 
 
 def _is_batch_result(record: Record) -> object:
@@ -100,6 +112,7 @@ def _read(record: Record, reading: FilePass) -> Iterator[Entry]:
         )
     entry = Entry(
         at_s=_arrival_s(record if record.column(*reading.names.time) else cells, reading, conventions),
+        reply_id=_reply_id(record),
         input_tokens=counts.input,
         cached_input_tokens=counts.cached,
         output_tokens=counts.output,

@@ -113,3 +113,71 @@ def test_a_column_that_looks_useful_and_was_not_used_is_named(tmp_path):
 def test_a_time_beside_a_date_is_never_dropped(tmp_path):
     with pytest.raises(InputError, match=r"line 2: time = 'teatime' is not a time of day"):
         entries(saved(tmp_path, "date,time,input_tokens,output_tokens\n2026-03-01,teatime,1,1\n"))
+
+
+@pytest.mark.parametrize("fields", [{"instructions": "Be brief."}, {"max_output_tokens": 50}])
+@pytest.mark.parametrize("model", [{}, {"model": "gpt-5"}])
+@pytest.mark.parametrize("prompt", ["hi", '{"order": 7}', [{"role": "user", "content": "hi"}]])
+def test_a_responses_body_is_sent_as_it_is(tmp_path, fields, model, prompt):
+    body = model | fields | {"input": prompt}
+    [entry] = entries(write_lines(tmp_path / "bodies.jsonl", [body]))
+    assert (entry.request.api, entry.request.body) == ("responses", body)
+
+
+@pytest.mark.parametrize(
+    ("text", "api", "turns"),
+    [
+        ("input,output\nhi,yo\n", "chat", ["hi"]),
+        ("model,input,reasoning,output\ngpt-5,hi,A greeting,yo\n", "chat", ["hi"]),
+        ("instructions,question,output\nGreet.,hi,yo\n", "chat", ["Greet.", "hi"]),
+        ("instructions,input,output\nGreet.,hi,yo\n", "responses", ["Greet.", "hi"]),
+    ],
+)
+def test_a_table_keeps_its_instructions_and_its_answer(tmp_path, text, api, turns):
+    [entry] = entries(saved(tmp_path, text))
+    said = [message.text for message in entry.request.messages]
+    assert (entry.request.api, said, entry.expected) == (api, turns, "yo")
+
+
+@pytest.mark.parametrize(
+    ("text", "requests"),
+    [
+        ("date,model,requests\nDAY,a,600\nDAY,b,400\nDAY,All models,1000\n", 1000),
+        ("model,date,requests\nAll,DAY,1000\na,DAY,600\nb,DAY,400\nAll,2026-03-02,7\n", 1007),
+        ("date,model,requests\nDAY,All models,1000\n2026-03-02,All models,900\n", 1900),
+        ("date,team,model,requests\nDAY,x,a,6\nDAY,y,a,4\nDAY,x,all,6\nDAY,y,all,4\nDAY,all,all,10\n", 10),
+        ("date,team,model,requests\nDAY,all,a,6\nDAY,all,b,4\nDAY,all,All models,10\n", 10),
+        ("question,answer\nTotal,5\nSum of 2 and 3?,5\nCost of 3 pens?,6\n", 3),
+        ("question,input_tokens\nWhy?,5\nHow?,6\nTotal,11\n", 2),
+    ],
+)
+def test_a_doubtful_row_is_a_total_only_if_it_sums_the_others(tmp_path, text, requests):
+    path = saved(tmp_path, text.replace("DAY", "2026-03-01"))
+    assert summarise(read_workload(path)).requests == requests
+
+
+def test_a_row_for_all_models_that_the_others_do_not_add_up_to_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"line 3: model = 'All models' looks like a total"):
+        entries(saved(tmp_path, "date,model,requests\n2026-03-01,a,600\n2026-03-01,All models,1000\n"))
+
+
+def test_pandas_default_json_is_a_table(tmp_path):
+    path = saved(tmp_path, '{"question": {"0": "a", "1": "c"}, "answer": {"0": "b", "1": "d"}}')
+    assert [(each.request.last_user_text, each.expected) for each in entries(path)] == [
+        ("a", "b"),
+        ("c", "d"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ids", "requests", "output_tokens"),
+    [(("m1", "m1", "m2", "m1"), 2, 50), (("chatcmpl-7",) * 4, 4, 100), ((None,) * 4, 4, 100)],
+)
+def test_lines_with_one_reply_id_are_one_request(tmp_path, ids, requests, output_tokens):
+    rows = [
+        {"message": {"id": each, "usage": {"input_tokens": 10, "output_tokens": 10 * number}}}
+        for number, each in enumerate(ids, 1)
+    ]
+    summary = summarise(read_workload(write_lines(tmp_path / "log.jsonl", rows)))
+    assert (summary.requests, summary.output_tokens) == (requests, output_tokens)
+    assert sum(summary.skipped_rows.values()) == 4 - requests
