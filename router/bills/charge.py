@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 COUNTS = ("requests", "input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
-_SUMMED = (*COUNTS, "cache_write_1h_tokens", "web_searches", "usd", "list_usd")
+_MEDIA = ("audio_input_tokens", "cached_audio_tokens", "audio_output_tokens", "image_output_tokens")
+_SUMMED = (*COUNTS, *_MEDIA, "cache_write_1h_tokens", "web_searches", "usd", "list_usd")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -29,6 +30,11 @@ class Charge:
     cache_write_tokens: int | None = None
     cache_write_1h_tokens: int | None = None
     output_tokens: int | None = None
+    audio_input_tokens: int | None = None
+    """The part of the input that is audio and was not read from the cache."""
+    cached_audio_tokens: int | None = None
+    audio_output_tokens: int | None = None
+    image_output_tokens: int | None = None
     web_searches: int | None = None
     lacks_tokens: bool = False
     """Whether a meter of tokens was billed without its quantity, so that the counts are incomplete."""

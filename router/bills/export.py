@@ -13,7 +13,7 @@ from router.bills.charge import Charge
 from router.bills.formats.anthropic import ANTHROPIC
 from router.bills.formats.clouds import AZURE, CUR, FOCUS
 from router.bills.formats.format import ExportFormat, ExportPass, each_in, inner
-from router.bills.formats.gateways import LITELLM_CALLS, LITELLM_DAYS, OPENROUTER, TABLE
+from router.bills.formats.gateways import LITELLM_CALLS, LITELLM_DAYS, OPENROUTER, TABLE, unused_table_columns
 from router.bills.formats.openai import OPENAI
 from router.bills.formats.traces import LANGFUSE, OTLP
 from router.bills.names import cost_at, likely_provider, listed_model
@@ -37,7 +37,7 @@ FORMATS = (
     TABLE,
 )
 _COLUMNS = {name for each in FORMATS for names in each.columns for name in names}
-_SHORTEST_MONTH_S = 28 * DAY_S
+_WEEK_S, _SHORTEST_MONTH_S = 7 * DAY_S, 28 * DAY_S
 
 
 @dataclass
@@ -95,6 +95,8 @@ def read_export(path: Path, day_first: bool | None, seen_calls: dict[int, str]) 
     export = Export(str(path), kind, pages=pages)
     charges = (charge for row in chain([first], rows) for charge in _checked(row, kind.read(row, reading)))
     _total(export, _unseen(charges, export, seen_calls))
+    if kind is TABLE:
+        export.warnings += unused_table_columns(first)
     if reading.currencies:
         export.warnings.append(
             f"{path} is in {' and '.join(sorted(reading.currencies))}, so its own amounts are not used. Its "
@@ -205,10 +207,14 @@ def _sample(export: Export, call: Charge) -> None:
 
 
 def _period_s(starts: set[float]) -> float:
-    """Infer how long the rows last that give only their start: an hour, a day or a month."""
-    step_s = min((later - earlier for earlier, later in pairwise(sorted(starts))), default=0)
+    """Infer how long the rows last that give only their start: an hour, a day, some weeks or a month."""
+    steps_s = [later - earlier for earlier, later in pairwise(sorted(starts))]
+    step_s = min(steps_s, default=0)
     if step_s >= _SHORTEST_MONTH_S and len(starts) > 2:
         return DAY_S * 365 / 12
+    weeks_s = round(step_s / _WEEK_S) * _WEEK_S
+    if weeks_s and all(abs(each - round(each / weeks_s) * weeks_s) <= HOUR_S for each in steps_s):
+        return weeks_s
     # Days that begin at a local midnight are not at midnight in UTC, and daylight saving shortens one.
     return DAY_S if step_s >= DAY_S - HOUR_S or not any(at_s % DAY_S for at_s in starts) else HOUR_S
 

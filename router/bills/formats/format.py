@@ -13,6 +13,7 @@ from router.files.times import Times
 from router.protocols.documents import as_dict, objects_in
 
 _BLANKS = ("--", "-", "null", "none", "nan", "n/a")
+_DOLLARS = ("usd", "$", "us$", "us dollar", "us dollars", "dollar", "dollars")
 
 
 class ExportPass:
@@ -44,7 +45,7 @@ class ExportPass:
 
     def dollars(self, amount: float | None, currency: str | None) -> float | None:
         """Return the amount if it is in dollars. No exchange rate is known, so any other is unknown."""
-        if amount is None or (currency or "usd").strip().lower() == "usd":
+        if amount is None or (currency or "usd").strip().lower() in _DOLLARS:
             return amount
         self.currencies.add(str(currency).strip().upper())
         return None

@@ -1,19 +1,26 @@
 """The logs of gateways, OpenRouter's and LiteLLM's, and any plain table of models and tokens."""
 
+import re
 from collections.abc import Iterator
 
 from models.economics.arrivals import DAY_S
 from router.bills.charge import Charge
 from router.bills.formats.format import ExportFormat, ExportPass, inner, label, tier_of
 from router.bills.names import provider_named
-from router.files.record import Record
+from router.files.record import Record, column_key
 from router.protocols.documents import as_dict
 from router.protocols.usage import normalise_usage
 from router.workloads.names import ColumnNames
+from router.workloads.token_columns import OTHER_COUNTS, cache_writes, token_counts
 
 FAILED = "failed calls"
 _USUAL = ColumnNames()
 _MODEL = ("model", "model_name", "model_id")
+_WRITES = ("cache_write_tokens", "input_cache_write_tokens")
+_COST = ("usd", "cost_usd", "cost", "spend")
+_CURRENCY = ("currency", "currency_code", "billing_currency", "cost_currency")
+_LOOKS_BILLED = re.compile(r"token|cache|cost|spend|price|amount|usd|currency|requests|calls")
+_MOST_COLUMNS_NAMED = 10
 
 
 def _read_openrouter(row: Record, reading: ExportPass) -> Iterator[Charge]:
@@ -85,6 +92,8 @@ def _read_table(row: Record, reading: ExportPass) -> Iterator[Charge]:
     at_s = reading.start_s(row, *_USUAL.time)
     # Totals start on a whole minute, so a row at any other time is a single call.
     uncounted = 1 if at_s % 60 else None
+    counts = token_counts(row, _USUAL, lambda cells, names: cells.count(*names))
+    written, written_1h = cache_writes(row)
     yield Charge(
         report="a table of usage",
         provider=provider_named(label(row, "provider")),
@@ -94,12 +103,36 @@ def _read_table(row: Record, reading: ExportPass) -> Iterator[Charge]:
         project=label(row, "project", "project_id", "workspace", "team"),
         tier=tier_of(row, "service_tier"),
         requests=row.count(*_USUAL.requests) if row.column(*_USUAL.requests) else uncounted,
-        input_tokens=row.count(*_USUAL.input_tokens),
-        cached_input_tokens=row.count(*_USUAL.cached_tokens),
-        cache_write_tokens=row.count("cache_write_tokens", "input_cache_write_tokens"),
-        output_tokens=row.count(*_USUAL.output_tokens),
-        usd=row.number("usd", "cost_usd", "cost", "spend"),
+        input_tokens=counts.input,
+        cached_input_tokens=counts.cached,
+        cache_write_tokens=row.count(*_WRITES) if written is None else written,
+        cache_write_1h_tokens=written_1h,
+        output_tokens=counts.output,
+        usd=_table_usd(row, reading),
     )
+
+
+def _table_usd(row: Record, reading: ExportPass) -> float | None:
+    """A column that is named for dollars holds dollars, whatever currency the invoice was in."""
+    usd = row.number(*_COST[:2])
+    return reading.dollars(row.number(*_COST), label(row, *_CURRENCY)) if usd is None else usd
+
+
+def unused_table_columns(first: Record) -> Iterator[str]:
+    """Warn of the columns of a plain table that look like counts or money, and are not read."""
+    counts = (*_USUAL.input_tokens, *_USUAL.cached_tokens, *_USUAL.output_tokens, *_USUAL.requests)
+    known = set(map(column_key, (*counts, *OTHER_COUNTS, *_WRITES, *_COST, *_CURRENCY, "total_tokens")))
+    unused = [
+        repr(name[:80])
+        for name in first.columns.names
+        if column_key(name) not in known and _LOOKS_BILLED.search(column_key(name))
+    ]
+    if named := ", ".join(unused[:_MOST_COLUMNS_NAMED]):
+        yield (
+            f"{first.columns.path} has columns that were not used: {named}. "
+            "If one holds requests, input_tokens, cached_input_tokens, cache_write_tokens, output_tokens or "
+            "usd, give it that name."
+        )
 
 
 OPENROUTER = ExportFormat((("model_permaslug", "tokens_prompt"),), _read_openrouter, per_call=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from router.bills.charge import Charge
+from router.bills.charge import Charge, known_sum
 from router.bills.formats.format import (
     ExportFormat,
     ExportPass,
@@ -37,7 +37,7 @@ def _usage(charge: Charge, row: Record) -> Charge:
         # Embeddings have no output.
         if "embed" not in (label(row, "model") or ""):
             require(row, row.count("output_tokens"), "output_tokens")
-    return replace(
+    usage = replace(
         charge,
         report="OpenAI usage",
         model=label(row, "model"),
@@ -47,7 +47,16 @@ def _usage(charge: Charge, row: Record) -> Charge:
         cached_input_tokens=row.count("input_cached_tokens"),
         cache_write_tokens=row.count("input_cache_write_tokens"),
         output_tokens=row.count("output_tokens"),
+        audio_input_tokens=row.count("input_audio_tokens"),
+        cached_audio_tokens=row.count("input_cached_audio_tokens"),
+        audio_output_tokens=row.count("output_audio_tokens"),
+        image_output_tokens=row.count("output_image_tokens"),
     )
+    # In the older layout, which has no columns for text alone, the main counts leave audio out.
+    if not row.column("input_text_tokens", "output_text_tokens", "input_uncached_tokens"):
+        usage.input_tokens = known_sum((usage.input_tokens, usage.audio_input_tokens))
+        usage.output_tokens = known_sum((usage.output_tokens, usage.audio_output_tokens))
+    return usage
 
 
 def _cost(charge: Charge, row: Record, reading: ExportPass) -> Charge:

@@ -188,3 +188,51 @@ def test_an_object_in_a_cell_is_read_with_no_break_spaces_and_refused_if_cut(tmp
     name = "bedrock-cur.csv"
     assert_as_expected(name, with_cell(name, "product", lambda cell: cell.replace(" ", "\u00a0"), tmp_path))
     assert "valid JSON" in run("bill", with_cell(name, "product", lambda cell: cell[:20], tmp_path)).output
+
+
+def bill_of(tmp_path, header, *rows):
+    (tmp_path / "own.csv").write_text("\n".join((header, *rows)))
+    return run_json("bill", tmp_path / "own.csv")
+
+
+@pytest.mark.parametrize(
+    ("columns", "counts"), [("", "1000000,1000000"), (",input_text_tokens", "2000000,2000000,1000000")]
+)
+def test_audio_is_priced_as_audio_in_either_of_openais_layouts(tmp_path, columns, counts):
+    header = "start_time,num_model_requests,model,input_audio_tokens,output_audio_tokens"
+    row = f"1794787200,1000,gpt-audio,1000000,1000000,{counts}"
+    [line] = bill_of(tmp_path, f"{header},input_tokens,output_tokens{columns}", row)["lines"]
+    assert (line["input_tokens"], line["usd"]) == (2_000_000, pytest.approx(32 + 64 + 2.5 + 10))
+
+
+@pytest.mark.parametrize(
+    ("column", "currency", "usd"), [("cost", "JPY", 2.5), ("cost", "usd", 375), ("cost_usd", "JPY", 375)]
+)
+def test_a_tables_currency_is_read(tmp_path, column, currency, usd):
+    header = f"date,model,input_tokens,output_tokens,{column},currency"
+    bill = bill_of(tmp_path, header, f"2026-11-01,gpt-4o,1000000,0,375,{currency}")
+    assert (bill["usd"], "in JPY" in bill["warnings"][0]) == (pytest.approx(usd), usd == 2.5)
+
+
+def test_a_table_may_name_the_cache_as_anthropic_does(tmp_path):
+    header = "date,model,input_tokens,output_tokens,cache_read_input_tokens,cache_creation_input_tokens"
+    [line] = bill_of(tmp_path, header, "2026-11-01,claude-sonnet-4-5,10000000,0,5000000,1000000")["lines"]
+    assert (line["input_tokens"], line["usd"]) == (16_000_000, pytest.approx(30 + 1.5 + 3.75))
+
+
+def test_a_tables_unused_counts_and_amounts_are_named(tmp_path):
+    header = "date,model,input_tokens,output_tokens,total_tokens,cache_hits,cost_eur,note"
+    bill = bill_of(tmp_path, header, "2026-11-01,gpt-4o,10,5,15,4,1,ok")
+    assert "not used: 'cache_hits', 'cost_eur'. " in bill["warnings"][0]
+
+
+def test_a_row_for_all_models_is_not_added_to_the_models(tmp_path):
+    rows = (f"2026-11-01,{each}" for each in ("gpt-4o,10,0,60", "gpt-5,10,0,40", "All models,20,0,100"))
+    assert bill_of(tmp_path, "date,model,input_tokens,output_tokens,usd", *rows)["usd"] == 100
+
+
+@pytest.mark.parametrize(("days", "covered"), [((2, 9, 16, 23), 28), ((2, 16), 28), ((2, 9, 17), 16)])
+def test_the_last_of_some_weekly_rows_covers_a_week_too(tmp_path, days, covered):
+    rows = (f"2026-11-{day:02},gpt-4o,10,0,2500" for day in days)
+    bill = bill_of(tmp_path, "date,model,input_tokens,output_tokens,usd", *rows)
+    assert bill["monthly_usd"] == pytest.approx(2500 * len(days) * 730 / 24 / covered)
