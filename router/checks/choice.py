@@ -35,6 +35,7 @@ _EXPLANATION = re.compile(
     rf"|\n[^\S\n]*+\n(?!\s*+(?:or|{_PERHAPS})\b)"
 )
 _WRONG = r"\)? (?:is|are) (?:wrong|incorrect|not)"
+_RIGHT = r"\)? is (?:correct|right)(?=[.,;!]|$| too| as well)"
 _DENIED = r"(?i:\b(?:not|isn't|nicht|pas|than|unlike)|不是)\s*(?i:option |choice )?\(?"
 
 
@@ -57,7 +58,7 @@ def _patterns(labels: tuple[str, ...]) -> _Patterns:
     ends_a_list = rf"(?=[)\]]?(?! +(?!(?:{_OR})\b)[^\W\d]))"
     return _Patterns(
         declared=re.compile(rf"(?i:(?:{_ANSWER})(?:[\s:=\"'\u2013\u2014(\[{{「-]|{_IS}){{0,14}}?)({label})"),
-        leading=re.compile(rf"^\(?((?i:{either}))(?:[).:](?:\s|$)|$)", re.MULTILINE),
+        leading=re.compile(rf"^\(?((?i:{either}))(?:[).:](?:\s|$)|$|{_RIGHT})", re.MULTILINE),
         anywhere=re.compile(rf"({_DENIED})?({capital})(?!{_WRONG})"),
         another=re.compile(
             rf"(?:^[)\]}}]*\s*(?:(?i:{_OR})\s*)*|(?<!{_WORD})(?i:or|oder|ou|{_PERHAPS})){named}({label}){ends_a_list}"
@@ -66,6 +67,7 @@ def _patterns(labels: tuple[str, ...]) -> _Patterns:
             # In any language, a line that ends on another label a word later offers both.
             rf"|^[ ,]++(?!{_DENIED})[^\W\dA-Z]++\.? ({capital})[)\].]*(?:\n|$)"
             rf"|({capital})\)? (?:is also|(?:could|might|may) also be) (?:correct|right|possible|valid)"
+            rf"|({capital}){_RIGHT}"
         ),
     )
 

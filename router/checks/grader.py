@@ -172,7 +172,7 @@ class Grader:
     ) -> dict[str, CheckFinding]:
         if not names:
             return {}
-        if any(_reads_options(self._checks[name]) for name in names):
+        if any(_reads_question(self._checks[name]) for name in names):
             case = msgspec.structs.replace(case, question=case.request.last_user_text)
         question = ([self._rules[name] for name in names], _without_prompt(case))
         try:
@@ -182,7 +182,10 @@ class Grader:
         return dict(zip(names, findings, strict=True))
 
 
-def _reads_options(check: AnyCheck) -> bool:
+def _reads_question(check: AnyCheck) -> bool:
+    """The question lists the choices, and may say that a number is wanted in millions."""
+    if check.kind == "final_number":
+        return True
     return (check.compare if isinstance(check, SameAnswer) else check.kind) == "multiple_choice"
 
 

@@ -1,10 +1,12 @@
 """Checks on answers that are JSON."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, found, quoted
+from router.checks.text import bare
 from router.settings.checks import JsonField, JsonSchema
 
 MAX_FAULT_CHARS = 160
@@ -29,12 +31,16 @@ def parse_json(text: str) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def same_json(one: Any, other: Any) -> bool:
-    """Compare two JSON values. 1 equals 1.0, but does not equal true."""
+def same_json(one: Any, other: Any, reduced: Callable[[str], str] = str) -> bool:
+    """Compare two JSON values, and their texts once `reduced`. 1 equals 1.0, but does not equal true."""
+    if isinstance(one, str) and isinstance(other, str):
+        return reduced(one) == reduced(other)
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(same_json(one[key], other[key], reduced) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same_json, one, other))
+        return len(one) == len(other) and all(
+            same_json(mine, theirs, reduced) for mine, theirs in zip(one, other, strict=True)
+        )
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
 
 
@@ -103,7 +109,10 @@ def _expected_values(expected: Any, path: str) -> list[Any]:
     readings = [expected]
     if isinstance(expected, str):
         with suppress(ValueError):
-            readings.insert(0, parse_json(expected))
+            # Spreadsheets write TRUE, and Python writes True.
+            readings.insert(
+                0, parse_json(word if (word := bare(expected)) in ("true", "false") else expected)
+            )
     inner = _field(readings[0], path)
     return readings if inner is _MISSING else [inner]
 
@@ -118,6 +127,6 @@ def json_field(check: JsonField, case: CheckInput) -> CheckFinding:
         return CheckFinding("rejected", f"not JSON: {error}", content)
     if given is _MISSING:
         return CheckFinding("rejected", f"a field is missing: {check.field}", content)
-    equal = any(same_json(given, value) for value in wanted)
+    equal = any(same_json(given, value, bare if content else str) for value in wanted)
     reason = f"wrong value: {check.field} is {given!r:.60}, expected {wanted[0]!r:.60}"
     return found(equal, reason, content=content)

@@ -13,6 +13,8 @@ from router.checks.check_input import (
     found,
     quoted,
 )
+from router.checks.hedges import is_denied, offers_another
+from router.checks.number import states_number
 from router.protocols.reply import STOPPED_EARLY, Reply
 from router.settings.checks import Contains, Exact, Refusal, Regex
 
@@ -47,6 +49,8 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u201c\u201d\u201e«»", '"')
     | dict.fromkeys("\u2010\u2013\u2014\u2212", "-")
 )
+# Greek drops its accents in capitals, and Turkish writes its dotless i as I.
+_LOST_IN_CAPITALS = {ord(each): unicodedata.normalize("NFD", each)[0] for each in "άέήίόύώ"} | {0x131: "i"}
 # The marks that frame an answer or end a sentence. A sign, a unit or a bracket may be part of the answer.
 _FRAME = re.compile(r"""^[\s"'*`¿¡「『]+|(?<![\s"'*`.!?,;:。、।؟」』])[\s"'*`.!?,;:。、।؟」』]+$""")
 _THINKING = re.compile(
@@ -67,7 +71,7 @@ def normalised(text: str, *, ignore_case: bool) -> str:
     # A superscript would become a digit under NFKC, so only the full-width forms are folded.
     narrow = re.sub("[\uff01-\uff5e]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     folded = unicodedata.normalize("NFC", narrow.translate(_TYPOGRAPHY)).casefold()
-    return " ".join(folded.replace("i\u0307", "i").split())
+    return " ".join(folded.replace("i\u0307", "i").translate(_LOST_IN_CAPITALS).split())
 
 
 def bare(text: str) -> str:
@@ -76,11 +80,36 @@ def bare(text: str) -> str:
     return _FRAME.sub("", text) or text
 
 
-def _holds(text: str, part: str) -> bool:
-    """Tell whether the text contains the part, without finding 8 inside 18 or 8.5."""
+def _pattern_of(part: str) -> re.Pattern[str]:
+    """Match the part, without finding 8 inside 18 or 8.5."""
     before = r"(?<!\d)(?<!\d[.,])" if part[:1].isdigit() else ""
     after = r"(?![.,]?\d)" if part[-1:].isdigit() else ""
-    return re.search(before + re.escape(part) + after, text) is not None
+    return re.compile(before + re.escape(part) + after)
+
+
+# These scripts put no space between words, or none before a particle: Thai, Lao, Burmese, Khmer and CJK.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7ff]")
+# Hebrew and Arabic join articles and prepositions to the front of a word.
+_TAKES_PREFIXES = re.compile("[\u0590-\u06ff]")
+
+
+def _in_one_word(pair: str) -> bool:
+    letters = all(unicodedata.category(each)[0] in "LM" for each in pair)
+    return len(pair) == 2 and letters and not _UNSPACED.search(pair)
+
+
+def _states(text: str, part: str, right: list[str]) -> bool:
+    """Tell whether the text gives the part as its answer: whole, and neither denied nor one of two."""
+    if (stated := states_number(text, part)) is not None:
+        return stated
+    for place in _pattern_of(part).finditer(text):
+        start, end = place.span()
+        cut = _in_one_word(text[end - 1 : end + 1]) or (
+            _in_one_word(text[start - 1 : start + 1] if start else "") and not _TAKES_PREFIXES.match(part)
+        )
+        if not (cut or is_denied(text, start) or offers_another(text, start, end, right)):
+            return True
+    return False
 
 
 def contains(check: Contains, case: CheckInput) -> CheckFinding:
@@ -88,8 +117,8 @@ def contains(check: Contains, case: CheckInput) -> CheckFinding:
         return NO_EXPECTED
     text = normalised(case.reply.answer, ignore_case=check.ignore_case)
     loosely = check.ignore_case and not check.text
-    parts = (bare(part) if loosely else normalised(part, ignore_case=check.ignore_case) for part in wanted)
-    held = any(_holds(text, part) for part in parts)
+    parts = [bare(part) if loosely else normalised(part, ignore_case=check.ignore_case) for part in wanted]
+    held = any(_pattern_of(part).search(text) if check.text else _states(text, part, parts) for part in parts)
     return found(held, f"a text is missing: {quoted(wanted[0])}", content=not check.text)
 
 

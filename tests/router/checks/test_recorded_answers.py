@@ -11,6 +11,7 @@ from router.protocols.request import Request
 from router.settings.checks import Refusal
 from tests.support.grading import settings_with
 from tests.support.outside import shared_data
+from tests.support.workloads import asking
 
 
 def rows_of(name):
@@ -21,19 +22,23 @@ def rows_of(name):
 async def accepted(tmp_path, answers):
     async with Grader(settings_with(tmp_path, {"kind": "final_number"}), "trial") as grader:
         return [
-            (await grader.grade(Request("chat", {}), Reply(answer=answer), expected=expected)).accepted
-            for answer, expected in answers
+            (
+                await grader.grade(Request("chat", asking(question)), Reply(answer=answer), expected=expected)
+            ).accepted
+            for question, answer, expected in answers
         ]
 
 
 async def test_reproduces_every_label_of_openais_solutions(tmp_path):
     systems = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
     solutions = [
-        (row[each], row["ground_truth"]) for row in rows_of("gsm8k_model_solutions.jsonl") for each in systems
+        (row["question"], row[each], row["ground_truth"])
+        for row in rows_of("gsm8k_model_solutions.jsonl")
+        for each in systems
     ]
-    grades = await accepted(tmp_path, [(solution["solution"], truth) for solution, truth in solutions])
+    grades = await accepted(tmp_path, [(asked, each["solution"], truth) for asked, each, truth in solutions])
     assert len(grades) == 5276
-    assert grades == [solution["is_correct"] for solution, _ in solutions]
+    assert grades == [solution["is_correct"] for _, solution, _ in solutions]
 
 
 async def test_counts_gpt4s_and_mixtrals_right_answers(tmp_path):
@@ -42,7 +47,7 @@ async def test_counts_gpt4s_and_mixtrals_right_answers(tmp_path):
         rows = list(csv.DictReader(file))
     for model, right in (("gpt-4-1106-preview", 1172), ("mistralai/Mixtral-8x7B-Instruct-v0.1", 839)):
         grades = await accepted(
-            tmp_path, [(row[f"{model}_response"], expected[row["prompt"]]) for row in rows]
+            tmp_path, [(row["prompt"], row[f"{model}_response"], expected[row["prompt"]]) for row in rows]
         )
         assert (grades.count(True), grades.count(False)) == (right, 1319 - right)
 

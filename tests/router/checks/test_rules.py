@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,7 +40,7 @@ def find(check, answer="", expected=None, body=None, calls=(), reference=None):
         ("It falls to -54", "54", False),
         ("a loss of -$10", "-10", True),
         ("It is \u22123", -3, True),
-        ("pages 10-12", 12, True),
+        ("pages 10-12", -12, False),
         ("1,2,3", 3, True),
         ("It is 3.5", "3,5", True),
         ("Es ist 0,125", "0,125", True),
@@ -141,6 +143,8 @@ def test_picked_letter(answer, letter):
         ("exact", " Cafe\u0301\n", "Café", "passed", True),
         ("exact", "**PARIS.**", "Paris", "passed", True),
         ("exact", "it\u2019s İzmir。", "It's Izmir", "passed", True),
+        ("exact", "ΑΘΗΝΑ", "Αθήνα", "passed", True),
+        ("exact", "IRMAK", "\u0131rmak", "passed", True),
         ("exact", "-5", "5", "rejected", True),
         ("exact", "C", "C++", "rejected", True),
         ("exact", '["a", "b"]', ["a", "b"], "passed", True),
@@ -307,8 +311,124 @@ def test_a_schemas_patterns_are_ecma_262(schema, right, wrong):
         *((f"Answer: B{more}", None) for more in (" veya C", " vs. C", " or Rome", "\n\nOr possibly C.")),
         ("The answer is B, but C is also correct.", None),
         ("B is wrong", None),
+        ("B is correct. A is in England, and C is in Italy.", "B"),
+        ("B is correct. C is correct too.", None),
+        ("B is correct, or maybe C.", None),
         ("Answer: B) vitamin C", "B"),
     ],
 )
 def test_a_second_choice_is_a_hedge_however_it_is_joined(answer, picked):
     assert picked_choice(answer, {"A": "London", "B": "Paris", "C": "Rome"}) == picked
+
+
+@pytest.mark.parametrize("kind", ["final_number", "contains"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *(
+            "between 70 and 72",
+            "70-72",
+            "70 - 72",
+            "$70 to $72",
+            "It ranges from 70 to 72",
+            "73或72",
+            "73 o 72",
+        ),
+        *("either 71 apples or 72 apples", "**71** or **72**", "71, or maybe 72", "71% or 72%", "72 or 73"),
+        *("$71 or 72 dollars", "It is not 72.", "It isn't $72", "不是72", "1/72", "It is -72"),
+    ],
+)
+def test_a_hedged_or_denied_number_is_rejected(kind, answer):
+    assert find(kind, answer, "72").status == "rejected"
+
+
+@pytest.mark.parametrize("kind", ["final_number", "contains"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("72 m^2", r"$72 \text{ cm}^2$", r"72\,\mathrm{m}^{3}", "72 kg of CO2", "72 g of H2O", "72 [1][2]"),
+        *("100-28 = 72", "from 60 to 72", "144/2 = 72", "It rose by 12 to 72", "Day 3 - 72", "8 * 9 = [72]"),
+        *(
+            "1.2 hours or 72 minutes",
+            "$0.72, or 72 cents",
+            "6 dozen, or 72",
+            "71.9, or about 72",
+            "2 cost USD72",
+        ),
+        *("Not 70 but 72", "Is it 71 or 72? It is 72.", "答案是72。", "72千克", "$72.00"),
+    ],
+)
+def test_working_units_and_citations_do_not_hide_a_number(kind, answer):
+    assert find(kind, answer, "72").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "question", "status"),
+    [
+        ("72 million", "72", "How many?", "rejected"),
+        ("72 million", "72", "How many, in millions?", "passed"),
+        ("7.2 million", "7200000", "How many?", "passed"),
+        ("72 billion", "72 million", "How many?", "rejected"),
+        (r"\frac{1}{2}", "2", "How much?", "rejected"),
+        ("It takes 6 jugs of 1/4 litre.", "6", "How many jugs of 1/4 litre?", "passed"),
+        ("It takes 6 jugs of 1/4 litre.", "4", "How many jugs of 1/4 litre?", "rejected"),
+        ("With 6 jugs, the answer is 1/4.", "6", "How many jugs of 1/4 litre?", "rejected"),
+        ("72 m^2", "2", "How much?", "rejected"),
+        ("1/3 or 0.33", "0.33", "How much?", "passed"),
+        ("0.4 or 0.5", "0.5", "How much?", "rejected"),
+    ],
+)
+def test_a_number_is_read_whole(answer, expected, question, status):
+    body = {"messages": [{"role": "user", "content": question}]}
+    assert find("final_number", answer, expected, body).status == status
+
+
+@pytest.mark.parametrize(
+    ("expected", "right", "wrong"),
+    [
+        (
+            "positive",
+            ["POSITIVE.", "Positive or negative? Positive."],
+            ["positive or negative", "negative, or **positive**", "positive/negative", "It is not positive"],
+        ),
+        ("Paris", ["Paris, probably because of its river"], ["Paris, maybe Rome."]),
+        ("राम", ["वह राम है"], ["रामायण"]),
+        ("東京", ["首都は東京です"], ["東京または大阪"]),
+        ("서울", ["수도는 서울입니다"], ["부산 또는 서울"]),
+        ("Brasil", ["É o Brasil"], ["Chile o Brasil", "Brasileiro"]),
+        ("باريس", ["إنها بباريس"], ["باريس أو روما"]),
+        ("1000", ["1,000", "Es sind 1.000 Stück"], ["1,000,000", "The answer is 1.000"]),
+        ("007", ["Agent 007"], ["7"]),
+        (["Holland", "Netherlands"], ["Holland or Netherlands"], ["Holland or Belgium"]),
+    ],
+)
+def test_contains_needs_the_whole_answer_and_no_other(expected, right, wrong):
+    statuses = {answer: find("contains", answer, expected).status for answer in right + wrong}
+    assert statuses == dict.fromkeys(right, "passed") | dict.fromkeys(wrong, "rejected")
+
+
+@pytest.mark.parametrize(
+    ("settings", "given", "expected", "status"),
+    [
+        ({}, '"paris"', "Paris", "passed"),
+        ({}, '["paris."]', '["Paris"]', "passed"),
+        ({}, "true", "TRUE", "passed"),
+        ({}, "false", "TRUE", "rejected"),
+        ({}, '"123"', "00123", "rejected"),
+        ({"value": "OK"}, '"ok"', None, "rejected"),
+    ],
+)
+def test_json_field_ignores_the_letter_case_of_an_expected_answer(settings, given, expected, status):
+    assert (
+        find({"kind": "json_field", "field": "v", **settings}, f'{{"v": {given}}}', expected).status == status
+    )
+
+
+@pytest.mark.parametrize(
+    "piece", ["72 or 73 or ", "yes or ", "1,", "1 ", "1.000 ", " ", "a", "CO2", "[1]", "9"]
+)
+def test_a_long_answer_is_checked_in_linear_time(piece):
+    started_s = time.process_time()
+    for kind, expected in (("final_number", "72"), ("contains", "72"), ("contains", "yes")):
+        find(kind, piece * (100_000 // len(piece)), expected)
+    assert time.process_time() - started_s < 5
