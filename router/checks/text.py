@@ -91,6 +91,7 @@ def _pattern_of(part: str) -> re.Pattern[str]:
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7ff]")
 # Hebrew and Arabic join articles and prepositions to the front of a word.
 _TAKES_PREFIXES = re.compile("[\u0590-\u06ff]")
+_SHORTEST_STEM, _LONGEST_ENDING = 5, 3
 
 
 def _in_one_word(pair: str) -> bool:
@@ -104,7 +105,10 @@ def _states(text: str, part: str, right: list[str]) -> bool:
         return stated
     for place in _pattern_of(part).finditer(text):
         start, end = place.span()
-        cut = _in_one_word(text[end - 1 : end + 1]) or (
+        # Many languages inflect a name by adding an ending, as Finnish does in "Lontoossa".
+        most_added = _LONGEST_ENDING if len(part) >= _SHORTEST_STEM else 0
+        runs_on = all(_in_one_word(text[at - 1 : at + 1]) for at in range(end, end + most_added + 1))
+        cut = runs_on or (
             _in_one_word(text[start - 1 : start + 1] if start else "") and not _TAKES_PREFIXES.match(part)
         )
         if not (cut or is_denied(text, start) or offers_another(text, start, end, right)):

@@ -432,3 +432,16 @@ def test_a_long_answer_is_checked_in_linear_time(piece):
     for kind, expected in (("final_number", "72"), ("contains", "72"), ("contains", "yes")):
         find(kind, piece * (100_000 // len(piece)), expected)
     assert time.process_time() - started_s < 5
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "status"),
+    [
+        ("Se on Lontoossa.", "Lontoo", "passed"),
+        ("Two apples", "apple", "passed"),
+        ("It is a category", "cat", "rejected"),
+        ("Use Pythonista", "Python", "rejected"),
+    ],
+)
+def test_an_expected_word_may_be_inflected(answer, expected, status):
+    assert find({"kind": "contains"}, answer, expected).status == status
