@@ -16,6 +16,8 @@ class KeyRing:
     def __init__(self, settings: Settings, variable: str, place: str) -> None:
         keys = (key.strip() for key in required_key(settings, variable, place).split(","))
         self._digests = {sha256(key.encode()).digest() for key in keys if key}
+        # A set finds a key by a hash with a secret seed, so this shortcut does not reveal a prefix either.
+        self._admitted: set[bytes] = set()
 
     def admits(self, headers: dict[bytes, bytes]) -> bool:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
@@ -24,7 +26,11 @@ class KeyRing:
             headers.get(b"api-key"),
             headers.get(b"x-api-key"),
         )
-        return any(key and sha256(key.strip()).digest() in self._digests for key in presented)
+        for key in filter(None, presented):
+            if (bare := key.strip()) in self._admitted or sha256(bare).digest() in self._digests:
+                self._admitted.add(bare)
+                return True
+        return False
 
 
 class ClientAuth:
