@@ -39,9 +39,9 @@ class Cpu(NamedTuple):
 
 
 CASES = {
-    "short-unsampled": Case(SHORT_BYTES, 0, 100, 1.1),
+    "short-unsampled": Case(SHORT_BYTES, 0, 100),
     "short-sampled": Case(SHORT_BYTES, 1, 100, 2),
-    "agent-unsampled": Case(AGENT_BYTES, 0, 20, 1.1),
+    "agent-unsampled": Case(AGENT_BYTES, 0, 20),
     "agent-sampled": Case(AGENT_BYTES, 1, 20, 3),
     "short-tenth": Case(SHORT_BYTES, 0.1, 100),
     "stream-tenth": Case(SHORT_BYTES, 0.1, 10, chunks=200),
@@ -87,6 +87,8 @@ async def measure(case: Case, release: Path | None, duration_s: float) -> dict[s
 def limits(case: Case) -> Iterator[tuple[str, str, float]]:
     if case.most_over_bare:
         yield from ((api, BARE, case.most_over_bare) for api in ROUTES)
+    if not case.sample:
+        yield from ((api, RELEASE, 1) for api in ROUTES)
     yield "chat", RELEASE, MOST_OVER_RELEASE
     yield "messages", "chat", MOST_OVER_CHAT
 
