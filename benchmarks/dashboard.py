@@ -49,7 +49,7 @@ class Bare(App[None]):
 def showing(app: App[None]) -> tuple[int, Widget]:
     """The number of the chosen tab, and its page."""
     if isinstance(app, Dashboard):
-        return PAGES.index(type(app.page)) + 1, app.page
+        return PAGES.index(type(app.page)), app.page
     tabs = app.query_one(TabbedContent)
     return int(tabs.active.removeprefix("tab-")), tabs.get_pane(tabs.active)
 

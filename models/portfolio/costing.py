@@ -4,9 +4,10 @@ provider."""
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -79,14 +80,26 @@ class AssignmentCost:
         return len(distinct) == len(self.fleets) and all(f.costing.as_offered for f in self.fleets.values())
 
 
+@dataclass
+class _Costed:
+    """What has been costed under one stress. Several plans and their rivals try the same fleets."""
+
+    alone: dict[tuple[str, WorkloadPlacement], _Alone] = field(default_factory=dict)
+    hosted: dict[tuple[str, WorkloadPlacement], tuple[Costing, float]] = field(default_factory=dict)
+    fleets: dict[tuple[Members, int], FleetCosting] = field(default_factory=dict)
+    """By their members, and the nodes that are taken to have been bought."""
+
+
+_COSTED: WeakKeyDictionary[Portfolio, dict[Stress, _Costed]] = WeakKeyDictionary()
+
+
 class Coster:
     """Costs assignments under one stress, and remembers each fleet and workload that it has costed."""
 
     def __init__(self, portfolio: Portfolio, stress: Stress, bought: Mapping[FleetChoice, int] | None = None):
         self.portfolio, self.stress, self._bought = portfolio, stress, bought or {}
-        self._alone: dict[tuple[str, WorkloadPlacement], _Alone] = {}
-        self._hosted: dict[tuple[str, WorkloadPlacement], tuple[Costing, float]] = {}
-        self._fleets: dict[Members, FleetCosting] = {}
+        costed = _COSTED.setdefault(portfolio, {}).setdefault(stress, _Costed())
+        self._alone, self._hosted, self._fleets = costed.alone, costed.hosted, costed.fleets
 
     def cost(self, assignment: Assignment) -> AssignmentCost:
         members, gain_usd = defaultdict(list), 0.0
@@ -170,10 +183,11 @@ class Coster:
         return self._hosted[name, placement]
 
     def _fleet(self, fleet: FleetChoice, members: Members) -> FleetCosting:
-        if members not in self._fleets:
+        bought = self._bought.get(fleet, 0)
+        if (members, bought) not in self._fleets:
             alone = [self.alone(*member) for member in members]
             cases = [each.case for each in alone if isinstance(each.case, FleetCase)]
-            on_api, bought = [each.on_api for each in alone], self._bought.get(fleet, 0)
+            on_api = [each.on_api for each in alone]
             costing, shares = cost_together(cases, on_api, overflow=fleet.overflow, least_nodes=bought)
             overflow = costing.bill.get("overflow", 0) / (costing.api_usd or 1)
             in_time = costing.fleet.in_time if costing.fleet else 1
@@ -183,14 +197,14 @@ class Coster:
             )
             people_usd = costing.bill["people"]
             gain_usd = (worth_usd - costing.usd) * self._on_common_term(members, costing) + people_usd
-            self._fleets[members] = FleetCosting(
+            self._fleets[members, bought] = FleetCosting(
                 members,
                 costing,
                 shares,
                 tuple(each.on_api.api_usd for each in alone),
                 gain_usd,
             )
-        return self._fleets[members]
+        return self._fleets[members, bought]
 
     def _on_common_term(self, members: Members, costing: Costing) -> float:
         """Scale down the gain of a quote with a longer term, which would be credited with more growth."""
