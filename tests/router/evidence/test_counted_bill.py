@@ -8,6 +8,8 @@ from router.evidence.decide import decide_experiment
 from tests.support.workloads import write_lines
 from tests.support.worlds import DAY_S, TODAY_S, Stream, World, open_topics, warning_codes
 
+pytestmark = pytest.mark.system
+
 DAYS_A_MONTH = 365 / 12
 BUSY = Stream(1400, paired=0.3)
 """$150,000 a month, which pays for a node."""
