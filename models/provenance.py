@@ -11,6 +11,10 @@ def is_guess(source: str) -> bool:
     return source.startswith("assumed") or source.endswith("estimates")
 
 
+def quote_advice(systems: str) -> str:
+    return f"The price of {systems} is a guess, so get a quote."
+
+
 def weakest(*bases: Basis) -> Basis:
     """Return the basis of a derived figure, which is that of its weakest input."""
     return max(bases, key=get_args(Basis).index)

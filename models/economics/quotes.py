@@ -231,13 +231,11 @@ def _at_best_size(fleet: QuotedFleet, names: Sequence[str]) -> Costing:
     """Cost the fleet without the quoted quantity. In a whole bill, it takes the workloads that are named."""
     alone = [fleet.members[name] for name in names] or [fleet.case]
     cases = [replace(each, offer=replace(each.offer, quantity=None)) for each in alone]
-    on_api = [cost_on_api(each.workload, each.costs) for each in cases]
-    costings = (
-        cost_together(cases, on_api, overflow=each, least_nodes=0)[0]
-        if names
-        else cost_case(replace(cases[0], overflow=each))
-        for each in (False, True)
-    )
+    if names:
+        on_api = [cost_on_api(each.workload, each.costs) for each in cases]
+        costings = [cost_together(cases, on_api, overflow=each, least_nodes=0)[0] for each in (False, True)]
+    else:
+        costings = [cost_case(replace(cases[0], overflow=each)) for each in (False, True)]
     return max(costings, key=lambda each: each.saving_usd)
 
 

@@ -57,7 +57,7 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
     bills = [costing.usd, *(cost_case(replace(case, supply=supply)).usd for supply in ends)]
     usd = Interval(value=costing.usd, low=min(bills), high=max(bills))
     quote = f" from {offer.quote}" if offer.quote else ""
-    cash_usd, flows, owned = cash_committed_usd(costing), cash_flows(costing), offer.tenure == "owned"
+    cash_usd, owned = cash_committed_usd(costing), offer.tenure == "owned"
     return Choice(
         kind=offer.tenure,
         label=f"{TENURE_VERBS[offer.tenure]} {offer.system}{quote}{' + overflow' if case.overflow else ''}",
@@ -84,7 +84,7 @@ def fleet_choice(finalist: Finalist, costing: Costing) -> Choice:
             price_source=offer.source,
             price_date=offer.date,
             cash_committed_usd=cash_usd,
-            payback_months=payback_month(flows) if owned else None,
+            payback_months=payback_month(cash_flows(costing)) if owned else None,
             purchase=purchase_of([costing]) if owned else None,
             vllm_commands=engine_commands(finalist.screened.replica),
         ),

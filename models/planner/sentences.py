@@ -9,7 +9,7 @@ from models.decision.verdict.sentences import DOING
 from models.planner.plan import Choice, Plan, PlanNote
 from models.planner.question import PlanQuestion
 from models.planner.screen import Cause, is_narrower
-from models.provenance import is_guess
+from models.provenance import is_guess, quote_advice
 from models.wording import counted, dollars, short_model
 
 _CAUSES: dict[Cause, str] = {
@@ -70,7 +70,7 @@ def sentence_on_models(ranked: Sequence[Plan]) -> str:
 def _guesses(choices: Sequence[Choice]) -> str:
     fleets = (each.fleet for each in choices if each.fleet and is_guess(each.fleet.price_source))
     systems = list(dict.fromkeys(each.deployment.system for each in fleets))
-    return f" The price of {_listed(systems, quote='')} is a guess, so get a quote." if systems else ""
+    return f" {quote_advice(_listed(systems, quote=''))}" if systems else ""
 
 
 def _today(plan: Plan) -> str:

@@ -110,8 +110,12 @@ def _verdict(centre: Coster, now: Hurdles, hoped: Hurdles) -> tuple[Verdict, Ass
     if buys(hoped.plan.assignment) or _could_change(centre):
         return "undecided", hoped.plan.assignment
     choices = _choices(centre, Support.POSSIBLE, hosts=Support.PROVEN)
-    at_best = [best_assignment(Coster(centre.portfolio, stress), choices) for stress in _BEST]
-    return next((("undecided", each) for each in at_best if buys(each)), ("not_justified", at_best[0]))
+    at_best = []
+    for stress in _BEST:
+        at_best.append(best_assignment(Coster(centre.portfolio, stress), choices))
+        if buys(at_best[-1]):
+            return "undecided", at_best[-1]
+    return "not_justified", at_best[0]
 
 
 def _could_change(centre: Coster) -> bool:

@@ -7,7 +7,7 @@ from models.catalogue.hardware import node_noun
 from models.decision.results.options import Reason, Verdict
 from models.portfolio.results import Allocation, PlannedFleet, Timing
 from models.portfolio.workloads import STAY, Assignment, PortfolioWorkload, WorkloadPlacement
-from models.provenance import is_guess
+from models.provenance import is_guess, quote_advice
 from models.wording import capitalised, counted, dollars
 
 MOST_NAMED = 4
@@ -94,7 +94,7 @@ def _bill_in_words(plan: Allocation, verb: str, month: str) -> str:
 
 def _guesses(plan: Allocation) -> str:
     systems = [each.system for each in plan.fleets if is_guess(each.price_source)]
-    return f" The price of {listed(systems)} is a guess, so get a quote." if systems else ""
+    return f" {quote_advice(listed(systems))}" if systems else ""
 
 
 def headline(

@@ -152,10 +152,10 @@ def _hardware(decision: Decision, own: Option) -> str:
     return (
         f"{counted(own.fleet.nodes, f'{setup.system} {unit}')} ({own.fleet.gpus:,} GPUs) {price} "
         f"{whole_usd(own.price_usd)} a {unit}, running {short_model(setup.model)} in {setup.dtype}."
-    ) + already_owned(own.fleet.nodes, own.fleet.owned_nodes)
+    ) + _already_owned(own.fleet.nodes, own.fleet.owned_nodes)
 
 
-def already_owned(nodes: int, owned: int) -> str:
+def _already_owned(nodes: int, owned: int) -> str:
     if owned >= nodes:
         return f" You already own {'it' if nodes == 1 else 'them'}."
     return f" You already own {owned:,} of them, so {nodes - owned:,} must be bought." * bool(owned)

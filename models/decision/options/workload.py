@@ -60,23 +60,31 @@ class Workload:
         """Return an arm's whole sample, whose scope is the part of the demand that may move to it."""
         return self._comparisons.get(arm, NO_PAIRS)
 
-    def failing_tags(self, arm: str) -> set[str]:
-        margin, by_tag = self.scenario.rules.quality_margin, self.evidence.candidates[arm].by_tag
-        return {tag for tag, pairs in by_tag.items() if pairs.quality(margin, self.tag_alpha) == "fail"}
+    @cached_property
+    def failing_tags(self) -> dict[str, set[str]]:
+        """The tags whose quality test fails, by arm."""
+        margin, alpha = self.scenario.rules.quality_margin, self.tag_alpha
+        return {
+            arm: {tag for tag, part in each.by_tag.items() if part.quality(margin, alpha) == "fail"}
+            for arm, each in self.evidence.candidates.items()
+        }
 
-    def tags_left_behind(self, arm: str) -> set[str]:
-        """List the failing tags of an arm that has not failed as a whole. They pay for no fleet."""
-        whole, failing = self.evidence.candidates[arm].overall, self.failing_tags(arm)
-        if not failing or whole.scope.is_empty:
-            return set()
-        return set() if whole.quality(self.scenario.rules.quality_margin, self.alpha) == "fail" else failing
+    @cached_property
+    def tags_left_behind(self) -> dict[str, set[str]]:
+        """The failing tags of each arm that has not failed as a whole. They pay for no fleet."""
+        margin, found = self.scenario.rules.quality_margin, {}
+        for arm, failing in self.failing_tags.items():
+            whole = self.evidence.candidates[arm].overall
+            may_move = failing and not whole.scope.is_empty and whole.quality(margin, self.alpha) != "fail"
+            found[arm] = failing if may_move else set()
+        return found
 
     @cached_property
     def _comparisons(self) -> dict[str, PairedSample]:
         found = {}
         for arm, each in self.evidence.candidates.items():
             found[arm] = each.overall
-            for tag in sorted(self.tags_left_behind(arm)):
+            for tag in sorted(self.tags_left_behind[arm]):
                 if not (part := each.by_tag[tag].scope).is_empty:
                     found[arm] = replace(found[arm], scope=found[arm].scope.without(tag, part))
         return found

@@ -12,7 +12,7 @@ from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.scope_gaps import WORTH_NAMING, requests_named
 from models.economics.cash import cash_committed_usd
 from models.economics.costing import Costing, lead_time_months
-from models.provenance import is_guess
+from models.provenance import is_guess, quote_advice
 from models.wording import about, capitalised, clause, counted, dollars, percent, short_model
 
 DOING = {"owned": "owning", "reserved": "reserving", "on_demand": "renting"}
@@ -113,7 +113,7 @@ def _limits(costed: CostedOption) -> str:
     if scope.from_sample and workload.evidence.replayed_tasks and costed.saving:
         said += " It assumes that your traffic is like the replayed file."
     if costed.offer and costed.costing and is_guess(costed.offer.source):
-        said += f" The price of {costed.offer.system} is a guess, so get a quote."
+        said += f" {quote_advice(costed.offer.system)}"
     return said
 
 

@@ -33,7 +33,7 @@ def tag_verdicts(
     costliest_first = sorted((each.costed for each in whole), key=lambda each: -each.expense)
     cheapest = list({(each.arm, each.kind): each for each in costliest_first}.values())
     failing = {
-        arm: workload.failing_tags(arm) - workload.tags_left_behind(arm)
+        arm: workload.failing_tags[arm] - workload.tags_left_behind[arm]
         for arm in workload.evidence.candidates
     }
     hoped = {}
@@ -79,7 +79,7 @@ def _moving_work(best: dict[str, OptionVerdict], arm: str, *, whole_is_proven: b
     coming = gone = 0.0
     for tag, option_verdict in best.items():
         view = option_verdict.costed
-        if tag in view.workload.tags_left_behind(arm):
+        if tag in view.workload.tags_left_behind[arm]:
             continue
         if option_verdict.verdict == "justified" and view.arm == arm:
             coming += view.traffic_share * view.work_ratio
@@ -106,7 +106,7 @@ def _with_other_tags(view: CostedOption, moving: float) -> CostedOption:
 def _shares(workload: Workload, arm: str, tag: str) -> tuple[float, float]:
     """Return the tag's requests over all that may move, and the work of one relative to their mean."""
     whole, part = workload.comparison(arm), workload.evidence.candidates[arm].by_tag[tag]
-    share, left_behind = part.scope.task_share / whole.scope.task_share, workload.tags_left_behind(arm)
+    share, left_behind = part.scope.task_share / whole.scope.task_share, workload.tags_left_behind[arm]
     works = part.candidate_tokens.work_per_request, whole.candidate_tokens.work_per_request
     if left_behind and (moving := workload.tokens_of(arm)):
         works = works[0], moving.work_per_request
