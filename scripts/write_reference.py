@@ -1,4 +1,4 @@
-"""Write the config, command and ledger references in docs/ from the code. A test holds them current."""
+"""Write the config, command, ledger and JSON references in docs/ from the code. A test holds them current."""
 
 import inspect
 import json
@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from models.portfolio.results import PortfolioDecision
+from router.bills.summary import BillSummary
 from router.ledger.schema.columns import ROW_TYPES, columns_of
 from router.settings.explain import models_in
 from router.settings.settings import Settings
@@ -39,6 +41,10 @@ environment or from a `.env` beside the file, never from the file itself.
 A variable such as `BREAKEVEN_SERVER__PORT=9000`, in the environment or in `.env`, changes one key.
 `--set KEY=VALUE`, where a command has it, beats both. An experiment's keys need no prefix there:
 `--set slo.ttft_ms=800`."""
+_JSON_INTRODUCTION = """\
+An unknown figure is null, never zero. The verdict on one experiment has a
+[JSON Schema](decision-1.schema.json) instead of a table here. Its `schema_version` may gain keys, but
+removing a key or changing its meaning makes a new version."""
 
 
 def _cell(text: str | None) -> str:
@@ -140,10 +146,40 @@ def ledger_reference() -> str:
     return "\n\n".join(["# Ledger reference", _GENERATED, introduction, *sections]) + "\n"
 
 
+def _json_sections(model: type[BaseModel], place: str, seen: dict[type, str]) -> Iterator[str]:
+    """Describe a document's keys, and then those of each object inside it."""
+    heading = f"### `{place}`\n\n" if place else ""
+    if model in seen:
+        yield f"{heading}The same keys as {seen[model]}."
+        return
+    seen[model], notes = f"`{place}`", field_notes(model)
+    rows = [
+        [f"`{key}`", _type_words(field.annotation).replace("table", "object"), _cell(notes.get(key))]
+        for key, field in model.model_fields.items()
+    ]
+    yield heading + _table("Key | Type | Meaning", rows)
+    for key, field in model.model_fields.items():
+        named = ".NAME" if get_origin(field.annotation) is dict else ""
+        for inner in models_in(field.annotation):
+            yield from _json_sections(inner, f"{place}.{key}{named}".lstrip("."), seen)
+
+
+def json_reference() -> str:
+    sections = [
+        "## `breakeven bill --json`",
+        *_json_sections(BillSummary, "", {}),
+        "## `breakeven verdict --json` for the whole bill",
+        "Amounts are dollars a month, averaged over the term.",
+        *_json_sections(PortfolioDecision, "", {}),
+    ]
+    return "\n\n".join(["# JSON reference", _GENERATED, _JSON_INTRODUCTION, *sections]) + "\n"
+
+
 PAGES = {
     "config-reference.md": config_reference,
     "command-reference.md": command_reference,
     "ledger-reference.md": ledger_reference,
+    "json-reference.md": json_reference,
 }
 
 if __name__ == "__main__":

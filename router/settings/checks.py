@@ -35,7 +35,8 @@ class Finished(BaseCheck):
 
 
 class JsonSchema(BaseCheck):
-    """The answer is JSON that fits a schema."""
+    """The answer is JSON that fits a schema. A code fence around the JSON fails. Patterns are read as
+    ECMA-262, and a `$ref` to another document is never fetched."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -45,7 +46,10 @@ class JsonSchema(BaseCheck):
 
 
 class Contains(BaseCheck):
-    """The answer contains a text."""
+    """The answer contains a text. An expected answer must appear at least once as whole words, without a
+    hedge or a denial. A word of five letters or more may have an ending of up to three. A number must be
+    whole too: 8 is not found in 18, -8 or 1/8, but 1000 is found in 1,000. Scripts that put no space between
+    words match anywhere."""
 
     kind: Literal["contains"]
     text: str | None = Field(default=None, min_length=1)
@@ -66,7 +70,11 @@ class Exact(BaseCheck):
 
 
 class FinalNumber(BaseCheck):
-    """The last number in the answer equals the last number in the expected answer."""
+    """The last number in the answer equals the last number in the expected answer. It reads 1,234.5, 1.234,5
+    and 1 234,5 alike, but reads 1.234 as 1234 only among words that are not English. It skips the digits in
+    m^2, CO2 and [1]. If a whole number is expected, it also skips fractions that the last sentence repeats
+    from the question. "72 million" counts as 72 only if the question speaks of millions. A conversion, such
+    as "1.2 hours or 72 minutes", is not a hedge."""
 
     kind: Literal["final_number"]
     tolerance: float = Field(default=0, ge=0)
@@ -109,7 +117,8 @@ class JsonField(BaseCheck):
     """The path of the field, such as `order.items.0.sku`."""
     value: JsonValue = None
     """The value that the field must have. The default is the expected answer or, if that is JSON, the same
-    field of it."""
+    field of it. An expected answer is compared without its letter case and the punctuation around it, but a
+    fixed value must match exactly."""
 
 
 class ValidToolCall(BaseCheck):
@@ -137,7 +146,8 @@ class SameAnswer(BaseCheck):
 
 
 class Refusal(BaseCheck):
-    """The model did not decline the task."""
+    """The model did not decline the task: the reply has no `refusal` field, and does not open with a
+    refusal."""
 
     kind: Literal["refusal"]
     phrases: tuple[Annotated[str, Field(min_length=1)], ...] = ()
@@ -155,21 +165,26 @@ class Program(BaseCheck):
     folder: ConfigPath = Field(default=".", validate_default=True)
     """The folder that the program runs in. The default is the config's folder."""
     timeout_s: float = Field(default=10, gt=0, le=3600)
-    """The time allowed for one answer. After it, the program is restarted and the task is ungraded."""
+    """The time allowed for one answer. After it, the program is restarted and the task is ungraded. If the
+    program runs the model's code, give that code a shorter limit and reject it when it overruns."""
     processes: int = Field(default=1, ge=1, le=64)
     """How many copies may run at once."""
     pass_env: tuple[EnvName, ...] = ()
-    """Variables that hold the router's keys and that the program needs too. It gets no others of them."""
+    """The variables that hold the router's keys and that the program needs too. The others are removed from
+    its environment."""
 
 
 class Judge(BaseCheck):
-    """A model grades the answer against a rubric, without knowing who wrote it."""
+    """A model grades the answer against a rubric, without knowing who wrote it. It sees one redacted
+    conversation and answer at a time, and is not asked about an answer that another check rejected. A task
+    with images, audio or files is left ungraded unless it has an expected answer."""
 
     kind: Literal["judge"]
     endpoint: str
     """The endpoint that judges. It receives the prompts and answers of sampled tasks."""
     rubric: str | None = Field(default=None, min_length=1)
-    """A description of what makes an answer acceptable. A general one is used by default."""
+    """A description of what makes an answer acceptable. The default accepts an answer that the sender could
+    use as it stands, and gives no credit for length or confidence."""
     rubric_file: ConfigPath | None = None
     """A file that holds the rubric."""
     budget_usd: float = Field(default=10, ge=0)

@@ -53,7 +53,8 @@ class Endpoint(Frozen):
     Anthropic's own API."""
     protocols: Annotated[tuple[Api, ...], Field(min_length=1)] | None = None
     """Every protocol that this endpoint speaks. The default is chat, and also Messages if the provider is
-    Anthropic. A copy of a request in any other protocol is translated."""
+    Anthropic. A copy of a request in any other protocol is translated. It goes into chat, or into Messages if
+    the endpoint speaks only that. Completions are never translated."""
     api_key_env: EnvName | None = None
     """The environment variable, or the line of `.env`, that holds the key. For Anthropic's own API, the
     default is `ANTHROPIC_API_KEY`."""
@@ -66,7 +67,9 @@ class Endpoint(Frozen):
     price: Price | None = None
     """What this managed endpoint charges you."""
     provider: str | None = None
-    """The provider whose list price applies, if `price` is not given."""
+    """The provider whose list price applies, if `price` is not given. The model's name must match the list
+    exactly, apart from a build date or a Bedrock region and version. A price older than 90 days gets a
+    warning."""
     discount: float = Field(default=0, ge=0, lt=1)
     """The share taken off the provider's list price."""
     batch: bool = False
@@ -82,11 +85,14 @@ class Endpoint(Frozen):
     body: dict[str, JsonValue] = {}
     """Fields to set in every request body. They replace the client's values."""
     drop: tuple[str, ...] = ()
-    """Fields removed from every request body."""
+    """Fields removed from every request body. Copies say `store: false`, so list `store` for a server that
+    refuses that field, as the providers `google`, `mistral` and `cerebras` are known to."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The name that this endpoint wants for a chat's output limit. By default the client's is kept."""
     stream_usage: bool = True
-    """Ask for token counts in streams. Switch off for a server that refuses `stream_options`."""
+    """Ask for token counts in streams, and remove that event if the client did not ask for it. OpenAI then
+    adds `"usage": null` to the other events. Switch this off to avoid that, or for a server that refuses
+    `stream_options`."""
     connect_timeout_s: PositiveFloat = 5
     """The longest wait for a connection."""
     first_token_timeout_s: PositiveFloat | None = None
@@ -94,10 +100,14 @@ class Endpoint(Frozen):
     timeout_s: PositiveFloat = 600
     """The longest time for one whole call. Keep-alive comments do not extend it."""
     retries: int = Field(default=0, ge=0, le=10)
-    """How many more times to try after a connection error, a timeout, 408, 409, 429 or 5xx. Each try is
-    recorded with its cost."""
+    """How many more times to try after a connection error, a timeout, 408, 409, 429 or 5xx, honouring a
+    `Retry-After` of up to 60 seconds. Each try is recorded with its cost, and latency counts from the first.
+    Nothing is retried once a byte has reached the client, so a stream is held back until its first token. A
+    request that uses stored state or hosted tools may already have been acted on, so it is retried only if no
+    connection was made, or after a 429, 503 or 529."""
     reuse_connections: bool = True
-    """Keep connections open between calls."""
+    """Keep connections open between calls. One that fails within a quarter of a second is taken to be stale,
+    and is replaced once without a record."""
     ca_file: ConfigPath | None = None
     """A PEM file of private certificate authorities to trust."""
     proxy: SecretStr | None = None

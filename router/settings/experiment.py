@@ -15,7 +15,8 @@ class Experiment(Rules, Routing):
     checks: tuple[Check, ...] = ()
     """What an answer must pass, besides finishing properly."""
     slo: Slo | None = None
-    """The latency that the workload needs."""
+    """The latency that the workload needs. With neither this nor `demand.deadline_hours`, the limits are
+    assumed to be 2,000 ms to the first token and 50 ms a token, for 99% of requests."""
     demand: Demand | None = None
     """The volume to plan for. The default is the traffic that the router has seen."""
 
