@@ -139,9 +139,11 @@ def ledger_reference() -> str:
             rows.append([f"`{column.name}`", "list" if column.members else column.sql_type, meaning.strip()])
         sections.append(f"## `{table}`\n\n{_cell(row.__doc__)}\n\n{_table('Column | Type | Meaning', rows)}")
     introduction = (
-        "The views of format 1. Times are in UTC, and null means unknown. `attempts` also has `accepted`, "
-        "which is null until the attempt is graded. `grades` has a row for each check of an attempt's latest "
-        "grading: `check`, `kind`, `passed`, `reason` and `content`, beside the columns of `gradings`."
+        "These are the views of format 1. Times are in UTC, and null means unknown. `attempts` also has "
+        "`accepted`, from the latest grading. That is false if an endpoint's last try at a paired task "
+        "failed, and null if the attempt is ungraded or has an `excuse`. `grades` has a row for each check "
+        "of an attempt's latest grading: `check`, `kind`, `passed`, `reason` and `content`, beside the "
+        "columns of `gradings`."
     )
     return "\n\n".join(["# Ledger reference", _GENERATED, introduction, *sections]) + "\n"
 
