@@ -26,6 +26,8 @@ from router.workloads.lengths import SAMPLED_LENGTHS
 
 BIN_S = 10
 RESAMPLE_AT_GROWTH = 1.25
+_SPARE_LENGTHS = 100
+"""Requests that failed or reported no usage have no length, so many more are read than are sampled."""
 
 _SERVED = "role = 'served' AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
 _ANSWERED = "replied AND outcome = 'ok'"
@@ -39,6 +41,10 @@ SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS sta
     coalesce(sum(COLUMNS(['input_tokens', 'cached_input_tokens', 'output_tokens'])::DOUBLE)
         FILTER ({_ANSWERED} AND input_tokens + output_tokens IS NOT NULL), 0)
 FROM calls WHERE {_SERVED} GROUP BY ALL
+"""
+_LOWEST_KEYS = f"""
+SELECT task, experiment, endpoint, started_s, input_tokens, cached_input_tokens, output_tokens
+FROM calls WHERE task <= {{highest}}::UBIGINT AND {_SERVED} AND {_ANSWERED} AND experiment = {{name}}
 """
 
 Columns = dict[str, NDArray[Any]]
@@ -116,9 +122,8 @@ def _metered_traffic(calls: Calls, settings: Settings, name: str, totals: Totals
         tokens=_tokens(rows),
         lengths=_lengths(
             calls,
-            counts.converted_sql("calls"),
-            f"{_SERVED} AND {_ANSWERED} AND {steady} AND {_settled(arrivals)}",
-            float(requests.sum()),
+            counts.converted_sql(_lowest_keys_sql(calls, name, float(requests.sum()))),
+            f"{steady} AND {_settled(arrivals)}",
         ),
         cost=_cost(calls, source, f"{steady} AND endpoint = {literal(baseline)}"),
         estimated_share=float(1 - reported / rows["answered"].sum()) if rows["answered"].any() else 0,
@@ -218,11 +223,18 @@ def _totals(tokens: NDArray[Any], counted: NDArray[Any], requests: NDArray[Any])
     return np.asarray(np.where(known, means, np.average(means[known], weights=requests[known])) * requests)
 
 
-def _lengths(calls: Calls, source: str, which: str, about: float = 0) -> tuple[Length, ...]:
-    """Sample the tasks with the lowest keys. Knowing `about` how many there are shortens the scan."""
-    share = min(1, 100 * SAMPLED_LENGTHS / (about or 1))
+def _lowest_keys_sql(calls: Calls, name: str, requests: float) -> str:
+    """Return SQL for the answered requests with the lowest keys, many times more than a sample needs.
+
+    Their share is a power of four, so that the summaries stay valid until the traffic has grown fourfold.
+    """
+    one_in = 4 ** math.floor(math.log(max(1, requests / (_SPARE_LENGTHS * SAMPLED_LENGTHS)), 4))
+    return summaries_sql(calls, _LOWEST_KEYS.format(highest=2**64 // one_in - 1, name=literal(name)))
+
+
+def _lengths(calls: Calls, source: str, which: str) -> tuple[Length, ...]:
+    """Sample the tasks with the lowest keys."""
     rows = calls.rows(f"""
         SELECT input_tokens, output_tokens, coalesce(cached_input_tokens, 0) AS cached_tokens FROM {source}
-        WHERE task <= {int(share * 2**32) * 2**32 - 1}::UBIGINT AND {which}
-        AND input_tokens > 0 AND output_tokens > 0 ORDER BY task LIMIT {SAMPLED_LENGTHS}""")
+        WHERE {which} AND input_tokens > 0 AND output_tokens > 0 ORDER BY task LIMIT {SAMPLED_LENGTHS}""")
     return tuple(Length(**row) for row in rows)

@@ -11,6 +11,7 @@ from router.protocols.documents import object_in
 from router.protocols.usage import normalise_usage
 
 _FIELDS = dict.fromkeys(COUNTS, "BIGINT") | {"billing_tier": "VARCHAR", "region": "VARCHAR"}
+USAGE_TYPE = f"STRUCT({', '.join(f'{name} {kind}' for name, kind in _FIELDS.items())})"
 
 # Python is slow, so it is given only the rows that may hold something that their columns do not.
 _NEWS = r'(audio|image|citation|search|cache_read|cache_creation|ephemeral|iterations)\w*":\s*[1-9[]'
@@ -22,8 +23,8 @@ _WORTH_READING = rf"""billing_tier IS NULL AND usage_json IS NOT NULL AND (
 
 
 def register_usage_reader(connection: duckdb.DuckDBPyConnection) -> None:
-    result = duckdb.sqltype(f"STRUCT({', '.join(f'{name} {kind}' for name, kind in _FIELDS.items())})")
-    connection.create_function("read_usage", _read_usage, [duckdb.sqltype("VARCHAR")], result)
+    text, usage = duckdb.sqltype("VARCHAR"), duckdb.sqltype(USAGE_TYPE)
+    connection.create_function("read_usage", _read_usage, [text], usage)
 
 
 def reread_sql(attempts: str) -> str:
@@ -31,14 +32,14 @@ def reread_sql(attempts: str) -> str:
     return f"SELECT attempt_id, read_usage(usage_json) AS usage FROM {attempts} WHERE {_WORTH_READING}"
 
 
-def billed_columns_sql(attempt: str, usage: str) -> str:
+def billed_columns_sql(attempt: str, usage: str) -> dict[str, str]:
     """Return the billed columns of an attempt, preferring those of its reread usage."""
-    counts = (f"coalesce({usage}.{name}, {attempt}.{name}) AS {name}" for name in (*COUNTS, "region"))
+    counts = {name: f"coalesce({usage}.{name}, {attempt}.{name})" for name in (*COUNTS, "region")}
     named = f"lower({attempt}.service_tier)"
     tier = f"if({named} IN ({', '.join(map(literal, NAMES_FOR_STANDARD))}), '{STANDARD}', {named})"
     stated = f"nullif({usage}.billing_tier, '{STANDARD}')"
     billed = f"coalesce({attempt}.billing_tier, {stated}, {tier}, '{STANDARD}')"
-    return f"{', '.join(counts)}, {billed} AS billing_tier"
+    return counts | {"billing_tier": billed}
 
 
 def _read_usage(usage_json: str) -> dict[str, object]:

@@ -3,7 +3,8 @@
 A call holds tokens and timings rather than dollars and lateness, so no change of price or SLO outdates it.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from router.ledger.schema.throttling import throttled_sql
 from router.ledger.schema.views import accepted_sql, last_tries_sql
@@ -47,8 +48,46 @@ _NO_GRADE_CAUSE = "CASE {} END".format(
     )
 )
 
-# Keys are 64-bit hashes, since joins on them are several times faster. `replied` marks one call per task:
-# the one whose reply the client got.
+
+def _copied(alias: str, names: str) -> dict[str, str]:
+    return {name: f"{alias}.{name}" for name in names.split()}
+
+
+_LAST_TRY = "retried.last_try_id IS NULL"
+_MOMENTS = "task.started_at, attempt.started_at, grading.graded_at, opinion.written_at"
+CALL_COLUMNS = {
+    # Only pairs are ever looked up in the ledger again, and distinct text is slow to store.
+    "task_id": "if(attempt.in_pair, task.task_id, NULL)",
+    # Keys are 64-bit hashes, since joins on them are several times faster.
+    "task": "hash(coalesce(retried.last_try_id, task.task_id))",
+    "cluster": "hash(task.cluster_id)",
+    **_copied("task", "drawn_singly needs run_id experiment origin api pair_probability policy canary_arm"),
+    "started_s": "epoch(task.started_at)",
+    "tags": joined_tags_sql("task.tags"),
+    "mirrorable": "task.unmirrorable IS NULL",
+    "unmatched_model": "if(task.experiment IS NULL, task.requested_model, NULL)",
+    "feedback": "opinion.accepted",
+    **_copied("attempt", "endpoint role outcome excuse other_model emulated recorded"),
+    "final": f"attempt.final AND {_LAST_TRY}",
+    "in_pair": f"attempt.in_pair AND ({_LAST_TRY} OR attempt.role = 'served')",
+    # This marks one call for each task: the one whose reply the client got.
+    "replied": f"""attempt.role = 'served' AND attempt.final AND {_LAST_TRY}
+        AND attempt.endpoint = coalesce(task.served_by, attempt.endpoint)""",
+    "http_status": "attempt.http_status::SMALLINT",
+    "throttled": throttled_sql("attempt"),
+    **billed_columns_sql("attempt", "reread.usage"),
+    "estimated": "attempt.usage_source = 'estimated'",
+    **{f"stored{end}_usd": f"attempt.cost{end}_usd" for end in ("", "_low", "_high")},
+    **{name: f"attempt.{name}::FLOAT" for name in ("ttft_ms", "tpot_ms", "first_answer_ms", "latency_ms")},
+    "accepted": accepted_sql("attempt", "grading.graded"),
+    **_copied("grading", "failed_check checks_hash no_grade_cause"),
+    **{name: f"coalesce(grading.{name}, false)" for name in ("content_checked", "judged")},
+    "first_day": f"least({_MOMENTS})::DATE",
+    "last_day": f"greatest({_MOMENTS})::DATE",
+    "digest": "hash(attempt.attempt_id, attempt.output_tokens, grading.graded_at, opinion.written_at)",
+}
+"""The SQL of each column of a call. Every input is named with its alias, so that `inputs_of` finds it."""
+
 _FOLD = """
 WITH grading AS (
     SELECT attempt_id, unnest(max({{
@@ -65,30 +104,7 @@ WITH grading AS (
     SELECT task_id, max(written_at) AS written_at, arg_max(accepted, written_at) AS accepted
     FROM {feedback} GROUP BY task_id
 )
-SELECT
-    task_id, hash(coalesce(last_try_id, task_id)) AS task, hash(task.cluster_id) AS cluster,
-    task.drawn_singly, task.needs, task.run_id, task.experiment,
-    task.origin, epoch(task.started_at) AS started_s, task.api,
-    {tags} AS tags,
-    task.paired, task.pair_probability, task.unmirrorable IS NULL AS mirrorable,
-    task.policy, task.served_by, task.canary_arm, opinion.accepted AS feedback,
-    attempt.endpoint, attempt.role, attempt.final AND last_try_id IS NULL AS final,
-    attempt.in_pair AND (last_try_id IS NULL OR attempt.role = 'served') AS in_pair,
-    attempt.outcome, attempt.excuse, attempt.http_status::SMALLINT AS http_status,
-    attempt.role = 'served' AND attempt.final AND last_try_id IS NULL
-        AND attempt.endpoint = coalesce(task.served_by, attempt.endpoint) AS replied,
-    {billed}, attempt.other_model, {throttled} AS throttled,
-    attempt.usage_source = 'estimated' AS estimated, attempt.service_tier, attempt.emulated, attempt.recorded,
-    attempt.cost_usd AS stored_usd, attempt.cost_low_usd AS stored_low_usd,
-    attempt.cost_high_usd AS stored_high_usd,
-    if(task.experiment IS NULL, task.requested_model, NULL) AS unmatched_model,
-    attempt.ttft_ms::FLOAT AS ttft_ms, attempt.tpot_ms::FLOAT AS tpot_ms,
-    attempt.first_answer_ms::FLOAT AS first_answer_ms, attempt.latency_ms::FLOAT AS latency_ms,
-    {accepted} AS accepted, grading.failed_check, grading.checks_hash, grading.no_grade_cause,
-    coalesce(grading.content_checked, false) AS content_checked, coalesce(grading.judged, false) AS judged,
-    least(task.started_at, attempt.started_at, grading.graded_at, opinion.written_at)::DATE AS first_day,
-    greatest(task.started_at, attempt.started_at, grading.graded_at, opinion.written_at)::DATE AS last_day,
-    hash(attempt.attempt_id, attempt.output_tokens, grading.graded_at, opinion.written_at) AS digest
+SELECT {columns}
 FROM {tasks} AS task
 JOIN {last_tries} AS attempt USING (task_id)
 LEFT JOIN ({reread}) AS reread USING (attempt_id)
@@ -98,17 +114,19 @@ LEFT JOIN ({retried}) AS retried USING (task_id)
 """
 
 
-def fold_sql(relations: Mapping[str, str], which_tasks: str) -> str:
-    """The calls of the tasks that meet a condition on `task_id`."""
+def fold_sql(relations: Mapping[str, str], which_tasks: str, without: Collection[str] = ()) -> str:
+    """Return SQL for the calls of the tasks that meet a condition on `task_id`, `without` some columns."""
     chosen = {table: f"(SELECT * FROM {relations[table]} WHERE {which_tasks})" for table in FOLDED_TABLES}
     return _FOLD.format(
+        columns=", ".join(f"{sql} AS {name}" for name, sql in CALL_COLUMNS.items() if name not in without),
         retried=retried_sql(chosen["tasks"], chosen["attempts"]),
         no_grade_cause=_NO_GRADE_CAUSE,
-        tags=joined_tags_sql("task.tags"),
-        accepted=accepted_sql("attempt", "grading.graded"),
-        billed=billed_columns_sql("attempt", "reread.usage"),
         reread=reread_sql(chosen["attempts"]),
-        throttled=throttled_sql("attempt"),
         last_tries=last_tries_sql(chosen["attempts"]),
         **chosen,
     )
+
+
+def inputs_of(column: str) -> set[tuple[str, str]]:
+    """Return the alias and the name of everything that a call's column is computed from."""
+    return set(re.findall(r"\b(task|attempt|grading|opinion|reread|retried)\.(\w+)", CALL_COLUMNS[column]))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from router.ledger.reader import Ledger
 from router.ledger.storage.batches import Batches, union, without
 from router.ledger.storage.relations import LedgerFile
 from router.rollup.fold import FOLDED_TABLES, fold_sql
+from router.rollup.uniform_columns import Uniform
 
 _FILE = "manifest.json"
 
@@ -35,6 +37,8 @@ class Part(msgspec.Struct, frozen=True):
     first_day: str | None
     last_day: str | None
     counts_in_use: tuple[str, ...]
+    uniform: Uniform
+    """The columns that the file leaves out, because every call has the same value."""
 
     def covers_any(self, days: set[str]) -> bool:
         return any((self.first_day or "9") <= day <= (self.last_day or "") for day in days)
@@ -82,8 +86,16 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     with draft_beside(folder / _FILE) as draft:
         draft.write_bytes(msgspec.json.encode(manifest))
         publish(draft, folder / _FILE)
-    # A part's summaries share its stem.
     wanted = {Path(name).stem for name in (_FILE, *(part.file for part in manifest.parts))}
     for name in visible_names(folder):
-        if Path(name).stem not in wanted:
+        if not wanted.issuperset(stems_in(name)):
             (folder / name).unlink()
+
+
+def summary_name(stems: Iterable[str], key: str) -> str:
+    """Name a summary after the parts that it covers, so that it is deleted when any of them is."""
+    return f"{'+'.join(stems)}.{key}"
+
+
+def stems_in(name: str) -> list[str]:
+    return Path(name).stem.split("+")

@@ -4,20 +4,19 @@ Task ids begin with their time, so a part is a range of ids and new rows mostly 
 the parts have not caught up with are the tail, which is folded afresh on each read.
 """
 
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
-from router.files.disk import publish
 from router.ledger.reader import Ledger
 from router.ledger.schema.columns import literal
 from router.ledger.storage.relations import LedgerFile
-from router.ledger.storage.workspace import path_list
 from router.rollup.fold import FOLDED_TABLES, fold_sql
-from router.rollup.manifest import Manifest, Part, sealed_partitions, write_manifest
+from router.rollup.manifest import Manifest, sealed_partitions, write_manifest
+from router.rollup.part_files import PartFile, PartWriter, calls_sql, within_sql
 from router.rollup.pricing import COUNTS_IN_USE_SQL
 
 TASKS_PER_PART = 200_000
@@ -35,7 +34,7 @@ class Rollup:
     """Every call of one snapshot."""
 
     folder: Path
-    settled: list[Path]
+    settled: list[PartFile]
     """The parts that the tail does not touch, pinned under their own names."""
     unsettled_sql: str
     """The query for the tail, and for the other calls in the parts that it touches."""
@@ -44,7 +43,7 @@ class Rollup:
 
     @property
     def sql(self) -> str:
-        return self.unsettled_sql + (f" UNION ALL {parquet_sql(self.settled)}" if self.settled else "")
+        return self.unsettled_sql + (f" UNION ALL {calls_sql(self.settled)}" if self.settled else "")
 
 
 def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
@@ -53,24 +52,25 @@ def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
     lost_days = manifest.lost_days(ledger)
     if not lost_days and sum(file.size_bytes for file in unfolded) < MOST_UNFOLDED_BYTES:
         return manifest
-    sealed = {table: ledger.relation(table, ledger.segments[table]) for table in FOLDED_TABLES}
+    writer = PartWriter(ledger, folder)
+    sample_of = cache(partial(_sample, ledger, ledger.relation("tasks", ledger.segments["tasks"])))
     starts = [part.first_id for part in manifest.parts] or [""]
     touched = _ranges_holding(ledger, starts, _ids_sql(ledger, unfolded)) if manifest.parts else {""}
     touched |= {part.first_id for part in manifest.parts if part.covers_any(lost_days)}
     parts = {part.first_id: part for part in manifest.parts}
     fewest, most = _LAST_PART_SAMPLED_IDS
-    outgrown = starts[-1] in touched and len(_sample(ledger, sealed["tasks"], starts[-1], None)) > most
+    outgrown = starts[-1] in touched and len(sample_of(starts[-1], None)) > most
     if outgrown and len(starts) > 1:
         del parts[starts.pop()]
         touched.add(starts[-1])
     for start, end in _ranges(starts, None):
         if start in touched:
-            sample = _sample(ledger, sealed["tasks"], start, end)
+            sample = sample_of(start, end)
             cuts = {start, *sample[_SAMPLED_IDS_PER_PART::_SAMPLED_IDS_PER_PART]}
             if outgrown and end is None:
                 cuts.add(sample[-fewest])
             for first_id, next_id in _ranges(sorted(cuts), end):
-                parts[first_id] = _write_part(ledger, folder, sealed, first_id, next_id)
+                parts[first_id] = writer.write(first_id, next_id)
     manifest = Manifest(
         parts=tuple(parts[start] for start in sorted(parts)), folded=sealed_partitions(ledger)
     )
@@ -93,16 +93,15 @@ def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
     ledger.connection.execute(f"CREATE TEMP TABLE tail AS {fold}")
     starts = [part.first_id for part in manifest.parts]
     outdated = _ranges_holding(ledger, starts, "tail_ids") if starts and first is not None else set()
-    pinned = {part.first_id: pin(folder / part.file, ledger.scratch_dir) for part in manifest.parts}
+    pinned = {
+        part.first_id: PartFile(pin(folder / part.file, ledger.scratch_dir), part.uniform)
+        for part in manifest.parts
+    }
     touched = [pinned.pop(start) for start in sorted(outdated)]
-    rest = f" UNION ALL {parquet_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
+    rest = f" UNION ALL {calls_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
     [(counts,)] = ledger.connection.execute(f"SELECT {COUNTS_IN_USE_SQL} FROM tail").fetchall()
     in_use = frozenset(counts).union(*(part.counts_in_use for part in manifest.parts))
     return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use, first is not None)
-
-
-def parquet_sql(paths: Iterable[Path]) -> str:
-    return f"FROM read_parquet({path_list(paths)}, hive_partitioning = false)"
 
 
 def pin(source: Path, scratch: Path) -> Path:
@@ -127,10 +126,6 @@ def _ranges(starts: Sequence[str], end: str | None) -> Iterator[tuple[str, str |
     return zip(starts, [*starts[1:], end], strict=True)
 
 
-def _within(start: str, end: str | None) -> str:
-    return f"task_id >= {literal(start)}" + ("" if end is None else f" AND task_id < {literal(end)}")
-
-
 def _ranges_holding(ledger: Ledger, starts: list[str], ids: str) -> set[str]:
     rows = ledger.connection.execute(
         f"SELECT DISTINCT start FROM {ids} ASOF JOIN (SELECT unnest(?) AS start) ON task_id >= start",
@@ -143,21 +138,7 @@ def _sample(ledger: Ledger, tasks: str, start: str, end: str | None) -> list[str
     """A sorted sample of the task ids in a range, from which to estimate its size."""
     one_in = max(1, TASKS_PER_PART // _SAMPLED_IDS_PER_PART)
     sample = ledger.connection.execute(
-        f"SELECT DISTINCT task_id FROM {tasks} WHERE {_within(start, end)} AND hash(task_id) % {one_in} = 0 "
-        "ORDER BY task_id"
+        f"SELECT DISTINCT task_id FROM {tasks} WHERE {within_sql(start, end)} "
+        f"AND hash(task_id) % {one_in} = 0 ORDER BY task_id"
     ).fetchall()
     return [task_id for (task_id,) in sample]
-
-
-def _write_part(ledger: Ledger, folder: Path, sealed: dict[str, str], start: str, end: str | None) -> Part:
-    name = f"{secrets.token_hex(8)}.parquet"
-    draft = ledger.scratch_dir / name
-    ledger.connection.execute(
-        f"COPY ({fold_sql(sealed, _within(start, end))}) "
-        f"TO {literal(draft)} (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 61440)"
-    )
-    [(first_day, last_day, counts)] = ledger.connection.execute(
-        f"SELECT min(first_day)::VARCHAR, max(last_day)::VARCHAR, {COUNTS_IN_USE_SQL} {parquet_sql([draft])}"
-    ).fetchall()
-    publish(draft, folder / name)
-    return Part(start, name, (folder / name).stat().st_size, first_day, last_day, tuple(counts))

@@ -6,21 +6,27 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from router.files.disk import locked, publish
+from router.files.disk import locked, publish, visible_names
 from router.ledger.schema.columns import literal
+from router.ledger.storage.workspace import path_list
 from router.rollup.calls import Calls
-from router.rollup.parts import parquet_sql, pin
+from router.rollup.manifest import stems_in, summary_name
+from router.rollup.part_files import PartFile, calls_sql
+from router.rollup.parts import pin
 
 MOST_BYTES_PER_PART = 16 * 2**20
 """The room for one part's summaries. Each set of prices, SLO and window has its own, and the oldest go
 first."""
 _LEAST_BYTES = 2**14
 """A smaller summary counts as this size, which also bounds how many are kept."""
+PARTS_PER_BATCH = 6
+"""Planning a query takes about as long as running it on one part, so a backlog is summarised in batches."""
+_CHANGING_PARTS = 2
+"""New rows keep replacing this many parts at the end, and would undo any batch that held one."""
 
 
 def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
-    """Run an aggregate query on each part alone, and return SQL for all the rows, which the caller adds
-    up.
+    """Run an aggregate query on a few parts at a time. Return SQL for the rows, for the caller to add up.
 
     No task spans two parts. The query may read `calls` and `views` built on it, named in order of
     definition.
@@ -32,15 +38,36 @@ def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
         named = ", ".join(f"{name} AS NOT MATERIALIZED ({sql})" for name, sql in tables.items())
         return f"(WITH {named} {aggregate})"
 
-    key, summaries = hashlib.sha256(over("part").encode()).hexdigest()[:16], []
-    for part in calls.rollup.settled:
-        kept = calls.rollup.folder / f"{part.stem}.{key}"
-        summaries.append(_pinned(calls, kept) or _written(calls, over(parquet_sql([part])), kept, part))
+    key = hashlib.sha256(over("part").encode()).hexdigest()[:16]
+    summaries, missing = _kept(calls, key)
+    for parts in _batches(missing):
+        kept = calls.rollup.folder / summary_name((part.path.stem for part in parts), key)
+        summaries.append(_written(calls, over(calls_sql(parts)), kept, parts))
+    settled = f"FROM read_parquet({path_list(summaries)}, hive_partitioning = false)"
     if summaries and not calls.rollup.has_tail:
-        return f"({parquet_sql(summaries)})"
-    settled = f" UNION ALL {parquet_sql(summaries)}" if summaries else ""
+        return f"({settled})"
     # Callers often read the rows twice, and the query takes longer to plan than its rows take to store.
-    return f"(FROM {calls.stored(f'summary_{key}', over(calls.rollup.unsettled_sql))}{settled})"
+    unsettled = calls.stored(f"summary_{key}", over(calls.rollup.unsettled_sql))
+    return f"(FROM {unsettled} UNION ALL {settled})" if summaries else f"(FROM {unsettled})"
+
+
+def _kept(calls: Calls, key: str) -> tuple[list[Path], list[PartFile]]:
+    """Return kept summaries that cover no part twice, and the settled parts that they leave uncovered."""
+    summaries, missing = [], {part.path.stem: part for part in calls.rollup.settled}
+    names = [name for name in visible_names(calls.rollup.folder) if name.endswith(key)]
+    for name in sorted(names, key=len, reverse=True):
+        stems = stems_in(name)
+        if missing.keys() >= set(stems) and (pinned := _pinned(calls, calls.rollup.folder / name)):
+            summaries.append(pinned)
+            missing = {stem: part for stem, part in missing.items() if stem not in stems}
+    return summaries, list(missing.values())
+
+
+def _batches(parts: list[PartFile]) -> list[list[PartFile]]:
+    """Group the parts of a long backlog. A few parts, and always the newest, are summarised one by one."""
+    batched = max(0, len(parts) - _CHANGING_PARTS) // PARTS_PER_BATCH * PARTS_PER_BATCH
+    batches = [parts[first : first + PARTS_PER_BATCH] for first in range(0, batched, PARTS_PER_BATCH)]
+    return batches + [[part] for part in parts[batched:]]
 
 
 def _pinned(calls: Calls, kept: Path) -> Path | None:
@@ -52,21 +79,22 @@ def _pinned(calls: Calls, kept: Path) -> Path | None:
     return None
 
 
-def _written(calls: Calls, select: str, kept: Path, part: Path) -> Path:
+def _written(calls: Calls, select: str, kept: Path, parts: list[PartFile]) -> Path:
     draft = calls.ledger.scratch_dir / secrets.token_hex(8)
     calls.ledger.connection.execute(f"COPY {select} TO {literal(draft)} (FORMAT parquet, COMPRESSION lz4)")
     pinned = pin(draft, calls.ledger.scratch_dir)
     with suppress(OSError), locked(kept.parent):
         # A part that was pruned meanwhile must leave no figures behind.
-        if kept.with_name(part.name).exists():
+        files = {kept.with_name(part.path.name) for part in parts}
+        if all(file.exists() for file in files):
             publish(draft, kept)
-            _make_room(set(kept.parent.glob(f"{part.stem}.*")) - {kept.with_name(part.name)})
+            _make_room(set(kept.parent.glob(f"{kept.stem}.*")) - files, len(parts) * MOST_BYTES_PER_PART)
     return pinned
 
 
-def _make_room(summaries: set[Path]) -> None:
+def _make_room(summaries: set[Path], most_bytes: int) -> None:
     used_bytes = 0
     for path in sorted(summaries, key=lambda each: each.stat().st_mtime_ns, reverse=True):
         used_bytes += max(_LEAST_BYTES, path.stat().st_size)
-        if used_bytes > MOST_BYTES_PER_PART:
+        if used_bytes > most_bytes:
             path.unlink()

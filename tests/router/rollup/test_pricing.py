@@ -48,7 +48,8 @@ def _settings(folder, endpoints):
 
 def _repriced(settings):
     with open_calls(settings) as calls:
-        return {row["task_id"]: row for row in calls.rows("FROM calls")}
+        ids = f"SELECT task_id AS id, hash(task_id) AS task FROM {calls.ledger.relation('tasks')}"
+        return {row["id"]: row for row in calls.rows(f"FROM calls JOIN ({ids}) USING (task)")}
 
 
 def test_any_call_is_repriced_as_it_was_metered(tmp_path):

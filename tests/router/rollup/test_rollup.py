@@ -2,8 +2,9 @@ import random
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
-from router.ledger.schema.rows import FeedbackRow
+from router.ledger.schema.rows import AttemptRow, FeedbackRow
 from router.rollup import parts as rollup
 from router.rollup.calls import open_calls
 from router.rollup.fold import FOLDED_TABLES, fold_sql
@@ -30,8 +31,8 @@ def checked_calls(settings):
     """The number of calls, having seen that they are exactly what the raw rows fold to."""
     with open_calls(settings) as calls:
         raw = fold_sql({table: calls.ledger.relation(table) for table in FOLDED_TABLES}, "true")
-        read = calls.rows(f"SELECT * EXCLUDE ({PRICED}) FROM calls ORDER BY task_id, endpoint")
-        assert read == calls.rows(f"FROM ({raw}) ORDER BY task_id, endpoint")
+        read = calls.rows(f"SELECT * EXCLUDE ({PRICED}) FROM calls ORDER BY task, endpoint, digest")
+        assert read == calls.rows(f"FROM ({raw}) ORDER BY task, endpoint, digest")
         return len(read)
 
 
@@ -82,3 +83,68 @@ def test_a_broken_rollup_is_rebuilt(settings):
     assert checked_calls(settings) == 100
     (settings.ledger / "cache" / "rollup" / min(parts(settings))).write_bytes(b"cut short")
     assert checked_calls(settings) == 100
+
+
+def uniform_columns(settings):
+    return [part.uniform for part in read_manifest(settings.ledger / "cache" / "rollup").parts]
+
+
+def test_a_part_leaves_out_the_columns_that_have_one_value(settings):
+    for first, run_id, status in ((0, "first", None), (100, "second", 200), (200, "it's third", None)):
+        each = {"run_id": run_id, "api": {"http_status": status}, "trial": {"http_status": status}}
+        rows = [row for number in range(first, first + 100) for row in paired(f"{number:05}", **each)]
+        write_rows(settings, rows, sealed=True)
+    assert checked_calls(settings) == 600
+    uniform = uniform_columns(settings)
+    assert [(each["run_id"], each["http_status"]) for each in uniform[:3]] == [
+        ("'first'::VARCHAR", "NULL::SMALLINT"),
+        ("'second'::VARCHAR", "'200'::SMALLINT"),
+        ("'it''s third'::VARCHAR", "NULL::SMALLINT"),
+    ]
+    assert not any("endpoint" in each for each in uniform)
+
+
+AWKWARD_TEXT = (None, "", "NULL", "o'k {x}", "a\x00b", "\\x41", "line\nbreak", "é" * 300, "é" * 300 + "!")
+TASK_VALUES = {
+    "experiment": AWKWARD_TEXT,
+    "requested_model": AWKWARD_TEXT,
+    "served_by": (None, "api", "trial"),
+    "pair_probability": (0.0, 0.1, 1 / 3, 1e-300),
+    "client_retry": (None, 0, 1),
+}
+ATTEMPT_VALUES = {
+    "outcome": ("ok", "error"),
+    "error": (None, "rate limit"),
+    "other_model": AWKWARD_TEXT,
+    "service_tier": (None, "default", "Flex"),
+    "usage_json": (None, '{"prompt_tokens": 9, "prompt_tokens_details": {"audio_tokens": 4}}'),
+    "web_searches": (None, 0, 2),
+    "ttft_ms": (None, 0.1, 1e9 / 7),
+    "recorded": (False, True),
+    "retry": (0, 1),
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parts_read_back_as_the_raw_rows_whichever_columns_are_uniform(settings, monkeypatch, seed):
+    monkeypatch.setattr(rollup, "TASKS_PER_PART", 8)
+    monkeypatch.setattr(rollup, "_SAMPLED_IDS_PER_PART", 8)
+    generator = random.Random(seed)
+    for first in range(0, 40, 8):
+        # In each segment a column has one value, or a mixture of two.
+        task_values, attempt_values = (
+            {name: generator.sample(values, generator.choice([1, 1, 2])) for name, values in each.items()}
+            for each in (TASK_VALUES, ATTEMPT_VALUES)
+        )
+        rows = []
+        for number in range(first, first + 8):
+            asked, *answers = paired(f"{number:05}", at=NOON + number, cluster_id=f"from {first}")
+            rows.append(
+                replace(asked, **{name: generator.choice(each) for name, each in task_values.items()})
+            )
+            for row in answers:
+                drawn = {name: generator.choice(each) for name, each in attempt_values.items()}
+                rows.append(replace(row, **drawn) if isinstance(row, AttemptRow) else row)
+        write_rows(settings, rows, sealed=True)
+    assert checked_calls(settings) == 80
+    assert len({tuple(each) for each in uniform_columns(settings)}) > 2

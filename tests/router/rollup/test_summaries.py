@@ -9,6 +9,7 @@ from router.evidence.totals import Totals
 from router.rollup import parts as rollup
 from router.rollup import summaries
 from router.rollup.calls import open_calls
+from router.rollup.manifest import stems_in
 from tests.support.configs import settings_from
 from tests.support.experiments import config, paired, served
 from tests.support.ledgers import NOON, grading, write_rows
@@ -91,3 +92,23 @@ def test_summaries_are_bounded_and_go_with_their_part(settings, monkeypatch):
     write_rows(settings, [grading("00001", "trial", False, graded_at=NOON + 99)], sealed=True)
     with open_calls(settings):
         assert len(kept(settings)) == 1
+
+
+def test_a_backlog_is_summarised_in_batches_that_a_late_row_takes_apart(settings, monkeypatch):
+    monkeypatch.setattr(rollup, "TASKS_PER_PART", 10)
+    monkeypatch.setattr(rollup, "_SAMPLED_IDS_PER_PART", 10)
+    monkeypatch.setattr(summaries, "PARTS_PER_BATCH", 3)
+
+    def batch_sizes():
+        with open_calls(settings) as calls:
+            accepted = summaries.summaries_sql(calls, "SELECT count_if(accepted) AS calls FROM calls")
+            assert calls.row(f"SELECT sum(calls) AS calls FROM {accepted}") == calls.row(
+                "SELECT count_if(accepted) AS calls FROM calls"
+            )
+        return sorted(len(stems_in(path.name)) for path in kept(settings))
+
+    assert batch_sizes() == [1, 1, 1, 1, 3]
+    write_rows(settings, [grading("00001", "trial", False, graded_at=NOON + 99)])
+    assert batch_sizes() == [1] * 6 + [3]
+    write_rows(settings, [grading("00002", "trial", False, graded_at=NOON + 99)], sealed=True)
+    assert batch_sizes() == [1] * 7
