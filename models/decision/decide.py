@@ -34,10 +34,13 @@ from models.evidence.rules import Rules
 from models.evidence.scenario import Scenario
 
 
-def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = True) -> Decision:
+def decide(
+    evidence: Evidence, scenario: Scenario, *, other_fabrics: bool = True, frontiers: bool = True
+) -> Decision:
     """Judge every option, and gather the figures that explain the verdict.
 
-    Without `other_hardware`, it skips the slow comparisons with other fabrics and systems.
+    A caller that will not show them can skip the two slow comparisons, with `other_fabrics` and with other
+    systems' `frontiers`. Neither changes the verdict.
     Raises InputError if a deployment cannot run, or if a quote names no system of the catalogue.
     """
     scenario = billed_once_in_company(evidence, scenario)
@@ -64,8 +67,8 @@ def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = Tru
         answer = owning_answer(headline, best, break_even, tags, quotes, judged=judged)
     else:
         answer = nothing_to_own(workload, best, deployed=bool(deployments))
-    compared = deployments if other_hardware else []
-    worths = tuple(fabric_worth(workload, compared, costed_options))
+    worths = tuple(fabric_worth(workload, deployments, costed_options)) if other_fabrics else ()
+    lead = own.capacity.name if own and own.capacity else None
     inputs = list_inputs(workload, deployments)
     return Decision(
         experiment=scenario.experiment,
@@ -92,7 +95,7 @@ def decide(evidence: Evidence, scenario: Scenario, *, other_hardware: bool = Tru
         scenarios=standard_scenarios(own) if own else (),
         deployments=tuple(map(deployment_figures, deployments)),
         fabric_worth=worths,
-        frontiers=system_frontiers(workload, compared, own.capacity.name if own and own.capacity else None),
+        frontiers=system_frontiers(workload, deployments, lead) if frontiers else None,
         fabrics=fabric_proofs(
             workload, deployments, api_first=answer.verdict == "not_justified" and not best
         ),

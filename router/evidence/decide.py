@@ -11,11 +11,16 @@ from router.settings.settings import Settings
 
 
 def decide_experiment(
-    settings: Settings, name: str | None = None, *, overrides: Sequence[str] = (), window: Window = ALL_TIME
+    settings: Settings,
+    name: str | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    window: Window = ALL_TIME,
+    frontiers: bool = True,
 ) -> Decision:
     """Decide one experiment. `overrides` are already in `settings`, and only label the result."""
     name = settings.pick_experiment(name)
     scenario = scenario_of(settings, name, overrides)
     with open_calls(settings, window) as calls:
         evidence = gather_evidence(calls, settings, name, scenario.compared)
-    return decide(evidence, scenario)
+    return decide(evidence, scenario, frontiers=frontiers)

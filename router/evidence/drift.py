@@ -35,14 +35,12 @@ def outdated_sql(calls: Calls, settings: Settings, name: str) -> str:
     A call is kept unless the ledger shows that something changed.
     """
     today, scrubber, by_keys = settings.public(), settings.scrubber(), defaultdict(list)
-    scrubber = settings.scrubber()
     fingerprint, checks = checks_today(settings, name), (f"experiments.{name}.checks",)
     other_checks = f"checks_hash != {literal(fingerprint)}" if fingerprint else "false"
     for run in calls.rows(_RUNS.format(calls.ledger.relation("runs"))):
         then = json.loads(run["settings_json"])
         # Earlier releases hid less, and what is hidden today must not look like a change.
         hide_secrets(then, scrubber)
-        hide_secrets(then, scrubber)  # Older versions hid less, which is no change of a setting.
         # A reload keeps the run, so each of its configs holds for a span of time.
         during = f"run_id = {literal(run['run_id'])}"
         during += f" AND started_s >= {run['from_s']}" if run["from_s"] else ""

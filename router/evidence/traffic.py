@@ -14,14 +14,12 @@ from models.economics.steady import steady_span_s, steady_traffic
 from models.evidence.experiment import Length, Traffic
 from models.statistics.intervals import MIN_CLUSTERS
 from router.attempts.prices import resolve_price
-from router.bills.demand import exported_traffic
 from router.evidence.baseline_counts import BaselineCounts
 from router.evidence.totals import Totals
 from router.ledger.schema.columns import literal
 from router.rollup.calls import Calls
 from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
-from router.workloads.demand import read_traffic
 from router.workloads.lengths import SAMPLED_LENGTHS
 
 BIN_S = 10
@@ -79,6 +77,10 @@ def _has_a_week(traffic: Traffic) -> bool:
 
 def _file_traffic(settings: Settings, name: str, file: str) -> Traffic:
     """Read the file's traffic, with the mean lengths of its steady part."""
+    # The readers of files are slow to import, and most verdicts read only the ledger.
+    from router.bills.demand import exported_traffic
+    from router.workloads.demand import read_traffic
+
     experiment, path = settings.experiments[name], settings.folder / file
     baseline = settings.endpoints[experiment.baseline]
     exported = exported_traffic(path, (baseline.model, *experiment.match.models), baseline.resolved_price())

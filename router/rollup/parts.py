@@ -7,9 +7,12 @@ the parts have not caught up with are the tail, which is folded afresh on each r
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+
+import duckdb
 
 from router.ledger.reader import Ledger
 from router.ledger.schema.columns import literal
@@ -22,7 +25,7 @@ from router.rollup.pricing import COUNTS_IN_USE_SQL
 TASKS_PER_PART = 200_000
 """The size of a part, which bounds the memory of a fold and the work that one late row causes."""
 MOST_UNFOLDED_BYTES = 2**20
-"""Below this size, sealed rows are cheaper to read as tail than to fold into a part."""
+"""Below this size, sealed rows are cheaper to read with the journals than to fold into a part."""
 _SAMPLED_IDS_PER_PART = 100
 _LAST_PART_SAMPLED_IDS = (5, 20)
 """The last part's size when it is begun and when it is closed. It is small because the tail nearly always
@@ -36,22 +39,32 @@ class Rollup:
     folder: Path
     settled: list[PartFile]
     """The parts that the tail does not touch, pinned under their own names."""
-    unsettled_sql: str
-    """The query for the tail, and for the other calls in the parts that it touches."""
+    unsettled_sql: str | None
+    """The query for the tail, and for the other calls in the parts that it touches. None if the settled
+    parts hold every call."""
     counts_in_use: frozenset[str]
-    has_tail: bool
 
     @property
     def sql(self) -> str:
-        return self.unsettled_sql + (f" UNION ALL {calls_sql(self.settled)}" if self.settled else "")
+        settled_sql = calls_sql(self.settled) if self.settled else None
+        return " UNION ALL ".join(filter(None, [self.unsettled_sql, settled_sql]))
 
 
 def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
     """Fold newly sealed rows into parts, if there are enough of them. The caller holds the folder's lock."""
     unfolded = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)]
+    if manifest.lost_days(ledger) or sum(file.size_bytes for file in unfolded) >= MOST_UNFOLDED_BYTES:
+        return _folded(ledger, folder, manifest, unfolded)
+    # If nothing is being written, a fold leaves no tail, and later reads need only the kept summaries.
+    if unfolded and not _journals(ledger):
+        with suppress(OSError, duckdb.IOException):  # The rows can still be read as tail from a full disk.
+            return _folded(ledger, folder, manifest, unfolded)
+    return manifest
+
+
+def _folded(ledger: Ledger, folder: Path, manifest: Manifest, unfolded: list[LedgerFile]) -> Manifest:
+    """Rewrite the parts that new or lost rows touch, and return the new manifest."""
     lost_days = manifest.lost_days(ledger)
-    if not lost_days and sum(file.size_bytes for file in unfolded) < MOST_UNFOLDED_BYTES:
-        return manifest
     writer = PartWriter(ledger, folder)
     sample_of = cache(partial(_sample, ledger, ledger.relation("tasks", ledger.segments["tasks"])))
     starts = [part.first_id for part in manifest.parts] or [""]
@@ -80,9 +93,14 @@ def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
 
 def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
     """Fold the tail and pin the parts, so that the caller can release the lock."""
-    fresh = [
-        file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table) + ledger.journals[table]
-    ]
+    pinned = {
+        part.first_id: PartFile(pin(folder / part.file, ledger.scratch_dir), part.uniform)
+        for part in manifest.parts
+    }
+    in_use = frozenset(count for part in manifest.parts for count in part.counts_in_use)
+    fresh = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)] + _journals(ledger)
+    if pinned and not fresh:
+        return Rollup(folder, list(pinned.values()), None, in_use)
     ledger.connection.execute(
         f"CREATE TEMP TABLE tail_ids AS SELECT DISTINCT * FROM {_ids_sql(ledger, fresh)}"
     )
@@ -91,17 +109,11 @@ def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
     relations = {table: ledger.relation(table) for table in FOLDED_TABLES}
     fold = fold_sql(relations, f"{in_tail} AND task_id IN (FROM tail_ids)")
     ledger.connection.execute(f"CREATE TEMP TABLE tail AS {fold}")
-    starts = [part.first_id for part in manifest.parts]
-    outdated = _ranges_holding(ledger, starts, "tail_ids") if starts and first is not None else set()
-    pinned = {
-        part.first_id: PartFile(pin(folder / part.file, ledger.scratch_dir), part.uniform)
-        for part in manifest.parts
-    }
+    outdated = _ranges_holding(ledger, list(pinned), "tail_ids") if pinned else set()
     touched = [pinned.pop(start) for start in sorted(outdated)]
     rest = f" UNION ALL {calls_sql(touched)} ANTI JOIN tail USING (task)" if touched else ""
     [(counts,)] = ledger.connection.execute(f"SELECT {COUNTS_IN_USE_SQL} FROM tail").fetchall()
-    in_use = frozenset(counts).union(*(part.counts_in_use for part in manifest.parts))
-    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use, first is not None)
+    return Rollup(folder, list(pinned.values()), f"FROM tail{rest}", in_use.union(counts))
 
 
 def pin(source: Path, scratch: Path) -> Path:
@@ -112,6 +124,10 @@ def pin(source: Path, scratch: Path) -> Path:
     except OSError:
         shutil.copyfile(source, pinned)
     return pinned
+
+
+def _journals(ledger: Ledger) -> list[LedgerFile]:
+    return [file for table in FOLDED_TABLES for file in ledger.journals[table] if file.size_bytes]
 
 
 def _ids_sql(ledger: Ledger, files: Iterable[LedgerFile]) -> str:

@@ -44,7 +44,7 @@ def summaries_sql(calls: Calls, aggregate: str, *views: str) -> str:
         kept = calls.rollup.folder / summary_name((part.path.stem for part in parts), key)
         summaries.append(_written(calls, over(calls_sql(parts)), kept, parts))
     settled = f"FROM read_parquet({path_list(summaries)}, hive_partitioning = false)"
-    if summaries and not calls.rollup.has_tail:
+    if calls.rollup.unsettled_sql is None:
         return f"({settled})"
     # Callers often read the rows twice, and the query takes longer to plan than its rows take to store.
     unsettled = calls.stored(f"summary_{key}", over(calls.rollup.unsettled_sql))

@@ -6,7 +6,6 @@ leaves these out and the manifest holds their values.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from router.ledger.reader import Ledger
 from router.ledger.schema.columns import columns_of, literal
@@ -56,7 +55,7 @@ def read_row_groups(ledger: Ledger, table: str) -> list[RowGroup]:
 
 def uniform_across(groups: Sequence[RowGroup]) -> Uniform:
     each_group = [set(group.uniform.items()) for group in groups]
-    return dict(sorted(reduce(set.intersection, each_group))) if groups else {}
+    return dict(sorted(set.intersection(*each_group))) if groups else {}
 
 
 def constant_sql(value: str | None, sql_type: str) -> str:

@@ -50,16 +50,24 @@ def decide_each(
             name: gather_alone(calls, settings, name, each.compared, totals)
             for name, each in scenarios.items()
         }
-    return {name: decide(found[name], each, other_hardware=False) for name, each in scenarios.items()}
+    return {
+        name: decide(found[name], each, other_fabrics=False, frontiers=False)
+        for name, each in scenarios.items()
+    }
 
 
 def decide_named_or_all(
-    settings: Settings, name: str | None, *, overrides: Sequence[str] = (), window: Window = ALL_TIME
+    settings: Settings,
+    name: str | None,
+    *,
+    overrides: Sequence[str] = (),
+    window: Window = ALL_TIME,
+    frontiers: bool = True,
 ) -> Decision | PortfolioDecision:
     """Decide for the whole bill if there are several experiments and none is named."""
     if name is None and len(settings.experiments) > 1:
         return decide_whole_bill(settings, overrides=overrides, window=window)
-    return decide_experiment(settings, name, overrides=overrides, window=window)
+    return decide_experiment(settings, name, overrides=overrides, window=window, frontiers=frontiers)
 
 
 def read_portfolio(calls: Calls, settings: Settings, overrides: Sequence[str] = ()) -> Portfolio:

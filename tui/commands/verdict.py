@@ -79,7 +79,7 @@ def command(
         found = compare_candidates(settings, experiment, *rivals, overrides=overrides)
         print_json(found) if as_json else console().print(render_head_to_head(found))
         return
-    decision = decide_named_or_all(settings, experiment, overrides=overrides)
+    decision = decide_named_or_all(settings, experiment, overrides=overrides, frontiers=everything or as_json)
     if since:
         changes = changes_since(since, settings, decision, overrides)
         document = dict(decision) | {"changes": changes}

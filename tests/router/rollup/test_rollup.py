@@ -148,3 +148,16 @@ def test_parts_read_back_as_the_raw_rows_whichever_columns_are_uniform(settings,
         write_rows(settings, rows, sealed=True)
     assert checked_calls(settings) == 80
     assert len({tuple(each) for each in uniform_columns(settings)}) > 2
+
+
+def test_a_few_sealed_rows_are_folded_once_nothing_is_being_written(settings, monkeypatch):
+    monkeypatch.setattr(rollup, "MOST_UNFOLDED_BYTES", 2**30)
+    write_rows(settings, tasks(range(3)), sealed=True)
+    assert checked_calls(settings) == 6
+    with open_calls(settings) as calls:
+        assert calls.rollup.unsettled_sql is None
+    folded = parts(settings)
+    write_rows(settings, tasks(range(3, 6)), sealed=True)
+    write_rows(settings, tasks(range(6, 9)))
+    assert checked_calls(settings) == 18
+    assert parts(settings) == folded
