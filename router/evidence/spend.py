@@ -1,12 +1,20 @@
 """Dollars metered: for serving clients, for the experiment itself, and over an invoice's days."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
+from models.economics.arrivals import DAY_S
 from models.evidence.experiment import ModelSpend, Spend
 from router.evidence.totals import Group, Totals
-from router.rollup.calls import Calls, Window
+from router.rollup.calls import ALL_TIME, Calls, Window
+from router.rollup.summaries import summaries_sql
 from router.settings.settings import Settings
+
+_BY_DAY = f"""
+SELECT endpoint, floor(started_s / {DAY_S}) * {DAY_S} AS started_s, fsum(cost_usd) AS usd
+FROM calls WHERE NOT (recorded AND origin = 'replay') GROUP BY ALL
+"""
 
 
 def spend_of(
@@ -48,9 +56,9 @@ def metered_over(calls: Calls, settings: Settings, endpoint: str) -> tuple[float
     start, last = (datetime.combine(day, time(), UTC) for day in (invoice.start, invoice.end))
     days = Window(start, last + timedelta(days=1))
     row = calls.row(
-        "SELECT fsum(cost_usd) AS usd, max(day) - min(day) + 1 AS days FROM ("
-        f"SELECT *, floor(started_s / 86400) AS day FROM {calls.priced(calls.rollup.sql)}"
-        f") WHERE list_contains(?, endpoint) AND {days.sql()} AND NOT (recorded AND origin = 'replay')",
+        f"SELECT fsum(usd) AS usd, (max(started_s) - min(started_s)) / {DAY_S} + 1 AS days "
+        f"FROM {summaries_sql(replace(calls, window=ALL_TIME), _BY_DAY)} "
+        f"WHERE list_contains(?, endpoint) AND {days.sql()}",
         [settings.invoiced_with(endpoint)],
     )
     return row["usd"], int(row["days"] or 0)

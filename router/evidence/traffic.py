@@ -40,6 +40,10 @@ SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS sta
         FILTER ({_ANSWERED} AND input_tokens + output_tokens IS NOT NULL), 0)
 FROM calls WHERE {_SERVED} GROUP BY ALL
 """
+_SERVED_USD = f"""
+SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS started_s, fsum(cost_usd) AS usd
+FROM calls WHERE role = 'served' AND origin IN ('live', 'observed') GROUP BY ALL
+"""
 _LOWEST_KEYS = f"""
 SELECT task, experiment, endpoint, started_s, input_tokens, cached_input_tokens, output_tokens
 FROM calls WHERE task <= {{highest}}::UBIGINT AND {_SERVED} AND {_ANSWERED} AND experiment = {{name}}
@@ -138,8 +142,8 @@ def _invoice_share(calls: Calls, settings: Settings, name: str, arrivals: Arriva
     if settings.costs_for(baseline).invoice is None:
         return 1
     row = calls.row(
-        "SELECT fsum(cost_usd) FILTER (experiment = ?) / nullif(fsum(cost_usd), 0) AS share FROM calls "
-        "WHERE list_contains(?, endpoint) AND role = 'served' AND origin IN ('live', 'observed') "
+        "SELECT fsum(usd) FILTER (experiment = ?) / nullif(fsum(usd), 0) AS share "
+        f"FROM {summaries_sql(calls, _SERVED_USD)} WHERE list_contains(?, endpoint) "
         f"AND started_s >= {arrivals.starts_s.min()} AND started_s < {arrivals.starts_s.max() + BIN_S}",
         [name, settings.invoiced_with(baseline)],
     )

@@ -13,7 +13,8 @@ from models.errors import InputError, suggest
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
-_FINE_TUNE = re.compile(r"^(ft:[^:]+):.*")
+_FINE_TUNE_FAMILY = re.compile(r"^(ft:[^:]+):.*")
+"""Fine-tunes of one model share a price, which is listed under a name such as `ft:gpt-4.1`."""
 _HOSTING_WORDS = {"meta", "turbo", "versatile", "fast", "fp8"}
 _OWN_PRICE = "Or give the price yourself: price = { input = ..., output = ... }, in USD per million tokens."
 
@@ -58,7 +59,7 @@ def find_price(prices: dict[str, Price], model: str) -> Price | None:
 
     A fine-tune has the price that is listed for fine-tunes of its base model, and never that model's own.
     """
-    name = _FINE_TUNE.sub(r"\1", model.lower())
+    name = _FINE_TUNE_FAMILY.sub(r"\1", model.lower())
     return prices.get(name) or prices.get(undated(name))
 
 
@@ -125,7 +126,7 @@ def _model(provider: "Provider", name: str) -> "ModelInfo | None":
     model."""
     found = provider.find_model(name.lower(), all_providers=_providers())
     key = bedrock_model if provider.id == "aws" else undated
-    if found and key(_FINE_TUNE.sub(r"\1", name)) in map(key, _names(found)):
+    if found and key(_FINE_TUNE_FAMILY.sub(r"\1", name)) in map(key, _names(found)):
         return found
     return next((each for each in provider.models if each.id.lower() == name.lower()), None)
 
