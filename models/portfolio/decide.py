@@ -1,11 +1,14 @@
 """Decide where every workload should be served, and whether to buy GPUs for any of them."""
 
+import datetime
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
 from models.decision.options.costed import Corner
 from models.decision.results.options import Reason, Verdict
+from models.decision.results.steps import Step, running
+from models.decision.verdict.ordering import signing_step
 from models.decision.verdict.support import Support
 from models.economics.costing import cost_case
 from models.economics.costs import Tenure
@@ -16,13 +19,15 @@ from models.portfolio.results import Allocation, PortfolioDecision, Timing, is_s
 from models.portfolio.risks import quote_rows, risks_of
 from models.portfolio.search import Choices, best_assignment, choices_of
 from models.portfolio.sentences import headline, listed
-from models.portfolio.timing import first_date_that_pays, order_date
+from models.portfolio.timing import first_date_that_pays, plan_order_date
 from models.portfolio.workloads import Assignment, Destination, Portfolio, WorkloadPlacement, buys
 
 _TENURES: tuple[Tenure, ...] = ("owned", "reserved", "on_demand")
 _WORST = Stress(Corner(-1, -1, -1), sample=-1, falling_prices=True)
 _BEST = (Stress(Corner(1, 1, 1), sample=1), Stress(Corner(1, -1, 1), sample=1))
-_CANARY_STEP = "Move a share of each workload with a canary, and watch the application's feedback."
+_CANARY_STEP = running(
+    "serve", "Move a share of each workload with a canary, and watch the application's feedback."
+)
 
 
 def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
@@ -38,7 +43,7 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
     leading = now if verdict == "justified" else hoped
     refusal = [_refusal(portfolio, at_best)] if verdict == "not_justified" else []
     reasons = (*refusal, *_reasons(verdict, leading, plan))
-    order_by = order_date(portfolio, leading.plan) if buys(leading.plan.assignment) else None
+    order_by = plan_order_date(portfolio, leading.plan) if buys(leading.plan.assignment) else None
     if verdict == "justified":
         timing: Timing = "buy_now" if order_by == portfolio.today else "wait"
     else:
@@ -49,13 +54,15 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
     bills = [bill.case.workload.usd_per_month for bill in centre.bills.values()]
     steady = is_steady_bill(sum(bills), prospect.monthly_api_usd)
     if_confirmed = None if hoped is now else prospect
+    step = _next_step(verdict, plan, reasons, order_by if timing == "wait" else None)
     return PortfolioDecision(
         **dict(plan),
         verdict=verdict,
         timing=timing,
         order_by=order_by,
         sentence=headline(verdict, timing, order_by, plan, if_confirmed, steady=steady),
-        next_step=_next_step(verdict, plan, reasons),
+        next_step=step.text,
+        command=step.command,
         reasons=reasons,
         if_confirmed=if_confirmed,
         risks=tuple(risks_of(leading, plan if leading is now else prospect)),
@@ -147,7 +154,8 @@ def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Re
     for (first, gap), *others in open_by_topic.values():
         more = [name for name, _ in others if name != first]
         also = f" The same goes for {listed(more)}." if more else ""
-        yield gap.model_copy(update={"text": f"{first}: {gap.text}{also}"})
+        command = gap.step.about(workloads[first].experiment).command
+        yield gap.model_copy(update={"text": f"{first}: {gap.text}{also}", "command": command})
     if verdict == "undecided" and not buys(assignment) and not open_by_topic:
         step = "Ask a vendor for a better price, or add a workload to share the fleet."
         text = "Owning loses at the central estimates, but could pay at the favourable end of their ranges."
@@ -171,11 +179,13 @@ def _refusal(portfolio: Portfolio, assignment: Assignment) -> Reason:
     return Reason(topic="cost", status="fail", text=text, next_step=step)
 
 
-def _next_step(verdict: Verdict, plan: Allocation, reasons: tuple[Reason, ...]) -> str:
-    if verdict == "justified" and plan.cash_committed_usd:
-        paper = "Sign the quote" if all(each.quote for each in plan.fleets) else "Get a written quote"
-        return f"{paper}, and make passing `breakeven fabric verify` a condition of it."
+def _next_step(
+    verdict: Verdict, plan: Allocation, reasons: tuple[Reason, ...], wait: datetime.date | None
+) -> Step:
+    if verdict == "justified" and (bought := [each for each in plan.fleets if each.cash_committed_usd]):
+        quotes = [each.quote or "" for each in bought]
+        return signing_step(bought[0].system, listed(quotes) if all(quotes) else None, wait)
     if verdict != "undecided" and any(each.action != "stay" for each in plan.workloads.values()):
         return _CANARY_STEP
     open_first = sorted(reasons, key=lambda each: each.status != "unsure")
-    return next((each.next_step for each in open_first if each.next_step), _CANARY_STEP)
+    return next((each.step for each in open_first if each.next_step), _CANARY_STEP)

@@ -13,6 +13,7 @@ from models.decision.options.workload import Workload
 from models.decision.results.options import Reason
 from models.decision.verdict.company import Judges, judges_of
 from models.decision.verdict.conditions import unsteady_step
+from models.decision.verdict.cost_gaps import doubt_step
 from models.decision.verdict.host_gaps import untried_hosts
 from models.decision.verdict.option_verdict import OptionVerdict, rule_on
 from models.decision.verdict.support import Support, open_points, support_of, was_tried
@@ -64,7 +65,7 @@ def _of_experiment(experiment: MeteredExperiment, workload: Workload) -> dict[st
         bill=workload.whole_bill,
         volumes=workload.load.volumes,
         bill_note=dict(workload.api_bill.notes).get("invoice"),
-        narrowing_step=next((doubt.next_step for doubt in workload.api_bill.doubts), unsteady_step(workload)),
+        narrowing_step=next(map(doubt_step, workload.api_bill.doubts), unsteady_step(workload)),
         commitment=experiment.commitment,
         required_saving=scenario.rules.required_saving,
         api_excluded=scenario.rules.api_excluded,

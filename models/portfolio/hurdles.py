@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from models.decision.options.costed import CORNERS, Corner
-from models.decision.results.options import Reason
+from models.decision.results.options import Reason, open_reason
+from models.decision.results.steps import Step, running
 from models.decision.verdict.support import Support
 from models.economics.cash import cash_committed_usd
 from models.economics.outlook import assumed_falls
@@ -117,7 +118,7 @@ class Hurdles:
             text = f"It costs at least {dollars(lead_usd)} a month less than to {words}."
             return Reason(topic="rival", status="pass", text=text)
         untested = [
-            gap.next_step
+            gap.step.about(self.portfolio.workloads[name].experiment)
             for name, at in rival.items()
             if at.server and not at.fleet
             for gap in self.portfolio.workloads[name].destinations[at].gaps
@@ -125,13 +126,13 @@ class Hurdles:
         step = (
             untested[0]
             if untested
-            else "Get firm quotes for both: at these prices they are too close to call."
+            else Step("Get firm quotes for both: at these prices they are too close to call.")
         )
         if (saves_usd := self._saves_usd(rival, falling=False)) < 0:
             text = f"It would be about {dollars(-saves_usd)} a month cheaper to {words}."
         else:
             text = f"It may be cheaper to {words}. The estimates favour the fleet, but within their error."
-        return Reason(topic="rival", status="unsure", text=text, next_step=step)
+        return open_reason("rival", text, step)
 
     def _on_falling_prices(self, others: list[Assignment]) -> Reason:
         lead_usd = min(self._lead_usd(each, falling=True) for each in others)
@@ -141,12 +142,9 @@ class Hurdles:
         keys = " and ".join(f"`costs.{key}`" for key in falls)
         saves_usd = min(self._saves_usd(each, falling=True) for each in others)
         more = f"would cost about {dollars(-saves_usd)} a month more" if saves_usd < 0 else "might cost more"
-        return Reason(
-            topic="outlook",
-            status="unsure",
-            text=f"If {falls_in_words(falls)}, owning {more} than the best alternative.",
-            next_step=f"State your own outlook for prices in {keys}, or ask for a lower price.",
-        )
+        text = f"If {falls_in_words(falls)}, owning {more} than the best alternative."
+        step = f"State your own outlook for prices in {keys}, or ask for a lower price."
+        return open_reason("outlook", text, running("try_outlook", step))
 
     def _on_cost(self, lead_usd: float) -> Reason:
         where = "At the unfavourable end of every range, and allowing for lost answers"
@@ -157,6 +155,6 @@ class Hurdles:
             self.portfolio.workloads[name] for name, at in sorted(self.plan.assignment.items()) if at.fleet
         )
         usual = "Narrow the ranges with more traffic and a sweep, add a workload, or ask for a lower price."
-        step = next((each.narrowing_step for each in members if each.narrowing_step), usual)
+        step = next((each.narrowing_step for each in members if each.narrowing_step), Step(usual))
         text = f"{where}, the fleet falls {dollars(-lead_usd)} a month short of paying."
-        return Reason(topic="cost", status="unsure", text=text, next_step=step)
+        return open_reason("cost", text, step)

@@ -4,6 +4,7 @@ import datetime
 from typing import Literal
 
 from models.decision.results.options import Reason, Verdict
+from models.decision.results.steps import StepCommand
 from models.economics.bill import Line
 from models.economics.cash import Purchase
 from models.economics.costs import Tenure
@@ -126,6 +127,8 @@ class PortfolioDecision(Allocation):
     """When to place the order. Null while no purchase is in sight."""
     sentence: str
     next_step: str
+    command: StepCommand | None = None
+    """What to run for `next_step`. Null if that step is not a command."""
     reasons: tuple[Reason, ...]
     if_confirmed: Allocation | None
     """A better plan that the estimates point to, but that the evidence does not support yet."""

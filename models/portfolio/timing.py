@@ -3,7 +3,7 @@
 import datetime
 
 from models.decision.options.api_bill import DAYS_PER_MONTH
-from models.economics.costing import lead_time_months
+from models.decision.verdict.ordering import order_date
 from models.portfolio.costing import AssignmentCost, Coster, Stress
 from models.portfolio.search import Choices, best_assignment
 from models.portfolio.workloads import Portfolio, buys
@@ -11,21 +11,16 @@ from models.portfolio.workloads import Portfolio, buys
 GROWTH_DELAYS_MONTHS = (6, 12, 24)
 
 
-def order_date(portfolio: Portfolio, cost: AssignmentCost) -> datetime.date:
-    """Order today, unless a commitment would take the saving. Then have the hardware arrive as that ends."""
+def plan_order_date(portfolio: Portfolio, cost: AssignmentCost) -> datetime.date:
+    """Give the first day on which every fleet that the plan buys is worth ordering."""
     dates = [portfolio.today]
     for fleet in (each for choice, each in cost.fleets.items() if choice.tenure == "owned"):
-        costing, first = fleet.costing, fleet.costing.years[0]
-        lead = lead_time_months(costing.case, costing.fleet)
-        wasted_usd, ends = 0.0, []
-        for name, _ in fleet.members:
-            if name in cost.unused_commitment_usd and (usd := float(cost.unused_commitment_usd[name][0])):
-                until = portfolio.commitments[portfolio.workloads[name].commitment or ""].until
-                # The first year's figure is spread over all its months, of which the commitment may run few.
-                wasted_usd += usd * first.months / min(first.months, _months_until(portfolio, until) - lead)
-                ends.append(until)
-        if ends and wasted_usd > first.api_usd - sum(first.bill.values()):
-            dates.append(_shifted(max(ends), -lead))
+        unused = [
+            (float(by_year[0]), portfolio.commitments[portfolio.workloads[name].commitment or ""].until)
+            for name, _ in fleet.members
+            if (by_year := cost.unused_commitment_usd.get(name)) is not None
+        ]
+        dates.append(order_date(fleet.costing, unused, portfolio.today))
     return max(dates)
 
 

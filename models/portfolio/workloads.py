@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from models.decision.options.costed import Corner
 from models.decision.results.options import Reason
+from models.decision.results.steps import Step
 from models.decision.verdict.support import Support
 from models.economics.case import Case, CostedDemand
 from models.economics.costs import Commitment, Costs, Tenure
@@ -76,7 +77,7 @@ class PortfolioWorkload:
     candidates: tuple[CandidateTrial, ...] = ()
     bill_note: str | None = None
     """Why its bill is not the one that was declared, if an invoice has replaced that."""
-    narrowing_step: str | None = None
+    narrowing_step: Step | None = None
     """What would narrow the range of its bill, if something about that is unknown."""
     unsettled: bool = False
     """Whether a candidate could not be costed, so that more evidence might still add a destination."""

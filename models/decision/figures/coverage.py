@@ -20,7 +20,7 @@ def coverage_of(workload: Workload, arm: str, pairs: PairedSample) -> Coverage:
                 task_share=tasks * each.task_share,
                 bill_share=bill * each.usd_share,
                 monthly_usd=usd * rate * MONTH_S * each.usd_share if usd is not None and rate else None,
-                next_step=step_to_move(each, arm),
+                next_step=step_to_move(each, arm).text,
             )
             for each in scope.left_behind
         ),

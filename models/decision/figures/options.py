@@ -101,7 +101,7 @@ def _option(option_verdict: OptionVerdict) -> Option:
         verdict=option_verdict.verdict,
         sentence=option_sentence(option_verdict),
         reasons=option_verdict.reasons,
-        next_step=next_step(option_verdict),
+        next_step=next_step(option_verdict).text,
         basis=weakest(answers, capacity.basis) if capacity else answers,
         cost_per_accepted_usd=costed.cost_per_accepted,
         ratio=costed.ratio,

@@ -8,6 +8,7 @@ from models.decision.results.engineering import DeploymentFigures, FabricWorth
 from models.decision.results.money import BreakEven, Finance, Sensitivity, WhatIf
 from models.decision.results.notes import Caution, Coverage, DemandFigures, Input, Reconciliation
 from models.decision.results.options import Leaning, Option, Progress, Reason, TagVerdict, Verdict
+from models.decision.results.steps import StepCommand
 from models.economics.quotes import QuoteRow
 from models.evidence.experiment import Spend
 from models.evidence.rules import Rules
@@ -27,6 +28,11 @@ class Decision(Frozen):
     """Which way the evidence points while the verdict is undecided. Null if it does not point either way."""
     sentence: str
     next_step: str
+    command: StepCommand | None = None
+    """What to run for `next_step`. Null if that step is not a command."""
+    wait_until: datetime.date | None = None
+    """The day on which to order a justified purchase, if a commitment to the API makes it pay to wait. The
+    figures are still for an order placed today."""
     reasons: tuple[Reason, ...]
     """Failures first, then what is open, then what holds."""
     reversals: tuple[str, ...]

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from models.decision.results.steps import Step, StepCommand
 from models.economics.bill import Line
 from models.frozen import Frozen
 from models.interval import Interval
@@ -26,8 +27,30 @@ class Reason(Frozen):
     text: str
     next_step: str | None = None
     """What would settle it, or what to do about its failing."""
+    command: StepCommand | None = None
+    """What to run for `next_step`. Null if that step is not a command."""
     more_clusters: int | None = None
     """About how many more independent samples would settle it, where they would."""
+
+    @property
+    def step(self) -> Step:
+        return Step(self.next_step or "", self.command)
+
+
+def open_reason(topic: Topic, text: str, step: Step, more_clusters: int | None = None) -> Reason:
+    """Make the reason for a condition that is not proven, with the step that would settle it."""
+    return Reason(
+        topic=topic,
+        status="unsure",
+        text=text,
+        next_step=step.text,
+        command=step.command,
+        more_clusters=more_clusters,
+    )
+
+
+def failed_reason(topic: Topic, text: str, step: Step) -> Reason:
+    return Reason(topic=topic, status="fail", text=text, next_step=step.text, command=step.command)
 
 
 class FleetSize(Frozen):

@@ -9,7 +9,8 @@ from models.decision.options.costed import CostedOption, list_costed_options
 from models.decision.options.quoted import with_quoted_deployments
 from models.decision.options.workload import Workload
 from models.decision.results.notes import Caution
-from models.decision.results.options import Reason
+from models.decision.results.options import open_reason
+from models.decision.results.steps import running
 from models.decision.verdict.option_verdict import OptionVerdict, rule_on
 from models.decision.verdict.support import Support, open_points, support_of
 from models.evidence.judge import JudgeAudit, check_judge
@@ -87,7 +88,7 @@ def _rule_on_shared(
         return verdict
     name, point = doubts[0][0].costed.workload.scenario.experiment, doubts[0][1]
     text = f"The fleet is shared with {name}, whose own evidence has a gap: {clause(point.text)}."
-    reason = Reason(topic="company", status="unsure", text=text, next_step=f"For {name}: {point.next_step}")
+    reason = open_reason("company", text, point.step.after(f"For {name}:").about(name))
     return rule_on(hopeful, judge).with_reasons([reason])
 
 
@@ -133,4 +134,4 @@ def _with_fleet_test(verdict: OptionVerdict) -> OptionVerdict:
         return verdict
     text = "This experiment pays for its share, but the shared fleet as a whole may not pay."
     step = "Run `breakeven verdict` with no experiment, which finds the workloads that should share a fleet."
-    return verdict.with_reasons([Reason(topic="company", status="unsure", text=text, next_step=step)])
+    return verdict.with_reasons([open_reason("company", text, running("whole_bill", step))])

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from models.decision.options.costed import Corner, CostedOption
 from models.decision.options.workload import Workload
-from models.decision.results.options import Reason, Topic
+from models.decision.results.options import Reason, Topic, failed_reason, open_reason
+from models.decision.results.steps import Step, running
 from models.decision.verdict.more_pairs import missing_grades_step, more_pairs
 from models.statistics.intervals import (
     MIN_CLUSTERS,
@@ -18,40 +19,43 @@ from models.statistics.quality import Status, clusters_to_settle, quality_so_far
 from models.wording import about, counted, points, times
 
 CHECKS_STEP = "Check that the SLO and the checks ask for what you need."
-DEMAND_STEP = "Let the router see a week of traffic, or declare `demand.requests_per_day`."
+DEMAND_STEP = running("serve", "Let the router see a week of traffic, or declare `demand.requests_per_day`.")
+STRONGER_STEP = running("read_rejected", "Try a stronger model or precision.")
 UNSTEADY_VOLUME = 1.5
 """Traffic is unsteady if the top of its volume's range is this many times the low end."""
 WORTH_WAITING = 5
 """If missing grades make the sample that is needed this many times larger, the step is to get them."""
 
 
-def sweep_step(costed: CostedOption) -> str:
+def sweep_step(costed: CostedOption) -> Step:
     """Say how to measure the capacity of the option's deployment."""
     capacity, endpoints = costed.capacity, costed.workload.scenario.endpoints
     assert capacity is not None
     endpoint = next((name for name, each in endpoints.items() if each.deployment == capacity.name), None)
     if endpoint is None:
-        return (
+        return Step(
             f"Before committing, run {capacity.name} on a rented trial node, give it an endpoint with "
             f'`deployment = "{capacity.name}"`, and load-test that with `breakeven sweep`.'
         )
     command = f"`breakeven sweep {endpoint} --experiment {costed.workload.scenario.experiment}`"
     if capacity.match and capacity.match.impossible:
-        return (
+        text = (
             f"Check that {endpoint} is one replica with no load balancer in front of it, and that "
             f"[deployments.{capacity.name}] describes it, then run {command} again."
         )
-    if capacity.match and not capacity.match.sweep.emulated:
-        return f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
-    return f"Before committing, load-test one replica on a rented trial node: {command}."
+    elif capacity.match and not capacity.match.sweep.emulated:
+        text = f"Run {command} again with no other flags, so that it sends your traffic at your SLO."
+    else:
+        text = f"Before committing, load-test one replica on a rented trial node: {command}."
+    return running("sweep", text, endpoint)
 
 
-def unsteady_step(workload: Workload) -> str | None:
+def unsteady_step(workload: Workload) -> Step | None:
     """Say how to narrow a range of volume that the traffic's own swings have made wide."""
     low, _, high = workload.load.volumes
     if workload.load.spread_basis != "measured" or high / low < UNSTEADY_VOLUME:
         return None
-    return (
+    return Step(
         f"Wait for more traffic: it is unsteady, and may settle at {low:.0%} to {high:.0%} of its mean. "
         "If it has changed for good, run `breakeven report --since DAY` with the day of the change."
     )
@@ -91,9 +95,7 @@ def quality(costed: CostedOption) -> Reason | None:
     if status == "pass":
         return Reason(topic="quality", status=status, text=f"Quality holds: {found}, within {allowed}.")
     if status == "fail":
-        step = "Try a stronger model or precision, or move only the tags whose quality holds."
-        text = f"Quality is lower: {found}, beyond {allowed}."
-        return Reason(topic="quality", status=status, text=text, next_step=step)
+        return failed_reason("quality", f"Quality is lower: {found}, beyond {allowed}.", STRONGER_STEP)
     if not pairs.sums.candidate_accepted and difference.low > -margin:
         text = f"No answer of {costed.arm} was accepted, so nothing shows that its quality holds."
         return Reason(topic="quality", status="unsure", text=text, next_step=CHECKS_STEP)
@@ -107,7 +109,7 @@ def quality(costed: CostedOption) -> Reason | None:
         unknown = f"{counted(missing, 'pair')} without a grade" if missing else "the API's own failures"
         text += f" That range allows for {unknown}."
         topic: Topic = "shed" if pairs.shed > pairs.ungraded else "quality"
-        return Reason(topic=topic, status="unsure", text=text, next_step=missing_grades_step(costed))
+        return open_reason(topic, text, missing_grades_step(costed))
     return more_pairs(costed, "quality", text, needed)
 
 
@@ -145,7 +147,7 @@ def slo(costed: CostedOption) -> Reason | None:
             step = "Set `slo` to the latency that you need, or `demand.deadline_hours` for batch work."
             return Reason(topic="slo", status="unsure", text=text, next_step=step)
         step = "Try a faster fabric, a wider TP or a looser SLO: see `breakeven fabric compare`."
-        return Reason(topic="slo", status="fail", text=text, next_step=step)
+        return failed_reason("slo", text, running("fabric_compare", step))
     timely = costed.pairs.sums.mean("candidate_timely", per="candidate_accepted")
     if stated and timely is not None and timely < stated.attainment:
         return _sampled_slo(costed, stated.attainment)
@@ -153,7 +155,7 @@ def slo(costed: CostedOption) -> Reason | None:
         return None
     if not capacity.rate.low:
         text = f"The SLO may be out of reach: the range of {capacity.name}'s capacity includes zero."
-        return Reason(topic="slo", status="unsure", text=text, next_step=sweep_step(costed))
+        return open_reason("slo", text, sweep_step(costed))
     rate, which = about(capacity.rate.value), "SLO" if stated else "assumed SLO"
     text = f"The {which} holds up to {rate} requests a second on each replica ({capacity.basis})."
     if costed.overflow and (api := api_in_time(costed)) < workload.slo.attainment:
@@ -163,25 +165,27 @@ def slo(costed: CostedOption) -> Reason | None:
 
 def _no_ratio(costed: CostedOption) -> Reason:
     workload, sums = costed.workload, costed.pairs.sums
-    baseline, status = workload.scenario.baseline, "unsure"
+    baseline = workload.scenario.baseline
     if not costed.api_priced:
         text = f"The cost of {baseline} is unknown."
-        step = f"Give `endpoints.{baseline}` a `price` or a `provider`, and check that it reports usage."
+        step = Step(
+            f"Give `endpoints.{baseline}` a `price` or a `provider`, and check that it reports usage."
+        )
     elif costed.case is None:
         text = f"The {'lengths' if costed.capacity else 'costs'} of {costed.arm}'s answers are unknown."
-        step = f"Check that {costed.arm} answers and reports usage: run `breakeven check`."
+        step = running("check", f"Check that {costed.arm} answers and reports usage: run `breakeven check`.")
     elif costed.costing is None:
         text, step = "No demand is known, so no fleet can be sized.", DEMAND_STEP
     elif not sums.baseline_in_time:
         in_time = " in time" if sums.baseline_accepted else ""
         text = f"No answer of {baseline} was accepted{in_time}, so it has no unit cost."
-        step = CHECKS_STEP
+        step = Step(CHECKS_STEP)
     else:
         text = (
             "The API costs nothing." if not sums.baseline_usd else "None of its answers was accepted in time."
         )
-        status, step = "fail", "Stay on the API."
-    return Reason.model_validate({"topic": "cost", "status": status, "text": text, "next_step": step})
+        return failed_reason("cost", text, Step("Stay on the API."))
+    return open_reason("cost", text, step)
 
 
 def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
@@ -198,12 +202,17 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
         if costed.capacity and costed.capacity.basis != "measured" and by_capacity >= by_demand / 2:
             step = sweep_step(costed)
         elif costed.workload.load.spread_basis != "measured" and by_demand >= by_capacity:
-            step = "Pin the volume down: let the router see a week of traffic, or narrow `demand.spread`."
+            step = running(
+                "serve",
+                "Pin the volume down: let the router see a week of traffic, or narrow `demand.spread`.",
+            )
         elif by_demand >= by_capacity and (unsteady := unsteady_step(costed.workload)):
             step = unsteady
         else:
-            step = "Ask a vendor for a better price: at this one, it is too close to break-even to call."
-        return Reason(topic="cost", status="unsure", text=text, next_step=step)
+            step = Step(
+                "Ask a vendor for a better price: at this one, it is too close to break-even to call."
+            )
+        return open_reason("cost", text, step)
     # The sampling error shrinks about as a normal interval's does.
     end = costed.sampling.ratio[1 if max(ratios) < limit else 0]
     error = abs(math.log(end)) * math.sqrt(sums.clusters) / anytime_z(sums.clusters, costed.alpha)
@@ -211,7 +220,7 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
     needed = samples_to_settle(lambda n: anytime_z(n, costed.alpha) * error / n**0.5, sums.clusters, distance)
     graded = replace(costed, pairs=replace(costed.pairs, sums=replace(sums, bounds=None)))
     if sums.bounds and graded.ratio and graded.ratio.high < limit:
-        return Reason(topic="cost", status="unsure", text=text, next_step=missing_grades_step(costed))
+        return open_reason("cost", text, missing_grades_step(costed))
     return more_pairs(costed, "cost", text, needed)
 
 
@@ -232,16 +241,16 @@ def _sampled_slo(costed: CostedOption, attainment: float) -> Reason | None:
     lead = {"pass": "holds", "fail": "is missed", "unsure": "is not settled"}[status]
     cause = "reasons for so long that it " if costed.capacity else ""
     text = f"The SLO {lead}: {costed.arm} {cause}is in time on {in_time.value:.1%}, against {attainment:.1%}."
-    remedy = "Have the model reason less" if costed.capacity else "Try another host"
-    step = {
-        "fail": f"{remedy}, or loosen the SLO.",
-        "unsure": "Collect more paired samples, or loosen the SLO.",
-    }
-    if status == "fail" and (api := api_in_time(costed)) <= in_time.high:
+    if status == "pass":
+        return Reason(topic="slo", status=status, text=text)
+    if status == "unsure":
+        return open_reason("slo", text, running("serve", "Collect more samples, or loosen the SLO."))
+    if (api := api_in_time(costed)) <= in_time.high:
         # It is no later than what is put up with today, so the SLO cannot be a reason to refuse it.
-        text += f" The API misses it too, at {api:.1%}."
-        status, step = "unsure", {"unsure": "Loosen the SLO to what you accept from the API today."}
-    return Reason(topic="slo", status=status, text=text, next_step=step.get(status))
+        step = Step("Loosen the SLO to what you accept from the API today.")
+        return open_reason("slo", f"{text} The API misses it too, at {api:.1%}.", step)
+    remedy = "Have the model reason less" if costed.capacity else "Try another host"
+    return failed_reason("slo", text, Step(f"{remedy}, or loosen the SLO."))
 
 
 def _rate_limited(costed: CostedOption) -> Reason | None:

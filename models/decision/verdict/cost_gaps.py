@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 
+from models.decision.options.bill_doubts import BillDoubt
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
+from models.decision.results.steps import Errand, Step, running
 from models.decision.verdict.conditions import DEMAND_STEP, sweep_step
 from models.decision.verdict.falling_prices import falling_price_gap
 from models.decision.verdict.gap import Gap
 from models.economics.steady import WEEK_DAYS
 from models.evidence.tolerances import MIN_PRICED_SHARE
 from models.wording import about, span
+
+_SETTLED_BY: dict[str, Errand] = {"estimated_usage": "check", "short_meter": "serve"}
 
 
 def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -19,6 +23,11 @@ def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
     yield from _doubt_gaps(costed)
     yield from _bill_gaps(costed)
     yield from filter(None, [falling_price_gap(costed)])
+
+
+def doubt_step(doubt: BillDoubt) -> Step:
+    errand = _SETTLED_BY.get(doubt.code)
+    return running(errand, doubt.next_step) if errand else Step(doubt.next_step)
 
 
 def history_is_short(workload: Workload) -> bool:
@@ -31,10 +40,10 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
         return
     if capacity.fault:
         step = "Have the vendor fix it, and test it again before signing."
-        yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, next_step=step)
+        yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, step=Step(step))
     if capacity.basis != "measured":
-        text, step = _why_not_measured(capacity), sweep_step(costed)
-        yield Gap(topic="capacity", holds_up="commitment", text=text, next_step=step)
+        text = _why_not_measured(capacity)
+        yield Gap(topic="capacity", holds_up="commitment", text=text, step=sweep_step(costed))
 
 
 def _why_not_measured(capacity: DeploymentCapacity) -> str:
@@ -56,10 +65,10 @@ def _why_not_measured(capacity: DeploymentCapacity) -> str:
 def _demand_gaps(workload: Workload) -> Iterator[Gap]:
     if workload.requests_per_s is not None and history_is_short(workload):
         text = f"Demand was seen for only {span(workload.load.days_seen * 24)}, and none is declared."
-        yield Gap(topic="demand", holds_up="commitment", text=text, next_step=DEMAND_STEP)
+        yield Gap(topic="demand", holds_up="commitment", text=text, step=DEMAND_STEP)
     if clash := workload.api_bill.clash:
         step = "Leave the declared figure out, or look again once the traffic bears it out."
-        yield Gap(topic="demand", holds_up="commitment", text=clash, next_step=step, code="declared_volume")
+        yield Gap(topic="demand", holds_up="commitment", text=clash, step=Step(step), code="declared_volume")
 
 
 def _doubt_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -74,7 +83,7 @@ def _doubt_gaps(costed: CostedOption) -> Iterator[Gap]:
                 topic="usage",
                 holds_up="all",
                 text=widest.text,
-                next_step=widest.next_step,
+                step=doubt_step(widest),
                 withholds=("cost",),
             )
 
@@ -87,4 +96,4 @@ def _bill_gaps(costed: CostedOption) -> Iterator[Gap]:
     if 0 < known < MIN_PRICED_SHARE * sums.tasks:
         text = f"The metered cost is known for only {known / sums.tasks:.0%} of the paired tasks."
         step = "Have each API endpoint report usage: run `breakeven check`."
-        yield Gap(topic="usage", holds_up="all", text=text, next_step=step)
+        yield Gap(topic="usage", holds_up="all", text=text, step=running("check", step))

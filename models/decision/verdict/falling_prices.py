@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
+from models.decision.results.steps import running
 from models.decision.verdict.gap import Gap
 from models.decision.verdict.host_gaps import host_gaps
 from models.economics.cash import cash_committed_usd
@@ -55,7 +56,10 @@ def outlook_gap(costed: CostedOption, outcome: str) -> Gap:
         topic="outlook",
         holds_up="commitment",
         text=f"Owning pays at today's prices, but if {assumed}, {outcome}.",
-        next_step=f"State your own outlook in {keys}: 0 for flat prices, or -0.2 for a fall of 20% a year.",
+        step=running(
+            "try_outlook",
+            f"State your own outlook in {keys}: 0 for flat prices, or -0.2 for a fall of 20% a year.",
+        ),
     )
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from models.decision.results.options import Kind, Reason, Topic
+from models.decision.results.options import Kind, Reason, Topic, open_reason
+from models.decision.results.steps import Step
 
 COMMITMENTS: tuple[Kind, ...] = ("owned", "reserved")
 
@@ -17,7 +18,7 @@ class Gap:
     holds_up: Literal["all", "commitment", "none"]
     """The options that it holds up. A commitment is a purchase or a reservation."""
     text: str
-    next_step: str
+    step: Step
     """What closes the gap."""
     code: str | None = None
     """The code of its warning, if it also gives one."""
@@ -29,4 +30,4 @@ class Gap:
 
     @property
     def reason(self) -> Reason:
-        return Reason(topic=self.topic, status="unsure", text=self.text, next_step=self.next_step)
+        return open_reason(self.topic, self.text, self.step)

@@ -1,12 +1,16 @@
 """The verdict on owning, with its sentence and next step, even if there is nothing to own."""
 
+import datetime
 from typing import NamedTuple
 
 from models.decision.options.workload import Workload
 from models.decision.results.money import BreakEven
-from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict
+from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict, failed_reason
+from models.decision.results.steps import Step, StepCommand, running
+from models.decision.verdict.conditions import STRONGER_STEP
 from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
+from models.decision.verdict.ordering import wait_until
 from models.decision.verdict.sentences import figures, headline_sentence, next_step
 from models.economics.quotes import QuoteRow
 from models.wording import clause, counted, listed
@@ -17,7 +21,9 @@ class Headline(NamedTuple):
     sentence: str
     next_step: str
     reasons: tuple[Reason, ...]
+    command: StepCommand | None = None
     leaning: Leaning | None = None
+    wait_until: datetime.date | None = None
 
 
 def owning_answer(
@@ -36,16 +42,20 @@ def owning_answer(
         [each.tag for each in tags if each.action == "move"],
     )
     if movable and option_verdict.status("quality") == "fail":
-        step = f"Move only the requests tagged {listed(movable)}, whose quality holds."
+        step = running(
+            "read_rejected", f"Move only the requests tagged {listed(movable)}, whose quality holds."
+        )
         sentence += f" Requests tagged {listed(movable)} could move by themselves."
     elif row := _worth_resizing(option_verdict, best, quotes):
-        step = f"Ask {row.quote} to quote for {counted(row.better_nodes or 0, 'node')}, and look again."
+        step = Step(f"Ask {row.quote} to quote for {counted(row.better_nodes or 0, 'node')}, and look again.")
         sentence += f" At the same price, {counted(row.better_nodes or 0, 'node')} could pay."
     elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
-        step = f"Do not buy yet: look at the option to {best.costed.label}."
+        step = Step(f"Do not buy yet: look at the option to {best.costed.label}.")
     if (leaning := leaning_of(option_verdict)) == "almost_surely_no":
-        step = f"Plan not to buy. {step}"
-    return Headline(option_verdict.verdict, sentence, step, option_verdict.reasons, leaning)
+        step = step.after("Plan not to buy.")
+    verdict = option_verdict.verdict
+    wait = wait_until(option_verdict.costed) if verdict == "justified" else None
+    return Headline(verdict, sentence, step.text, option_verdict.reasons, step.command, leaning, wait)
 
 
 def _worth_resizing(
@@ -66,13 +76,13 @@ def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: 
     if not scenario.candidates and not deployed:
         text, step = "The experiment has no candidate.", "Add an endpoint to its `candidates`."
     elif all(_too_poor(workload, arm) for arm in scenario.compared):
-        text, step = "The quality of every candidate is too low.", "Try a stronger model or precision."
-        reason = Reason(topic="quality", status="fail", text=text, next_step=step)
+        text = "The quality of every candidate is too low."
         return Headline(
             "not_justified",
             f"Not justified: {clause(text)}. The best option is to stay on the API.",
-            step,
-            (reason,),
+            STRONGER_STEP.text,
+            (failed_reason("quality", text, STRONGER_STEP),),
+            STRONGER_STEP.command,
         )
     elif deployed:
         text, step = "No deployment's cost to own is known.", "Give its price under [costs.quotes.NAME]."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from models.decision.options.api_bill import list_cost_usd
 from models.decision.options.costed import CostedOption
+from models.decision.results.steps import Step
 from models.decision.verdict.gap import COMMITMENTS, Gap
 from models.economics.prices.price import Price
 from models.economics.prices.price_list import same_weights
@@ -35,7 +36,7 @@ def host_gaps(costed: CostedOption) -> Iterator[Gap]:
     step = (
         f"{trying}, or set `ruled_out_hosts = [{names}]` if you would not use {'them' if others else 'it'}."
     )
-    yield Gap(topic="hosted", holds_up="commitment", text=text, next_step=step)
+    yield Gap(topic="hosted", holds_up="commitment", text=text, step=Step(step))
 
 
 def unpriced_host_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -50,8 +51,10 @@ def unpriced_host_gaps(costed: CostedOption) -> Iterator[Gap]:
                 topic="usage",
                 holds_up="commitment",
                 text=f"The candidate {arm} has no price, so it may be cheaper.",
-                next_step=f'Give `endpoints.{arm}` a `price` or a `deployment`, or add "{arm}" to '
-                "`ruled_out_hosts`.",
+                step=Step(
+                    f'Give `endpoints.{arm}` a `price` or a `deployment`, or add "{arm}" to '
+                    "`ruled_out_hosts`."
+                ),
             )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
+from models.decision.results.steps import Step, running
 from models.decision.verdict.conditions import api_in_time
 from models.decision.verdict.gap import Gap
 from models.decision.verdict.scope_gaps import scope_gaps
@@ -32,7 +33,9 @@ def quality_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap
             topic="emulated",
             holds_up="all",
             text="These answers came from the emulator, and prove nothing about a real model.",
-            next_step="Repeat this against real endpoints: rent a trial, send it your traffic and sweep it.",
+            step=running(
+                "init", "Repeat this against real endpoints: rent a trial, send it your traffic and sweep it."
+            ),
         )
     yield from _damage_gaps(workload)
     yield from _model_gaps(costed, graded)
@@ -54,8 +57,10 @@ def _damage_gaps(workload: Workload) -> Iterator[Gap]:
         topic="ledger",
         holds_up="all",
         text=f"The ledger's segment {name} is damaged{others}. The lost rows could change the verdict.",
-        next_step=f"Restore it from a backup, or add {{ start = {day}T00:00:00Z, end = {after}T00:00:00Z }} "
-        "to `excluded_periods`.",
+        step=Step(
+            f"Restore it from a backup, or add {{ start = {day}T00:00:00Z, end = {after}T00:00:00Z }} "
+            "to `excluded_periods`."
+        ),
         withholds=("quality", "cost", "slo", "rival"),
     )
 
@@ -82,7 +87,7 @@ def _model_gaps(costed: CostedOption, graded: Measured[PairedSample]) -> Iterato
         code="borrowed_quality",
         holds_up="none" if at_least_as_exact and wanted.has_weights_of(graded.on) else "all",
         text=f"Quality was graded on {differs}.",
-        next_step=step,
+        step=Step(step),
     )
 
 
@@ -103,9 +108,11 @@ def _fall_gaps(costed: CostedOption) -> Iterator[Gap]:
             holds_up="all",
             text=f"The quality of {costed.arm} has fallen: its acceptance against the API is "
             f"{now * 100:+.1f} points since {day}, and was {before * 100:+.1f} before.",
-            next_step="Find out what changed. If it will last, add "
-            f"{{ start = 1970-01-01T00:00:00Z, end = {day}T00:00:00Z }} to `excluded_periods`. If it is "
-            "over, list only the bad days there.",
+            step=Step(
+                "Find out what changed. If it will last, add "
+                f"{{ start = 1970-01-01T00:00:00Z, end = {day}T00:00:00Z }} to `excluded_periods`. If it is "
+                "over, list only the bad days there."
+            ),
         )
 
 
@@ -115,7 +122,7 @@ def _judge_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]
             topic="judge",
             holds_up="all",
             text=f"People's labels contradict the checks, and put the gap at {points(judge.corrected)}.",
-            next_step="Fix the rubric and run `breakeven grade`, or label more pairs.",
+            step=running("grade", "Fix the rubric and run `breakeven grade`, or label more pairs."),
             withholds=("quality", "cost", "rival"),
         )
     elif judge and costed.pairs.judged and judge.labelled_pairs < LABELS_FOR_A_JUDGE:
@@ -125,7 +132,7 @@ def _judge_gaps(costed: CostedOption, judge: JudgeAudit | None) -> Iterator[Gap]
             topic="judge",
             holds_up="commitment",
             text=f"A model judge graded these answers, and people have checked {labelled} of its pairs.",
-            next_step=f"Label {more} with `breakeven label`.",
+            step=running("label", f"Label {more} with `breakeven label`."),
         )
 
 
@@ -140,9 +147,12 @@ def _acceptance_gaps(costed: CostedOption) -> Iterator[Gap]:
             topic="checks",
             holds_up="all",
             text=f"The checks accept only {accepted:.0%} of the API's answers, so they are probably wrong.",
-            next_step="Read some rejected answers in `breakeven dashboard`, fix the checks and run "
-            "`breakeven grade`. If the checks are right, set `quality_margin` under "
-            f"{brief(MOST_RELATIVE_MARGIN * accepted)}.",
+            step=running(
+                "dashboard",
+                "Read some rejected answers in `breakeven dashboard`, fix the checks and run "
+                "`breakeven grade`. If the checks are right, set `quality_margin` under "
+                f"{brief(MOST_RELATIVE_MARGIN * accepted)}.",
+            ),
             withholds=("cost", "rival"),
         )
     limit = 1 - rules.required_saving
@@ -155,5 +165,5 @@ def _acceptance_gaps(costed: CostedOption) -> Iterator[Gap]:
             topic="checks",
             holds_up="commitment",
             text=f"It is cheaper only because the SLO counts {1 - in_time:.0%} of the API's answers as late.",
-            next_step="Loosen `slo` to what you accept from the API today.",
+            step=Step("Loosen `slo` to what you accept from the API today."),
         )

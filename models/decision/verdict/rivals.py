@@ -3,7 +3,8 @@
 import math
 
 from models.decision.options.costed import CostedOption, growing_case
-from models.decision.results.options import Reason
+from models.decision.results.options import Reason, open_reason
+from models.decision.results.steps import Step, running
 from models.decision.verdict.conditions import api_in_time, sweep_step
 from models.decision.verdict.falling_prices import as_prices_fall, must_survive_a_fall, outlook_gap
 from models.decision.verdict.option_verdict import OptionVerdict
@@ -96,13 +97,9 @@ def _against_unproven(own: OptionVerdict, hosts: list[OptionVerdict], found: lis
         else:
             continue
         arm, doubt = host.costed.arm, next(each for each in host.reasons if each.next_step)
-        reason = Reason(
-            topic="rival",
-            status="unsure",
-            text=f"The host {arm} would cost less than owning{outlook}, and has not yet passed or failed.",
-            next_step=f'Settle {arm} first, or add "{arm}" to `ruled_out_hosts`. {doubt.next_step}',
-            more_clusters=doubt.more_clusters,
-        )
+        text = f"The host {arm} would cost less than owning{outlook}, and has not yet passed or failed."
+        step = doubt.step.after(f'Settle {arm} first, or add "{arm}" to `ruled_out_hosts`.')
+        reason = open_reason("rival", text, step, doubt.more_clusters)
         return [reason, *(each for each in found if each.status != "pass")]
     return found
 
@@ -130,13 +127,15 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
         text = f"It beats the cheapest proven alternative, which is to {cheapest}: owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [each for each in (own, rival) if each.capacity and each.capacity.basis != "measured"]
-    step = "Get firm quotes for both: at these prices they are too close to call."
+    step = Step("Get firm quotes for both: at these prices they are too close to call.")
     if unmeasured:
         step = sweep_step(unmeasured[0])
     elif own.arm != rival.arm and not 1 / CLOSE_CALL < gap.value < CLOSE_CALL:
-        step = f"Collect more paired samples of {own.arm} and {rival.arm}, which will narrow the range."
+        step = running(
+            "serve", f"Collect more samples of {own.arm} and {rival.arm}, which will narrow the range."
+        )
     text = f"It may be cheaper to {rival.label}: owning costs {found}."
-    return [Reason(topic="rival", status="unsure", text=text, next_step=step)]
+    return [open_reason("rival", text, step)]
 
 
 def _as_prices_fall(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[Reason]:

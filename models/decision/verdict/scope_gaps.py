@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from models.decision.options.costed import CostedOption
+from models.decision.results.steps import Step, running
 from models.decision.verdict.gap import Gap
 from models.evidence.scope import LeftBehind, Scope
 from models.evidence.tolerances import LENGTH_FACTOR
 from models.wording import about, capitalised, percent
 
-CONTENT_STEP = (
-    "Add a check of content (expected answers, a judge or your own program), and run `breakeven grade`."
+CONTENT_STEP = running(
+    "grade",
+    "Add a check of content (expected answers, a judge or your own program), and run `breakeven grade`.",
 )
 WORTH_NAMING = 0.01
 """The share of the bill from which a kind of request that stays on the API gets a warning."""
@@ -23,7 +25,7 @@ def scope_gaps(costed: CostedOption, scope: Scope, *, labels_prove_it: bool) -> 
     is_whole = costed.pairs is workload.comparison(costed.arm)
     if not labels_prove_it and costed.pairs.tasks and not costed.pairs.content_checked:
         text = "No check looks at what the answers say, and fluent nonsense passes a schema."
-        yield Gap(topic="content", holds_up="all", text=text, next_step=CONTENT_STEP)
+        yield Gap(topic="content", holds_up="all", text=text, step=CONTENT_STEP)
     left = [each for each in scope.left_behind if not (labels_prove_it and each.cause == "unchecked")]
     if scope.is_empty and left:
         first = left[0]
@@ -50,7 +52,9 @@ def scope_gaps(costed: CostedOption, scope: Scope, *, labels_prove_it: bool) -> 
             code="other_lengths",
             holds_up="all",
             text=f"The demand's mean request is {about(factor)} times as long as the sample's.",
-            next_step="Replay requests like those of the demand, or let the router sample live traffic.",
+            step=running(
+                "serve", "Replay requests like those of the demand, or let the router sample live traffic."
+            ),
         )
 
 
@@ -58,18 +62,19 @@ def requests_named(left: LeftBehind) -> str:
     return f"requests {left.kind.name}" if left.kind else "requests that no check can grade"
 
 
-def step_to_move(left: LeftBehind, arm: str) -> str:
+def step_to_move(left: LeftBehind, arm: str) -> Step:
     requests = requests_named(left)
     if left.cause == "unsupported":
-        return f"Try a model or a setting of {arm} that takes {requests}."
+        return Step(f"Try a model or a setting of {arm} that takes {requests}.")
     if left.cause == "worse":
-        return f"Try a stronger model or precision for {requests}."
+        return Step(f"Try a stronger model or precision for {requests}.")
     if left.cause == "unchecked":
         checked = requests if left.kind else "every request"
-        return f"Give {checked} a check of content, such as expected answers, and run `breakeven grade`."
+        text = f"Give {checked} a check of content, such as expected answers, and run `breakeven grade`."
+        return running("grade", text)
     if left.kind and left.kind.by == "conversation":
-        return 'Run the router with `sample_by = "task"`, so that these requests are drawn too.'
-    return f"Send {arm} {requests}: let the router sample them, or replay some."
+        return Step('Run the router with `sample_by = "task"`, so that these requests are drawn too.')
+    return running("serve", f"Send {arm} {requests}: let the router sample them, or replay some.")
 
 
 def _why(costed: CostedOption, left: LeftBehind) -> str:
@@ -85,7 +90,7 @@ def _why(costed: CostedOption, left: LeftBehind) -> str:
 
 def _gap(costed: CostedOption, left: LeftBehind, text: str) -> Gap:
     code = _CODES.get(left.kind.by if left.kind else "", "not_covered")
-    return Gap(topic="scope", code=code, holds_up="none", text=text, next_step=step_to_move(left, costed.arm))
+    return Gap(topic="scope", code=code, holds_up="none", text=text, step=step_to_move(left, costed.arm))
 
 
 def _pays_only_with_everything(costed: CostedOption) -> bool:

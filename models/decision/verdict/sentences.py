@@ -1,19 +1,18 @@
 """Verdicts in plain words."""
 
-import datetime
 import math
 
-from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.decision.options.costed import CostedOption
 from models.decision.results.money import BreakEven
 from models.decision.results.options import Leaning
+from models.decision.results.steps import Step, StepCommand, running
 from models.decision.verdict.leaning import FEWEST_CLUSTERS, leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
+from models.decision.verdict.ordering import signing_step, wait_until
 from models.decision.verdict.scope_gaps import WORTH_NAMING, requests_named
 from models.economics.cash import cash_committed_usd
-from models.economics.costing import Costing, lead_time_months
 from models.provenance import is_guess, quote_advice
-from models.wording import about, capitalised, clause, counted, dollars, percent, short_model
+from models.wording import about, capitalised, clause, counted, dollars, percent, rounded, short_model
 
 DOING = {"owned": "owning", "reserved": "reserving", "on_demand": "renting"}
 _IF_JUDGE = ", if the judge is right"
@@ -124,18 +123,13 @@ def _pays_from(requests_per_day: float | None) -> str:
     return f"owning would pay from {start}"
 
 
-def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None) -> str:
-    costing, rules = option_verdict.costed.costing, option_verdict.costed.workload.scenario.rules
+def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None) -> Step:
+    costed, rules = option_verdict.costed, option_verdict.costed.workload.scenario.rules
     if option_verdict.verdict == "justified":
-        if costing and cash_committed_usd(costing):
-            offer = option_verdict.costed.offer
-            paper = f"Sign the quote from {offer.quote}" if offer and offer.quote else "Get a written quote"
-            if day := _later_order_date(option_verdict.costed, costing):
-                paper = (
-                    f"Wait until {day}, as your API commitment would take the saving. Then {clause(paper)}"
-                )
-            return f"{paper}, and make passing `breakeven fabric verify` a condition of it."
-        return "Move a share of the traffic with a canary, and watch the application's feedback."
+        if costed.offer and costed.costing and cash_committed_usd(costed.costing):
+            return signing_step(costed.offer.system, costed.offer.quote, wait_until(costed))
+        text = "Move a share of the traffic with a canary, and watch the application's feedback."
+        return running("serve", text)
     first = next(reason for reason in option_verdict.reasons if reason.next_step)
     if first.topic == "cost" and first.status == "fail" and break_even and not rules.required_saving:
         today = break_even.today_requests_per_day or 0
@@ -143,22 +137,10 @@ def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None
             each for each in break_even.crossings if each.cheaper_above and each.requests_per_day > today
         ]
         if ahead:
-            return f"Do not buy yet: look again at about {about(ahead[0].requests_per_day)} requests a day."
-    return first.next_step or ""
-
-
-def _later_order_date(costed: CostedOption, costing: Costing) -> datetime.date | None:
-    """Have the hardware arrive as a commitment ends, if it would lose money while that runs."""
-    scenario, first = costed.workload.scenario, costing.years[0]
-    commitment, unused_usd = scenario.costs.api_commitment, first.bill.get("unused_commitment", 0)
-    if not (commitment and unused_usd):
-        return None
-    lead_days = lead_time_months(costing.case, costing.fleet) * DAYS_PER_MONTH
-    day = commitment.until - datetime.timedelta(days=round(lead_days))
-    # The first year's figure is spread over all its months, of which the commitment may run few.
-    running_share = min(1, (day - scenario.today).days / DAYS_PER_MONTH / first.months)
-    saving_usd = first.api_usd - sum(first.bill.values()) + unused_usd
-    return day if running_share > 0 and unused_usd / running_share > saving_usd else None
+            volume = rounded(ahead[0].requests_per_day, 2)
+            text = f"Do not buy yet: look again at about {about(volume)} requests a day."
+            return Step(text, StepCommand(run="try_volume", requests_per_day=volume))
+    return first.step
 
 
 def _subject(costed: CostedOption) -> str:

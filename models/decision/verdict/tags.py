@@ -141,7 +141,7 @@ def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
     elif option_verdict.verdict == "not_justified":
         sentence = f"Keep requests tagged {tag} on the API. {option_verdict.reasons[0].text}"
     else:
-        sentence = f"Requests tagged {tag} are undecided. {next_step(option_verdict)}"
+        sentence = f"Requests tagged {tag} are undecided. {next_step(option_verdict).text}"
     return TagVerdict.model_validate(
         {
             "tag": tag,

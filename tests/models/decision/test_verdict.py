@@ -40,7 +40,7 @@ def with_overall(found, **changes):
 def test_no_verdict_is_given_under_200_clusters():
     few, enough = (decided(evidence(clusters=count, candidate_accuracy=0.2)) for count in (199, 200))
     assert (few.verdict, enough.verdict) == ("undecided", "not_justified")
-    assert "Collect at least 1 more paired sample, which takes about 1 minute" in few.next_step
+    assert "Collect at least 1 more sample, which takes about 1 minute" in few.next_step
     assert "few_samples" in codes(few)
 
 

@@ -2,12 +2,15 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
+import click
 import numpy as np
 import pytest
 from rich.console import Console
 
 from models.decision.decide import decide
+from models.decision.results.steps import Errand, StepCommand
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.evidence.rules import Rules
@@ -18,6 +21,7 @@ from tests.support.configs import settings_from, write_config
 from tests.support.experiments import config, paired, served
 from tests.support.fabric_text import log_text, write_folder
 from tests.support.ledgers import NOON, write_rows
+from tui.main import main
 from tui.terminal.next_command import next_command
 from tui.terminal.verdict_view import render_verdict
 
@@ -209,6 +213,36 @@ def test_a_tag_cannot_write_the_command():
     assert next_command(decision, Path("my site.toml")).line == (
         "breakeven report -o rejected.html --examples 10 --experiment support --config 'my site.toml'"
     )
+
+
+@pytest.mark.parametrize(
+    ("pairing", "line"),
+    [
+        ({}, "fabric script --system hgx-h100 > gather.sh"),
+        ({"sweeps": ()}, "sweep trial --experiment support"),
+        ({"clusters": 100}, "serve"),
+        ({"judged": True}, "label --experiment support"),
+        ({"content": False}, "grade --experiment support"),
+        ({"emulated": True}, "init --config trial/breakeven.toml"),
+        ({"candidate_accuracy": 0.5}, "report -o rejected.html --examples 10 --experiment support"),
+    ],
+)
+def test_the_command_does_not_depend_on_the_words_of_the_step(pairing, line):
+    decision = decide(build.evidence(**pairing), build.scenario(deployments={"nvswitch": build.NVSWITCH}))
+    reworded = decision.model_copy(update={"next_step": "Collect a canary from real endpoints."})
+    assert next_command(decision).line == next_command(reworded).line == f"breakeven {line}"
+
+
+@pytest.mark.parametrize("errand", get_args(Errand))
+def test_every_command_has_real_flags_and_keeps_a_name_whole(errand):
+    command = StepCommand(run=errand, subject="my {node}", experiment="a; b", requests_per_day=1.4e6)
+    line = next_command(
+        build.decision("justified").model_copy(update={"command": command}), Path("x y.toml")
+    ).line
+    words, found = shlex.split(line.removesuffix(" > gather.sh"))[1:], main
+    while isinstance(found, click.Group):
+        found = found.get_command(click.Context(found), words.pop(0))
+    assert found.make_parser(click.Context(found)).parse_args(words)[1] == []
 
 
 def test_users_text_stays_text():

@@ -146,6 +146,7 @@ def test_the_order_is_timed_to_arrive_as_a_commitment_ends(only):
     assert (whole["verdict"], whole["timing"]) == ("justified", "wait")
     assert whole["order_by"] == str(until - datetime.timedelta(days=61))
     assert whole["breakdown_usd"]["unused_commitment"] > 0
+    assert whole["next_step"].startswith(f"Wait until {whole['order_by']}. Then sign the quote from rackco")
 
 
 def test_a_fleet_must_survive_falling_prices_and_beat_an_untried_host(only):
