@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
@@ -11,6 +12,8 @@ from textual.screen import Screen
 from textual.widgets import DataTable
 
 from tui.terminal.console import plain
+
+_LEAST_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class SortableTable(DataTable[Text]):
         self._wanted = ""
         self._sorting: tuple[int, bool] | None = None
         self._drawn_size = self.size
+        self._drawn_widths: dict[int, int] = {}
 
     @property
     def is_current(self) -> bool:
@@ -56,14 +60,16 @@ class SortableTable(DataTable[Text]):
         """Ignore a resize to the same size, which Textual sends whenever the tab is shown."""
         event.prevent_default(self.size == self._drawn_size)
         self._drawn_size = self.size
+        if self.columns and self._narrowed() != self._drawn_widths:
+            self._redraw()
 
     @property
     def chosen(self) -> TableRow | None:
         return self.shown[self.cursor_row] if 0 <= self.cursor_row < len(self.shown) else None
 
-    def show(self, rows: Sequence[TableRow]) -> None:
-        if rows != self._all or not self.columns:
-            self._all = rows
+    def show(self, rows: Sequence[TableRow], headers: Sequence[str] | None = None) -> None:
+        if rows != self._all or not self.columns or (headers and headers != self._headers):
+            self._all, self._headers = rows, headers or self._headers
             self._redraw()
 
     def keep_matching(self, text: str) -> None:
@@ -93,14 +99,37 @@ class SortableTable(DataTable[Text]):
             self.shown.sort(key=lambda row: _order(row.cells[column]), reverse=descending)
             arrows[column] = "▼" if descending else "▲"
         self.clear(columns=True)
+        widths = self._drawn_widths = self._narrowed()
         for index, header in enumerate(self._headers):
-            self.add_column(self._aligned(index, Cell(header + arrows.get(index, ""))))
-        self.add_rows([self._aligned(*each) for each in enumerate(row.cells)] for row in self.shown)
+            self.add_column(
+                self._aligned(index, Cell(header + arrows.get(index, ""))), width=widths.get(index)
+            )
+        for row in self.shown:
+            self.add_row(
+                *(self._aligned(*each) for each in enumerate(row.cells)), height=None if widths else 1
+            )
         self.border_subtitle = f"{len(self.shown)} of {len(self._all)} match" if self._wanted else ""
         keys = [row.key for row in self.shown]
         if chosen and chosen.key in keys:
             self.move_cursor(row=keys.index(chosen.key), scroll=False)
             self.call_after_refresh(self.scroll_to, *scrolled, animate=False)
+
+    def _narrowed(self) -> dict[int, int]:
+        """Give the widths at which to wrap columns of words, so that no figure is pushed off the screen."""
+        if not self.size.width or self._text_columns >= len(self._headers):
+            return {}
+        rows = [[cell_len(cell.text) for cell in row.cells] for row in self._all]
+        headers = [cell_len(header) + 1 for header in self._headers]  # A sorted column has an arrow.
+        widths = [max(column) for column in zip(headers, *rows, strict=True)]
+        room = self.size.width - self.styles.scrollbar_size_vertical - 2 * self.cell_padding * len(widths)
+        narrowed: dict[int, int] = {}
+        while sum(widths) > room:
+            able = [at for at in range(self._text_columns) if widths[at] > max(headers[at], _LEAST_COLUMNS)]
+            if not able:
+                break
+            column = min(able, key=lambda at: sum(row[at] >= widths[at] for row in rows))
+            narrowed[column] = widths[column] = widths[column] - 1
+        return narrowed
 
     def _aligned(self, column: int, cell: Cell) -> Text:
         text = plain(" ".join(cell.text.split()), cell.style)
