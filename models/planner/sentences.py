@@ -24,7 +24,7 @@ _REMEDIES: dict[Cause, str] = {
     "length": "Raise --max-gpus, or try --kv-dtype fp8.",
     "memory": "Raise --max-gpus, or try a narrower --dtype.",
 }
-_NAMED = 2
+MOST_NAMED = 2
 
 
 def sentence_on(plan: Plan) -> str:
@@ -125,9 +125,11 @@ def _about(choice: Choice) -> str:
 
 
 def _listed(names: Sequence[str], quote: str = '"') -> str:
-    shown = [f"{quote}{name}{quote}" for name in names[:_NAMED]]
+    shown = [f"{quote}{name}{quote}" for name in names[:MOST_NAMED]]
     return (
-        f"{', '.join(shown)} and {len(names) - _NAMED} more" if len(names) > _NAMED else " and ".join(shown)
+        f"{', '.join(shown)} and {len(names) - MOST_NAMED} more"
+        if len(names) > MOST_NAMED
+        else " and ".join(shown)
     )
 
 

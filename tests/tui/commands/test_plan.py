@@ -77,6 +77,12 @@ def test_a_model_by_its_short_name(name):
     assert quick("--monthly-spend", "1k", model=name)["model"] == LLAMA
 
 
+def test_a_rack_is_never_called_a_node():
+    hardware = ("--system", "gb200-nvl72", "--max-gpus", 2, "--dtype", "fp8")
+    result = run("plan", "--model", LLAMA, "--api-model", "gpt-4o", "--monthly-spend", "2M", *hardware)
+    assert re.search(r"Fleet +\d+ gb200-nvl72 rack", result.stdout) and "nvl72 node" not in result.stdout
+
+
 def test_a_tune_keeps_its_name_and_takes_its_siblings_shape():
     tune = "mistralai/Mixtral-8x7B-Instruct-v0.1"
     assert quick("--monthly-spend", "1k", model=tune)["model"] == tune

@@ -6,12 +6,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from models.catalogue.hardware import MAX_SERVER_GPUS
+from models.catalogue.hardware import node_noun
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.interval import Interval
 from models.planner.api_price import ApiLine
 from models.planner.finalists import WAYS
 from models.planner.plan import Choice, Plan
+from models.planner.sentences import MOST_NAMED
 from models.provenance import is_guess
 from models.serving.deployment import Deployment
 from models.wording import about, counted, dollars, short_model
@@ -113,7 +114,12 @@ def _shown(plan: Plan) -> list[Choice]:
     leaders = [
         next((each for each in backed if (each.kind == "owned") == way), None) for way in (True, False)
     ]
-    kept = [*leaders, plan.best_fleet, *fleets[:FLEETS_SHOWN]]
+    # The answer names its close rivals, and a starred row of the same name must not pass for one of them.
+    close = (
+        next((each for each in backed if each.label == label), None)
+        for label in plan.too_close_to_call[:MOST_NAMED]
+    )
+    kept = [*leaders, plan.best_fleet, *fleets[:FLEETS_SHOWN], *close]
     return [each for each in plan.choices if each in kept or not each.fleet]
 
 
@@ -146,12 +152,14 @@ def _best_fleet(plan: Plan) -> Iterator[tuple[str, str]]:
     fleet, rate = best.fleet, best.fleet.replica_requests_per_s
     share = f"{fleet.overflow_share:.0%}" if fleet.overflow_share >= 0.01 else "under 1%"
     rest = f"The API takes {share}, at peaks"
-    rest = rest if fleet.overflow else f"It includes {counted(fleet.spare_nodes, 'spare node')}"
-    nodes = counted(fleet.nodes, f"{fleet.deployment.system} node")
+    unit = node_noun(fleet.gpus // fleet.nodes)
+    rest = rest if fleet.overflow else f"It includes {counted(fleet.spare_nodes, f'spare {unit}')}"
+    nodes = counted(fleet.nodes, f"{fleet.deployment.system} {unit}")
     yield (
         "Fleet",
         f"{nodes} ({fleet.gpus:,} GPUs) would run {counted(fleet.replicas, 'replica')} at "
-        f"{about(rate.value)} requests/s (modelled, {about(rate.low)} to {about(rate.high)}). {rest}.",
+        f"{about(rate.value)} requests/s{' each' * (fleet.replicas > 1)} "
+        f"(modelled, {about(rate.low)} to {about(rate.high)}). {rest}.",
     )
     yield (
         "Saving",
@@ -167,7 +175,8 @@ def _saving(saving: Interval) -> str:
     sign = -1 if saving.value < 0 else 1
     low, high = (dollars(each, 3) for each in sorted((sign * saving.low, sign * saving.high)))
     ends = f" ({low} to {high})" if low != high else ""
-    return f"Its net {'loss' if sign < 0 else 'saving'} is {dollars(abs(saving.value), 3)} a month{ends}."
+    net = f"net {'loss' if sign < 0 else 'saving'} is {dollars(abs(saving.value), 3)} a month"
+    return f"Against the API, the fleet's {net}{ends}."
 
 
 def _break_even(plan: Plan, *, saves: bool) -> str:
@@ -185,7 +194,7 @@ def _assumed(plan: Plan, asked: Asked) -> str:
     costs, fleet = plan.costs, plan.best_fleet and plan.best_fleet.fleet
     prices = f"people at {dollars(costs.people_usd_per_year, 3)} a year; a {costs.term_years:g}-year term"
     if fleet and plan.best_fleet:
-        unit = "rack" if fleet.gpus > MAX_SERVER_GPUS * fleet.nodes else "node"
+        unit = node_noun(fleet.gpus // fleet.nodes)
         price = f"{usd(fleet.price_usd)} a {unit if plan.best_fleet.kind == 'owned' else 'GPU-hour'}"
         guessed = " (a guess)" if is_guess(fleet.price_source) else ""
         prices = f"{price}{guessed}; {prices}"
