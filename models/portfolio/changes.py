@@ -121,9 +121,9 @@ def _bill_facts(decision: PortfolioDecision) -> Iterator[tuple[str, str]]:
 
 def _experiment_facts(decision: Decision) -> Iterator[tuple[str, str]]:
     api, best, own = decision.option("api"), decision.option(decision.best_option), decision.headline
-    volume = decision.demand.requests_per_day
+    volume = decision.demand.all_requests_per_day
     yield "Best option", best.label if best else "unknown"
-    yield "API bill a month", _usd(api.monthly_usd if api else None)
+    yield "API bill a month", _usd(api.monthly_api_usd if api else None)
     yield "Cash up front", _usd(own.cash_committed_usd if own else None)
     yield "Requests a day", "unknown" if volume is None else about(volume, 3)
     for name, arm in decision.arms.items():

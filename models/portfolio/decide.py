@@ -7,7 +7,7 @@ from functools import partial
 
 from models.decision.options.costed import Corner
 from models.decision.results.options import Reason, Verdict
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.decision.verdict.ordering import signing_step
 from models.decision.verdict.support import Support
 from models.economics.costing import cost_case
@@ -21,6 +21,7 @@ from models.portfolio.search import Choices, best_assignment, choices_of
 from models.portfolio.sentences import headline, listed
 from models.portfolio.timing import first_date_that_pays, plan_order_date
 from models.portfolio.workloads import Assignment, Destination, Portfolio, WorkloadPlacement, buys
+from models.wording import dollars
 
 _TENURES: tuple[Tenure, ...] = ("owned", "reserved", "on_demand")
 _WORST = Stress(Corner(-1, -1, -1), sample=-1, falling_prices=True)
@@ -41,7 +42,7 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
     verdict, at_best = _verdict(centre, now, hoped)
     plan, prospect = (allocation_of(each, hoped.plan.assignment) for each in (now, hoped))
     leading = now if verdict == "justified" else hoped
-    refusal = [_refusal(portfolio, at_best)] if verdict == "not_justified" else []
+    refusal = [_refusal(centre, at_best)] if verdict == "not_justified" else []
     reasons = (*refusal, *_reasons(verdict, leading, plan))
     order_by = plan_order_date(portfolio, leading.plan) if buys(leading.plan.assignment) else None
     if verdict == "justified":
@@ -54,13 +55,14 @@ def decide_portfolio(portfolio: Portfolio) -> PortfolioDecision:
     bills = [bill.case.workload.usd_per_month for bill in centre.bills.values()]
     steady = is_steady_bill(sum(bills), prospect.monthly_api_usd)
     if_confirmed = None if hoped is now else prospect
+    contested = any(each.topic == "rival" and each.status == "unsure" for each in reasons)
     step = _next_step(verdict, plan, reasons, order_by if timing == "wait" else None)
     return PortfolioDecision(
         **dict(plan),
         verdict=verdict,
         timing=timing,
         order_by=order_by,
-        sentence=headline(verdict, timing, order_by, plan, if_confirmed, steady=steady),
+        sentence=headline(verdict, timing, order_by, plan, if_confirmed, steady=steady, contested=contested),
         next_step=step.text,
         command=step.command,
         reasons=reasons,
@@ -131,11 +133,21 @@ def _could_change(centre: Coster) -> bool:
     unsettled = {name for name, each in workloads.items() if each.unsettled}
     if not unsettled or unsettled - centre.bills.keys():
         return bool(unsettled)
+    movable, least_usd = _could_own(centre)
+    return _bill_usd(centre, unsettled | movable) > least_usd
+
+
+def _could_own(centre: Coster) -> tuple[set[str], float]:
+    """Find the workloads that could run on owned hardware, and the least that a fleet for one costs."""
+    workloads = centre.portfolio.workloads
     owned = [(name, at) for name, each in workloads.items() for at in each.destinations if buys({name: at})]
     bills = (cost_case(centre.alone(*each).case).bill for each in owned)
     least_usd = min((sum(bill.values()) - bill.get("overflow", 0) for bill in bills), default=0)
-    movable = unsettled | {name for name, _ in owned}
-    return sum(bill.api_usd for name, bill in centre.bills.items() if name in movable) > least_usd
+    return {name for name, _ in owned}, least_usd
+
+
+def _bill_usd(centre: Coster, names: Collection[str]) -> float:
+    return sum(bill.api_usd for name, bill in centre.bills.items() if name in names)
 
 
 def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Reason]:
@@ -165,9 +177,10 @@ def _reasons(verdict: Verdict, leading: Hurdles, now: Allocation) -> Iterator[Re
         yield Reason(topic="quality", status="pass", text=f"Quality and the SLO hold for {listed(moved)}.")
 
 
-def _refusal(portfolio: Portfolio, assignment: Assignment) -> Reason:
+def _refusal(centre: Coster, assignment: Assignment) -> Reason:
     step = "Look again when the volume or the prices change."
-    if not any(buys({name: at}) for name, each in portfolio.workloads.items() for at in each.destinations):
+    movable, least_usd = _could_own(centre)
+    if not movable:
         text = "No workload has an open model that meets its quality margin and its SLO on owned hardware."
         return Reason(
             topic="quality", status="fail", text=text, next_step="Try a stronger model or precision."
@@ -176,12 +189,14 @@ def _refusal(portfolio: Portfolio, assignment: Assignment) -> Reason:
         text = "Even at the favourable ends of the ranges, no purchase beats the hosts and rentals."
         return Reason(topic="rival", status="fail", text=text, next_step=step)
     text = "Even at the favourable ends of the ranges, the workloads that could move do not pay for a fleet."
+    spent, least = dollars(_bill_usd(centre, movable), 3), dollars(least_usd, 3)
+    text += f" They cost {spent} a month on the APIs, and the cheapest fleet to own costs {least}."
     return Reason(topic="cost", status="fail", text=text, next_step=step)
 
 
 def _next_step(
     verdict: Verdict, plan: Allocation, reasons: tuple[Reason, ...], wait: datetime.date | None
-) -> Step:
+) -> NextStep:
     if verdict == "justified" and (bought := [each for each in plan.fleets if each.cash_committed_usd]):
         quotes = [each.quote or "" for each in bought]
         return signing_step(bought[0].system, listed(quotes) if all(quotes) else None, wait)

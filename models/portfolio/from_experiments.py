@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from models.decision.figures.cautions import cautions
 from models.decision.options.capacities import size_deployments
 from models.decision.options.costed import Corner, CostedOption, list_costed_options
 from models.decision.options.quoted import with_quoted_deployments
 from models.decision.options.shared_bill import billed_once
 from models.decision.options.workload import Workload
+from models.decision.results.notes import Caution
 from models.decision.results.options import Reason
 from models.decision.verdict.company import Judges, judges_of
 from models.decision.verdict.conditions import unsteady_step
@@ -138,12 +140,18 @@ def _with_destinations(
         blank,
         destinations=destinations,
         obstacle=obstacle,
+        cautions=_cautions(list(verdicts.values()), judges),
         candidates=tuple(
             {each.arm: _trial(each) for one in verdicts.values() if (each := one.costed).pairs.tasks}.values()
         ),
         unsettled=not refuted and (provisional or not can_own),
         tested_share=min(1, tested_usd_per_s / blank.bill.usd_per_s) if blank.bill else float(bool(tried)),
     )
+
+
+def _cautions(verdicts: list[OptionVerdict], judges: Judges) -> tuple[Caution, ...]:
+    deployments = [each.costed.capacity for each in verdicts if each.costed.capacity]
+    return cautions(verdicts[0].costed.workload, deployments, judges, (), verdicts) if verdicts else ()
 
 
 def _trial(costed: CostedOption) -> CandidateTrial:

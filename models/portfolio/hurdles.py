@@ -6,7 +6,7 @@ from functools import cached_property
 
 from models.decision.options.costed import CORNERS, Corner
 from models.decision.results.options import Reason, open_reason
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.decision.verdict.support import Support
 from models.economics.cash import cash_committed_usd
 from models.economics.outlook import assumed_falls
@@ -126,7 +126,7 @@ class Hurdles:
         step = (
             untested[0]
             if untested
-            else Step("Get firm quotes for both: at these prices they are too close to call.")
+            else NextStep("Get firm quotes for both: at these prices they are too close to call.")
         )
         if (saves_usd := self._saves_usd(rival, falling=False)) < 0:
             text = f"It would be about {dollars(-saves_usd)} a month cheaper to {words}."
@@ -155,6 +155,6 @@ class Hurdles:
             self.portfolio.workloads[name] for name, at in sorted(self.plan.assignment.items()) if at.fleet
         )
         usual = "Narrow the ranges with more traffic and a sweep, add a workload, or ask for a lower price."
-        step = next((each.narrowing_step for each in members if each.narrowing_step), Step(usual))
+        step = next((each.narrowing_step for each in members if each.narrowing_step), NextStep(usual))
         text = f"{where}, the fleet falls {dollars(-lead_usd)} a month short of paying."
         return open_reason("cost", text, step)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from models.catalogue.hardware import node_noun
 from models.decision.results.options import Reason, Verdict
+from models.decision.verdict.ordering import FIGURES_ARE_FOR_TODAY
 from models.portfolio.results import Allocation, PlannedFleet, Timing
 from models.portfolio.workloads import STAY, Assignment, PortfolioWorkload, WorkloadPlacement
 from models.provenance import is_guess, quote_advice
-from models.wording import capitalised, counted, dollars
+from models.wording import capitalised, counted, dollars, short_model
 
 MOST_NAMED = 4
 VERBS = {"owned": "buy", "reserved": "reserve", "on_demand": "rent"}
@@ -74,9 +75,11 @@ def why_placed(workload: PortfolioWorkload, at: WorkloadPlacement, hoped: Worklo
 
 
 def plan_in_words(plan: Allocation) -> str:
-    """Such as "buy 2 hgx-h100 nodes (16 GPUs) for support and search, and move digest to groq"."""
+    """Such as "buy 2 hgx-h100 nodes (16 GPUs) to run Qwen3-32B for support, and move digest to groq"."""
     steps = [
-        f"{verb_of(each)} {hardware_in_words(each)} for {listed(each.workloads)}" for each in plan.fleets
+        f"{verb_of(each)} {hardware_in_words(each)} to run {listed(map(short_model, each.models))} "
+        f"for {listed(each.workloads)}"
+        for each in plan.fleets
     ]
     hosted = {
         name: each.server or "" for name, each in plan.workloads.items() if each.action == "move_to_host"
@@ -87,8 +90,10 @@ def plan_in_words(plan: Allocation) -> str:
 
 def _bill_in_words(plan: Allocation, verb: str, month: str) -> str:
     before, after = plan.monthly_api_usd, plan.monthly_usd
-    if not before or after is None or before == after:
+    if not before or after is None:
         return ""
+    if before == after:
+        return f" The bill stays at {dollars(before, 3)} {month}."
     return f" That {verb} the bill from {dollars(before, 3)} to {dollars(after, 3)} {month}."
 
 
@@ -105,15 +110,20 @@ def headline(
     hoped: Allocation | None,
     *,
     steady: bool,
+    contested: bool,
 ) -> str:
+    """Word the verdict. `contested` says that a host or a rental may cost less than the hoped-for plan."""
     month = "a month" if steady else "a month on average over the term"
     doing = f"{plan_in_words(now)}.{_bill_in_words(now, 'takes', month)}{_guesses(now)}"
     if verdict == "justified":
-        return f"Justified: {doing}" + (f" Wait until {order_by} to order." if timing == "wait" else "")
+        if timing == "wait":
+            return f"Justified, but wait until {order_by} to order: {doing} {FIGURES_ARE_FOR_TODAY}"
+        return f"Justified: {doing}"
     if hoped:
         doing = (
             f"the estimates say to {plan_in_words(hoped)}.{_bill_in_words(hoped, 'would take', month)}"
-            f"{_guesses(hoped)} Until that is confirmed, {plan_in_words(now)}."
+            f"{_guesses(hoped)}{' A host or a rental may be cheaper still.' * contested} "
+            f"Until that is settled, {plan_in_words(now)}."
         )
     if verdict == "not_justified":
         later = f" A purchase would pay if ordered on {order_by}." if order_by else ""

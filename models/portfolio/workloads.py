@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from models.decision.options.costed import Corner
+from models.decision.results.notes import Caution
 from models.decision.results.options import Reason
-from models.decision.results.steps import Step
+from models.decision.results.steps import NextStep
 from models.decision.verdict.support import Support
 from models.economics.case import Case, CostedDemand
 from models.economics.costs import Commitment, Costs, Tenure
@@ -77,7 +78,9 @@ class PortfolioWorkload:
     candidates: tuple[CandidateTrial, ...] = ()
     bill_note: str | None = None
     """Why its bill is not the one that was declared, if an invoice has replaced that."""
-    narrowing_step: Step | None = None
+    cautions: tuple[Caution, ...] = ()
+    """Its experiment's warnings."""
+    narrowing_step: NextStep | None = None
     """What would narrow the range of its bill, if something about that is unknown."""
     unsettled: bool = False
     """Whether a candidate could not be costed, so that more evidence might still add a destination."""

@@ -116,6 +116,8 @@ def command(
         remark("There are no examples to add: the ledger holds no text of a paired task.")
     if not can_draw() and any(path.suffix.lower() in (".html", ".htm", ".pdf") for path in outputs):
         remark(NO_CHARTS)
+    if not as_json:
+        click.echo(printable(decision.sentence))
     for path in outputs:
         write_report(decision, path, examples, experiments)
         if not as_json:

@@ -11,7 +11,7 @@ PER = 1000
 
 
 def break_even_drawing(decision: Decision) -> Drawing:
-    even, own = decision.break_even, decision.headline
+    even, own = decision.shown_break_even, decision.headline
     title = f"Break-even: cost per {PER:,} accepted, by requests a day"
     if even is None or own is None or not even.curve:
         return Drawing(title)

@@ -43,8 +43,9 @@ def levers(data: DashboardData, deployment: str | None, system: str | None) -> d
     settings, decision = data.settings, data.decision
     price, slo = settings.endpoints[decision.baseline].resolved_price(), decision.slo
     api = f"endpoints.{_quoted(decision.baseline)}.price"
+    volume = decision.demand.all_requests_per_day
     found = {
-        "volume": WhatIfField("Requests a day", "demand.requests_per_day", decision.demand.requests_per_day),
+        "volume": WhatIfField("Requests a day", "demand.requests_per_day", volume and round(volume)),
         "term": WhatIfField("Term, years", "costs.term_years", settings.costs.term_years),
         "input": WhatIfField("API input $/M", f"{api}.input", price.input if price else None),
         "output": WhatIfField("API output $/M", f"{api}.output", price.output if price else None),

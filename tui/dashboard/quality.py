@@ -23,7 +23,7 @@ class QualityPage(Page):
     EXPLANATIONS = {
         "Accepted": "The share of paired tasks that finished and passed every check, with its interval. "
         "Latency plays no part, so that a late API cannot hide a worse model.",
-        "Against the API": "The candidate's acceptance less the baseline's on the same tasks, in points. ✓ "
+        "Points against the API": "The candidate's acceptance less the API's on the same tasks. ✓ "
         "the whole interval is within `quality_margin`, × all of it is beyond, ? neither.",
         "Rejections": "Rejected tasks by the first check that failed, or by the endpoint's own error or "
         "timeout.",
@@ -32,7 +32,7 @@ class QualityPage(Page):
 
     def compose(self) -> ComposeResult:
         with SideBySide():
-            headers = ("Endpoint", "Tag", "Tasks", "Accepted", "Against the API")
+            headers = ("Endpoint", "Tag", "Tasks", "Accepted", "Points against the API")
             yield SortableTable("", headers, id="acceptance", text_columns=2)
             yield SortableTable(
                 "Rejections", ("Endpoint", "Reason", "Tasks", "Share"), id="rejections", text_columns=2

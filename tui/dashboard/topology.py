@@ -75,7 +75,7 @@ class TopologyPage(Page):
         drawing = self.query_one("#drawing", Panel)
         drawing.border_title = f"Fabric ({proof.drawing_basis})" if proof else "Fabric"
         lines = proof.drawing if proof else ["None to show. Add a [deployments.NAME] table to the config."]
-        drawing.show(Text(plain(line).plain, no_wrap=bool(proof), overflow="ellipsis") for line in lines)
+        drawing.show(map(plain, lines))
         self.query_one("#step", Panel).show(self._step(chosen) if chosen else [])
         self.query_one(LineChart).show(_load_curve(chosen, decision.slo) if chosen else Drawing(""))
         self.query_one("#others", Panel).show(_other_fabrics(decision, chosen.name) if chosen else [])
@@ -169,5 +169,6 @@ def _other_fabrics(decision: Decision, name: str) -> Iterator[RenderableType]:
     yield spaced(
         figures_table(("Wiring", "Layout", "Requests/s a node", "Nodes", "A month"), rows, text_columns=2)
     )
+    yield plain("Each fleet takes all the traffic, with no overflow to the API.", "dim")
     for worth in worths:
         yield plain(f"\n{worth.sentence}")

@@ -84,7 +84,8 @@ def _summary(data: DashboardData) -> Iterator[tuple[str, str]]:
         yield "SLO", f"{named or 'No limit'}, for {slo.attainment * 100:g}% of requests."
     own = f"{usd(spend.shadow_usd)} in trial calls and {usd(spend.judge_usd)} for the judge"
     in_all = f"{usd(spend.served_usd)} serving clients; {own}" if spend.tasks else own
-    yield "Spend", f"{marked(in_all, emulated=any(each.emulated for each in activity.endpoints))}."
+    emulated = any(each.emulated for each in activity.endpoints)
+    yield "Spend", f"Since the start: {marked(in_all, emulated=emulated)}."
     budget_usd = data.settings.experiments[decision.experiment].budget_usd
     spent = usd(activity.budget_spent_usd)
     if budget_usd:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from models.decision.results.decision import Decision
 from models.decision.results.options import Option, Progress
-from models.wording import span
+from models.wording import about, span
 from tui.dashboard.break_even import PER, break_even_drawing
 from tui.dashboard.data import DashboardData
 from tui.dashboard.page import Page, SideBySide
@@ -17,7 +17,7 @@ from tui.dashboard.widgets.chart import LineChart
 from tui.dashboard.widgets.panel import Panel
 from tui.terminal.console import plain
 from tui.terminal.figures import usd
-from tui.terminal.quotes_view import render_quotes
+from tui.terminal.quotes_view import quotes_caveat, render_quotes
 from tui.terminal.summary import plan_facts, risks
 from tui.terminal.tables import hanging, labelled_lines
 from tui.terminal.verdict_notes import findings, money
@@ -82,7 +82,9 @@ class VerdictPage(Page):
         minor = [("Warning", each) for each in risks(decision) if each not in doubts]
         notes = [*money(decision), *findings(decision, everything=False), *minor]
         self.query_one("#figures", Panel).show([labelled_lines(notes)] if notes else [])
-        self.query_one("#quotes", Panel).show([render_quotes(decision.quotes)] if decision.quotes else [])
+        self.query_one("#quotes", Panel).show(
+            [render_quotes(decision.quotes, quotes_caveat(decision))] if decision.quotes else []
+        )
         every = [self._option_bar(option) for option in decision.options]
         self.query_one("#options", Panel).show(
             [_bars(decision, every)] if len(every) > SHORT_LIST + 2 else []
@@ -128,7 +130,7 @@ def _progress(progress: Progress) -> str:
         share = progress.conditions_met / max(1, progress.conditions)
         text = f"{conditions}, on {progress.clusters:,} samples"
     else:
-        wait = f", about {span(progress.more_hours)} more" if progress.more_hours else ""
-        text = f"{progress.clusters:,} of about {needed:,} samples{wait}"
+        wait = f", in {span(progress.more_hours)}" if progress.more_hours else ""
+        text = f"{progress.clusters:,} samples; about {about(needed)} may settle it{wait}"
     filled = int(share * _METER_COLUMNS)
     return f"{'▇' * filled}{'░' * (_METER_COLUMNS - filled)} {text}"

@@ -188,7 +188,7 @@ class WhatIfPage(Page):
 
 
 def _figures(decision: Decision) -> dict[str, str]:
-    own, best, even = decision.headline, decision.option(decision.best_option), decision.break_even
+    own, best, even = decision.headline, decision.option(decision.best_option), decision.shown_break_even
     saving = own.monthly_saving_usd if own else None
     volume = break_even_volume(even) if even else None
     return {

@@ -11,8 +11,8 @@ from tui.dashboard.widgets.table import Cell, SortableTable, TableRow
 from tui.terminal import whole_bill as words
 from tui.terminal.console import plain
 from tui.terminal.figures import whole_usd
-from tui.terminal.quotes_view import render_quotes
-from tui.terminal.tables import labelled_lines
+from tui.terminal.quotes_view import quotes_caveat, render_quotes
+from tui.terminal.tables import hanging, labelled_lines
 from tui.terminal.verdict_view import with_next_step
 
 _HEADERS = ("Workload (API model)", "Action", "Today", "After")
@@ -44,10 +44,10 @@ class WholeBillPage(Page):
         with SideBySide():
             yield Panel("Plan", id="plan")
             yield Panel("Why", id="conditions")
-        yield Panel("Quotes", id="offers")
         with SideBySide():
             yield Panel("What could make it wrong", id="risks")
             yield Panel("Why the rest stay", id="staying")
+        yield Panel("Quotes", id="offers")
 
     def differs(self, shown: DashboardData, data: DashboardData) -> bool:
         return shown.whole_bill is not data.whole_bill
@@ -66,15 +66,20 @@ class WholeBillPage(Page):
             f"Dollars a month{'' if plan is decision else ', if confirmed'}. Enter opens a workload"
         )
         rows = [_row(each.experiment, name, _action(each, plan), each) for name, each in words.by_bill(plan)]
-        table.show([*rows, _row(None, words.TOTAL, "", plan)])
+        headers = (*_HEADERS[:2], words.before_header(decision), _HEADERS[3])
+        table.show([*rows, _row(None, words.TOTAL, "", plan)], headers)
         texts = {"#risks": decision.risks, "#staying": words.why_they_stay(plan)}
         for panel, lines in texts.items():
-            self.query_one(panel, Panel).show(map(plain, lines))
+            self.query_one(panel, Panel).show(
+                [hanging((plain("-"), each) for each in lines)] if lines else []
+            )
         self.query_one("#plan", Panel).show([labelled_lines(words.plan_notes(decision))])
         self.query_one("#conditions", Panel).show(
             [self.signed((each.status, each.text) for each in decision.reasons)]
         )
-        self.query_one("#offers", Panel).show([render_quotes(decision.quotes)] if decision.quotes else [])
+        self.query_one("#offers", Panel).show(
+            [render_quotes(decision.quotes, quotes_caveat(decision))] if decision.quotes else []
+        )
 
     def on_data_table_row_selected(self) -> None:
         if (row := self.query_one(SortableTable).chosen) and row.key[0]:

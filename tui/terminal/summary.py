@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from models.catalogue.hardware import node_noun
+from models.decision.figures.weighty import is_weighty, unsaid_cautions
 from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven, Sensitivity
-from models.decision.results.notes import Caution
 from models.decision.results.options import Option
 from models.decision.sensitivity.what_ifs import NODE_DOWN
 from models.economics.bill import CAPITAL_LINES
@@ -17,18 +17,14 @@ from tui.terminal.figures import months, whole_usd
 
 Note = tuple[str, str]
 
-_WARNING_OF = {"emulated": "emulated", "samples": "few_samples", "demand": "short_demand", "fault": "fault"}
-_MINOR = ("better_layout", "no_price")
 _STEADY = 0.005
 _WORTH_SAYING = 0.1
 
 
 def api_bill_usd(decision: Decision, option: Option | None = None) -> float | None:
     """Return the whole monthly bill if nothing moves, as a mean over an option's term or the headline's."""
-    if (option := option or decision.headline) and option.monthly_api_usd is not None:
-        return option.monthly_api_usd
-    api, movable = decision.option("api"), 1 - (decision.demand.unmirrorable_spend_share or 0)
-    return api.monthly_usd / movable if api and api.monthly_usd is not None and movable > 0 else None
+    known = (each.monthly_api_usd for each in (option, decision.headline, decision.option("api")) if each)
+    return next((usd for usd in known if usd is not None), None)
 
 
 def new_bill_usd(decision: Decision, option: Option) -> float | None:
@@ -81,6 +77,12 @@ def plan_facts(decision: Decision) -> Iterator[Note]:
         yield "Cheapest", f"{best.label}, for a bill of {whole_usd(usd)} a month.{proof}"
 
 
+def saves_evenly(purchase: Purchase) -> bool:
+    """Say whether the cash saved until the payback is also what is saved at the end of the term."""
+    monthly_usd, (*_, before, after) = purchase.monthly_cash_saving_usd, purchase.cumulative_usd
+    return not purchase.payback_months or abs(after - before - monthly_usd) <= _WORTH_SAYING * monthly_usd
+
+
 def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     """Give the cash, the cash saved and the payback, which is the first divided by the second."""
     cash, monthly_usd = whole_usd(purchase.cash_usd), purchase.monthly_cash_saving_usd
@@ -89,45 +91,31 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     later *= bool(purchase.later_cash_usd)
     if not purchase.cash_usd:
         return f"Nothing has to be bought now, and the hardware {saves}.{later}"
-    by_month = [after - before for before, after in pairwise(purchase.cumulative_usd)]
-    first_usd, last_usd = by_month[purchase.lead_time_months], by_month[-1]
+    first_usd = [after - before for before, after in pairwise(purchase.cumulative_usd)][
+        purchase.lead_time_months
+    ]
     if purchase.payback_months and first_usd < 0:
         saves = (
             f"loses {dollars(-first_usd, 3)} a month at first, but {saves} on average until it is paid for"
         )
-    elif purchase.payback_months and abs(last_usd - monthly_usd) > _WORTH_SAYING * monthly_usd:
+    elif not saves_evenly(purchase):
         saves += " on average until it is paid for"
-    back = f"pays back {months(purchase.payback_months)} after delivery"
+    back = f"so it pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
-        back = "does not pay back within the term"
-    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, so it {back}.{later}"
+        back = f"{'but' if monthly_usd > 0 else 'so'} it does not pay back within the term"
+    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, {back}.{later}"
 
 
 def risks(decision: Decision, *, everything: bool = True) -> list[str]:
     """List what could make the verdict wrong and is not among its conditions, the weightiest first."""
-    nearest, others, weighty = decision.reversals[:1], decision.reversals[1:], weighty_warnings(decision)
-    minor = [each.text for each in _unsaid_warnings(decision) if everything and each.text not in weighty]
-    return [*nearest, *_worse_futures(decision), *weighty, *others, *minor]
-
-
-def weighty_warnings(decision: Decision) -> list[str]:
-    """List the warnings that bear on the options which the verdict is about."""
     options = map(decision.option, (decision.headline_option, decision.best_option))
-    chosen = {each.deployment for each in options if each}
-    others = tuple(
-        f"The capacity of {each.name} " for each in decision.deployments if each.name not in chosen
+    chosen, unsaid = (
+        {each.deployment for each in options if each},
+        unsaid_cautions(decision.warnings, decision.reasons),
     )
-    return [
-        each.text
-        for each in _unsaid_warnings(decision)
-        if each.code not in _MINOR and not each.text.startswith(others)
-    ]
-
-
-def _unsaid_warnings(decision: Decision) -> list[Caution]:
-    doubts = [each for each in decision.reasons if each.status != "pass"]
-    codes, texts = {_WARNING_OF.get(each.topic) for each in doubts}, {each.text for each in doubts}
-    return [each for each in decision.warnings if each.code not in codes and each.text not in texts]
+    weighty = [each.text for each in unsaid if is_weighty(each, chosen)]
+    minor = [each.text for each in unsaid if everything and not is_weighty(each, chosen)]
+    return [*decision.reversals[:1], *_worse_futures(decision), *weighty, *decision.reversals[1:], *minor]
 
 
 def _today(decision: Decision) -> str:
@@ -177,7 +165,8 @@ def _new_bill(decision: Decision, own: Option) -> str:
     else:
         ends = f"{low} to {high}" if saving.value >= 0 else f"{high} to {low}"
     net = "saving" if saving.value >= 0 else "premium" if decision.rules.api_excluded else "loss"
-    return f"{text}. That is a net {net} of {value}{f' ({ends})' * (low != high)}."
+    that = "On paper, that" if decision.verdict == "not_justified" and saving.value >= 0 else "That"
+    return f"{text}. {that} is a net {net} of {value}{f' ({ends})' * (low != high)}."
 
 
 def _cash(decision: Decision, own: Option, purchase: Purchase) -> str:
@@ -188,6 +177,14 @@ def _cash(decision: Decision, own: Option, purchase: Purchase) -> str:
     return purchase_words(purchase, on_paper=refused) + shared
 
 
+def unused_words(unused_usd: float, *, avoidable: bool) -> str:
+    """Say how much of the new bill is an API commitment, and whether the advised later order avoids it."""
+    if unused_usd < 1:
+        return ""
+    waiting = " if you order today. Waiting avoids that" if avoidable else ""
+    return f" The new bill includes {whole_usd(unused_usd)} of commitment that goes unused{waiting}."
+
+
 def _left_behind(decision: Decision, own: Option) -> str:
     assert own.fleet
     parts = []
@@ -196,13 +193,11 @@ def _left_behind(decision: Decision, own: Option) -> str:
     if staying := decision.coverage.staying if decision.coverage else ():
         kinds = staying[0].requests + " and others" * (len(staying) > 1)
         why = "untested " * all(each.cause != "worse" for each in staying)
-        parts.append(f"{why}{kinds} ({percent(sum(each.task_share for each in staying))})")
+        parts.append(f"{why}{kinds} ({percent(sum(each.task_share for each in staying))} of requests)")
     if share := decision.demand.unmirrorable_share:
-        parts.append(f"requests that only it can answer ({percent(share)})")
+        parts.append(f"requests that only it can answer ({percent(share)} of requests)")
     unused_usd = own.breakdown_usd.get("unused_commitment", 0)
-    owed = f" The new bill includes {whole_usd(unused_usd)} of commitment that goes unused." * (
-        unused_usd >= 1
-    )
+    owed = unused_words(unused_usd, avoidable=bool(decision.wait_until))
     if not parts:
         return f"No request stays on the API.{owed}" if owed else "Nothing stays on the API."
     usd = staying_usd(decision, own) + own.breakdown_usd.get("overflow", 0)

@@ -20,7 +20,7 @@ _VERIFIED = {
 
 def money(decision: Decision) -> Iterator[Note]:
     """Describe the break-even point and what has been saved and spent so far."""
-    if even := decision.break_even:
+    if even := decision.shown_break_even:
         yield "Break-even", " ".join(filter(None, (_even_volume(even), _even_fleet(even, decision.headline))))
     if done := decision.realised:
         predicted = f"against {usd(done.predicted_saving_usd)} predicted ({done.basis}), with {done.fleet}"
@@ -97,7 +97,8 @@ def _even_volume(even: BreakEven) -> str:
     if volume is None:
         return f"The API is cheaper at {'every' if even.requests_per_day is None else 'any higher'} volume."
     start = f"about {about(volume)} requests a day" if volume else "the first request"
-    return f"Owning is cheaper than the API from {start}{f', and you have {about(today)}' if today else ''}."
+    yours = f", and you have {about(today)}" if today else ""
+    return f"For each accepted output, owning is cheaper than the API from {start}{yours}."
 
 
 def _even_fleet(even: BreakEven, own: Option | None) -> str | None:

@@ -14,7 +14,7 @@ from tui.terminal.console import console, plain
 from tui.terminal.figures import STATUS_WORDS, usd
 from tui.terminal.frontier_view import render_frontiers
 from tui.terminal.next_command import DEFAULT_CONFIG, next_command
-from tui.terminal.quotes_view import render_quotes
+from tui.terminal.quotes_view import quotes_caveat, render_quotes
 from tui.terminal.summary import Note, plan_facts, risks
 from tui.terminal.tables import hanging, labelled_lines
 from tui.terminal.verdict_notes import findings, lateness, money, quality_notes, verifications
@@ -53,7 +53,7 @@ def render_verdict(
     ]
     notes = [each for each in notes if everything or each[0] not in DETAILS]
     for table in (
-        render_quotes(decision.quotes) if decision.quotes else None,
+        render_quotes(decision.quotes, quotes_caveat(decision)) if decision.quotes else None,
         endpoints_table(decision) if everything or len(decision.arms) > 2 else None,
         sensitivity_table(decision) if everything and decision.sensitivity else None,
         render_frontiers(decision.frontiers) if everything and decision.frontiers else None,

@@ -23,8 +23,8 @@ from tui.terminal.commands_view import pasteable
 from tui.terminal.console import plain
 from tui.terminal.figures import months, percent, whole_usd
 from tui.terminal.next_command import DEFAULT_CONFIG
-from tui.terminal.quotes_view import render_quotes
-from tui.terminal.summary import Note, purchase_words
+from tui.terminal.quotes_view import quotes_caveat, render_quotes
+from tui.terminal.summary import Note, purchase_words, saves_evenly, unused_words
 from tui.terminal.tables import figures_table, hanging
 from tui.terminal.verdict_view import STYLES, grounds, with_next_step
 
@@ -65,7 +65,7 @@ def render_whole_bill(
             shown = [*shown, f"Add --all to see {counted(hidden, 'smaller workload')}."]
         parts += [Text(), plain("Why the rest stay", "bold"), hanging((plain("-"), each) for each in shown)]
     if decision.quotes:
-        parts += [Text(), render_quotes(decision.quotes)]
+        parts += [Text(), render_quotes(decision.quotes, quotes_caveat(decision))]
     name = next((each.experiment for _, each in by_bill(plan) if each.experiment), "NAME")
     words = ["breakeven", "verdict", "--experiment", name]
     words += ["--config", str(config_path)] * (config_path != DEFAULT_CONFIG)
@@ -82,7 +82,11 @@ def title_of(decision: PortfolioDecision) -> str:
 
 def headers_of(decision: PortfolioDecision) -> tuple[str, ...]:
     action = "Action" if decision.leading is decision else "Action, if confirmed"
-    return "Workload", "API model", action, "Today" if is_steady(decision) else "If unchanged", "After"
+    return "Workload", "API model", action, before_header(decision), "After"
+
+
+def before_header(decision: PortfolioDecision) -> str:
+    return "Today" if is_steady(decision) else "If unchanged"
 
 
 def is_steady(decision: PortfolioDecision) -> bool:
@@ -99,7 +103,7 @@ def by_bill(plan: Allocation) -> list[tuple[str, PlacedWorkload]]:
 
 def action_words(workload: PlacedWorkload, plan: Allocation) -> str:
     if workload.action == "stay":
-        return "Stay" if workload.covered else "Stay (not covered)"
+        return "Stay" if workload.covered else "Stay (not tested)"
     if fleet := next((each for each in plan.fleets if each.id == workload.fleet), None):
         tenure = "owned" if fleet.tenure == "owned" else "rented"
         return f"{short_model(workload.model)} on {tenure} {fleet.system}"
@@ -127,7 +131,8 @@ def saving_words(plan: Allocation, *, steady: bool) -> str:
         for each in plan.workloads.values()
         if each.fleet in owned
     )
-    mean = "" if steady else " on average"
+    even = steady and (plan.purchase is None or saves_evenly(plan.purchase))
+    mean = "" if even else " on average over the term"
     text = f"The net {'saving' if total_usd >= 0 else 'loss'} is {whole_usd(abs(total_usd))} a month{mean}"
     purchase_usd = sum(plan.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
     if not (owned and purchase_usd):
@@ -141,36 +146,39 @@ def saving_words(plan: Allocation, *, steady: bool) -> str:
     )
 
 
+def _unused_usd(plan: Allocation) -> float:
+    return plan.breakdown_usd.get("unused_commitment", 0)
+
+
 def timing_words(decision: PortfolioDecision) -> str:
     purchase, day = decision.leading.purchase, decision.order_by
     lead_months = purchase.lead_time_months if purchase else 0
+    unused_usd = _unused_usd(decision.leading)
     if decision.timing == "buy_now" and purchase:
         if not purchase.cash_usd:
             return "Move now, since you already own the hardware."
         wait = f", for service {months(lead_months)} later" * bool(lead_months)
-        saving = decision.monthly_saving_usd if is_steady(decision) else None
+        # While a commitment runs, the months that a delay would lose save less than the mean.
+        saving = decision.monthly_saving_usd if is_steady(decision) and unused_usd < 1 else None
         delay = (
             f" Each month of delay forgoes about {dollars(saving.value)}."
             if saving and saving.value > 0
             else ""
         )
-        return f"Buy now: order by {day}{wait}.{delay}"
+        return f"Order now{wait}.{delay}"
     lead = "Rent first" if decision.timing == "rent_first" else "Wait"
     if day:
         proviso = "" if decision.verdict == "justified" else ", if the purchase is justified by then"
-        unused_usd = decision.leading.breakdown_usd.get("unused_commitment", 0)
-        today = (
-            f" The figures are for an order placed today, and include {whole_usd(unused_usd)} a month of "
-            "unused commitment, which waiting avoids."
-        )
-        return f"{lead}, and order by {day}{proviso}.{today * (unused_usd >= 1)}"
+        why = " The hardware then arrives as your API commitment ends." * (unused_usd >= 1 and bool(purchase))
+        return f"{lead}, and order on {day}{proviso}.{why}"
     if decision.verdict == "not_justified":
         return f"{lead}, and buy nothing."
     delivery = f" Delivery then takes {months(lead_months)}." * bool(lead_months)
     return f"{lead}, and order nothing until the unproven conditions hold.{delivery}"
 
 
-def stays_words(plan: Allocation) -> str:
+def stays_words(decision: PortfolioDecision) -> str:
+    plan = decision.leading
     if plan.stays_usd < 0.5:
         return "Nothing stays on today's APIs."
     untested = f", of which {whole_usd(plan.not_covered_usd)} was never tested" * (
@@ -179,7 +187,9 @@ def stays_words(plan: Allocation) -> str:
     share = (
         f" ({percent(plan.stays_usd / plan.monthly_api_usd, 0)} of the bill)" if plan.monthly_api_usd else ""
     )
-    return f"{whole_usd(plan.stays_usd)} a month{share} is still paid to today's APIs{untested}."
+    waits = bool(plan.purchase and decision.order_by and decision.order_by > decision.date)
+    owed = unused_words(_unused_usd(plan), avoidable=waits)
+    return f"{whole_usd(plan.stays_usd)} a month{share} is still paid to today's APIs{untested}.{owed}"
 
 
 def _has_a_high_share(workload: PlacedWorkload) -> bool:
@@ -202,7 +212,7 @@ def plan_notes(decision: PortfolioDecision) -> Iterator[Note]:
     if plan.purchase:
         yield "Cash", purchase_words(plan.purchase)
     if plan.monthly_api_usd:
-        yield "Left behind", stays_words(plan)
+        yield "Left behind", stays_words(decision)
     if not is_steady(decision):
         years = f"{decision.term_years:g}"
         yield (

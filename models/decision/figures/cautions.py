@@ -45,12 +45,23 @@ def cautions(
         ),
         *_of_sample(workload),
         *_of_demand(workload),
-        *_of_gaps(option_verdicts),
-        *(each for capacity in deployments for each in _of_capacity(workload, capacity)),
-        *_of_prices(workload, deployments),
-        *_of_layouts(workload, worths),
     ]
-    return tuple(Caution(code=code, text=text) for code, text in dict.fromkeys(found))
+    of_capacities = (
+        Caution(code=code, text=text, deployment=capacity.name)
+        for capacity in deployments
+        for code, text in _of_capacity(workload, capacity)
+    )
+    last = [*_of_prices(workload, deployments), *_of_layouts(workload, worths)]
+    return tuple(
+        {
+            (each.code, each.text): each
+            for each in (*_worded(found), *_of_gaps(option_verdicts), *of_capacities, *_worded(last))
+        }.values()
+    )
+
+
+def _worded(found: list[tuple[str, str]]) -> Iterator[Caution]:
+    return (Caution(code=code, text=text) for code, text in found)
 
 
 def _of_ledger(workload: Workload) -> Found:
@@ -58,12 +69,13 @@ def _of_ledger(workload: Workload) -> Found:
     if emulated := [name for name, arm in evidence.arms.items() if arm.emulated]:
         yield (
             "emulated",
-            f"Answers and timings of {', '.join(emulated)} are emulated, and can justify nothing.",
+            f"Answers and timings of {listed(emulated)} are emulated, and can justify nothing.",
         )
+    by_count: dict[int, list[str]] = {}
+    for name, arm in evidence.arms.items():
+        by_count.setdefault(arm.estimated_usage, []).append(name)
     if estimated := [
-        f"{counted(arm.estimated_usage, 'task')} of {name}"
-        for name, arm in evidence.arms.items()
-        if arm.estimated_usage
+        f"{counted(tasks, 'task')} of {listed(names)}" for tasks, names in by_count.items() if tasks
     ]:
         yield "estimated_usage", f"Token counts are estimated for {listed(estimated)}."
     yield from (("ledger", text) for text in evidence.warnings)
@@ -158,7 +170,7 @@ def _of_demand(workload: Workload) -> Found:
     if workload.unmirrorable_share:
         yield (
             "unmirrorable",
-            f"{workload.unmirrorable_share:.1%} of requests cannot leave the API, and are in no saving.",
+            f"{workload.unmirrorable_share:.1%} of requests cannot leave the API, so they save nothing.",
         )
     if load.gap_hours:
         yield (
@@ -183,14 +195,16 @@ def _of_demand(workload: Workload) -> Found:
         )
 
 
-def _of_gaps(option_verdicts: list[OptionVerdict]) -> Found:
+def _of_gaps(option_verdicts: list[OptionVerdict]) -> Iterator[Caution]:
     """Give each gap's warning once for each deployment or host, from the cheapest option that has it."""
     given: dict[tuple[str, str], OptionVerdict] = {}
     for each in sorted(option_verdicts, key=lambda each: each.costed.expense):
         subject = each.costed.capacity.name if each.costed.capacity else each.costed.arm
         for gap in each.gaps:
             if gap.code and given.setdefault((gap.code, subject), each) is each:
-                yield gap.code, gap.text
+                yield Caution(
+                    code=gap.code, text=gap.text, deployment=subject if gap.topic == "weights" else None
+                )
 
 
 def _of_capacity(workload: Workload, capacity: DeploymentCapacity) -> Found:
@@ -226,7 +240,8 @@ def _of_layouts(workload: Workload, worths: tuple[FabricWorth, ...]) -> Found:
         if better != layout:
             yield (
                 "better_layout",
-                f"By the model, {worth.deployment} would serve more at {better} than at {layout}.",
+                f"The serving model predicts that {worth.deployment} would serve more at {better} than at "
+                f"{layout}.",
             )
 
 
@@ -261,5 +276,5 @@ def _of_prices(workload: Workload, deployments: list[DeploymentCapacity]) -> Fou
         owed = dollars(commitment.usd_per_month, 3)
         yield (
             "commitment",
-            f"{owed} a month is owed to the API until {commitment.until}, and is in no saving.",
+            f"{owed} a month is owed to the API until {commitment.until}, even if the traffic moves.",
         )

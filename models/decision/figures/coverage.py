@@ -2,6 +2,7 @@
 
 from models.decision.options.workload import Workload
 from models.decision.results.notes import Coverage, StayingRequests
+from models.decision.verdict.bills import movable_bill_share
 from models.decision.verdict.scope_gaps import requests_named, step_to_move
 from models.economics.case import MONTH_S
 from models.evidence.experiment import PairedSample
@@ -9,7 +10,7 @@ from models.evidence.experiment import PairedSample
 
 def coverage_of(workload: Workload, arm: str, pairs: PairedSample) -> Coverage:
     scope, usd, rate = pairs.scope, workload.mean_api_usd, workload.requests_per_s
-    tasks, bill = 1 - workload.unmirrorable_share, workload.mirrorable_bill_share
+    tasks, bill = 1 - workload.unmirrorable_share, movable_bill_share(workload)
     return Coverage(
         bill_share=0 if scope.is_empty else bill * scope.usd_share,
         task_share=0 if scope.is_empty else tasks * scope.task_share,

@@ -36,6 +36,7 @@ def break_even_of(costed: CostedOption) -> BreakEven | None:
         paid_gpu_hour_usd=prices[0] if prices else None,
         gpu_hour_usd=prices[1] if prices else None,
         utilisation=used[1] if used else None,
+        moving_share=(1 - costed.workload.unmirrorable_share) * costed.pairs.scope.task_share or 1,
     )
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
 from models.decision.results.options import FleetSize, Option
+from models.decision.verdict.bills import (
+    bill_if_unchanged_usd,
+)
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import next_step, option_sentence
 from models.economics.break_even import utilisations
@@ -62,6 +65,7 @@ def _api_option(workload: Workload) -> Option:
         if scenario.rules.api_excluded
         else "As today.",
         basis=workload.answers_basis(scenario.baseline),
+        monthly_api_usd=bill_if_unchanged_usd(workload, scenario.costs),
     )
     if pairs.sums.clusters < 2 or not workload.api_bill.usd_per_task:
         # A bill that was counted needs no pairs.
@@ -69,14 +73,16 @@ def _api_option(workload: Workload) -> Option:
         return option.model_copy(
             update={"monthly_usd": usd, "breakdown_usd": {"hosted_api": usd}} if usd else {}
         )
-    whole = workload.costed_demand(workload.arm_of(pairs), pairs)
+    moving = workload.costed_demand(workload.arm_of(pairs), pairs)
     # This row is the whole bill, with the requests that could move and those that were not tested.
-    rate = whole.requests_per_s / pairs.scope.task_share
-    whole = replace(whole, requests_per_s=rate, api_usd_per_task=workload.mean_api_usd or 0)
+    rate = moving.requests_per_s / pairs.scope.task_share
+    whole = replace(moving, requests_per_s=rate, api_usd_per_task=workload.mean_api_usd or 0)
     costing = cost_case(HostedCase(workload=whole, usd_per_task=0, costs=scenario.costs))
     figures: dict[str, object] = {"cash_committed_usd": 0}
     if today := api_cost_per_accepted(pairs.sums, workload.alpha):
-        levelled = costing.api_usd_per_accepted / today.value if today.value else 1
+        # Its unit cost stands beside those of the options, which are for the requests that would move.
+        unit_usd = cost_on_api(moving, scenario.costs).api_usd_per_accepted
+        levelled = unit_usd / today.value if today.value else 1
         figures["cost_per_accepted_usd"] = Interval(**{end: usd * levelled for end, usd in today})
         figures["ratio"] = Interval(value=1, low=1, high=1)
     if workload.requests_per_s:
@@ -121,9 +127,8 @@ def _money(costed: CostedOption, costing: Costing) -> dict[str, object]:
         "fleet_share": costing.share if costing.fleet else None,
         "cash_committed_usd": cash_committed_usd(costing),
     }
-    if costed.api_priced and (whole := costed.workload.whole_bill):
-        money["monthly_api_usd"] = cost_on_api(whole, costing.case.costs).api_usd
     if costed.api_priced:
+        money["monthly_api_usd"] = bill_if_unchanged_usd(costed.workload, costing.case.costs)
         flows = cash_flows(costing)
         money["npv_usd"] = net_present_value_usd(flows, costing.case.costs.discount_rate)
         money["payback_months"] = (

@@ -6,8 +6,8 @@ from models.decision.options.workload import Workload
 from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.notes import DemandFigures
 from models.decision.results.options import Progress, Reason
+from models.decision.verdict.bills import bill_today_usd
 from models.economics.arrivals import DAY_S
-from models.economics.case import MONTH_S
 from models.economics.shape import mean_day
 
 
@@ -17,7 +17,7 @@ def demand_figures(workload: Workload, fleet_share: float) -> DemandFigures:
     known = spend.served_usd and unmirrorable_usd is not None
     return DemandFigures(
         requests_per_day=workload.requests_per_s * DAY_S if workload.requests_per_s else None,
-        monthly_api_usd=_monthly_api_usd(workload),
+        monthly_api_usd=bill_today_usd(workload),
         spread=load.spread,
         peak_to_mean=load.shape.peak,
         by_hour=tuple(mean_day(load.shape.hourly_mean).tolist()),
@@ -33,11 +33,6 @@ def demand_figures(workload: Workload, fleet_share: float) -> DemandFigures:
         shape_basis=load.shape_basis,
         shape_source=load.shape_source,
     )
-
-
-def _monthly_api_usd(workload: Workload) -> float | None:
-    rate, usd, movable = workload.requests_per_s, workload.mean_api_usd, workload.mirrorable_bill_share
-    return rate * MONTH_S * usd / movable if rate and usd is not None and movable > 0 else None
 
 
 def deployment_figures(capacity: DeploymentCapacity) -> DeploymentFigures:

@@ -102,3 +102,8 @@ class Decision(Frozen):
     @property
     def headline(self) -> Option | None:
         return self.option(self.headline_option)
+
+    @property
+    def shown_break_even(self) -> BreakEven | None:
+        """The break-even points as every view gives them, in volumes that count all requests."""
+        return self.break_even.of_all_requests if self.break_even else None

@@ -74,6 +74,22 @@ class BreakEven(Frozen):
     """What a GPU-hour of this fleet does cost."""
     utilisation: float | None
     """The share of this fleet's capacity that must be used. Above 1, even a full fleet does not pay."""
+    moving_share: float = 1
+    """The share of all requests that the volumes here count. The rest stay on the API."""
+
+    @property
+    def of_all_requests(self) -> "BreakEven":
+        """The same with volumes that count every request, as `demand.requests_per_day` and a reader do."""
+        if self.moving_share == 1:
+            return self
+        volumes = ("requests_per_day", "always_above_requests_per_day", "today_requests_per_day")
+        changes = {key: (volume := getattr(self, key)) and volume / self.moving_share for key in volumes}
+        for key in ("crossings", "curve"):
+            changes[key] = tuple(
+                each.model_copy(update={"requests_per_day": each.requests_per_day / self.moving_share})
+                for each in getattr(self, key)
+            )
+        return self.model_copy(update=changes | {"moving_share": 1})
 
 
 class Sensitivity(Frozen):

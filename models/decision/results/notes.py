@@ -20,6 +20,8 @@ class Caution(Frozen):
     code: str
     """Stable, for scripts: `few_samples`, `ungraded`, `estimated_usage`, `stale_price` and so on."""
     text: str
+    deployment: str | None = None
+    """The deployment that it is about, if it is about only one."""
 
 
 class DemandFigures(Frozen):
@@ -46,6 +48,11 @@ class DemandFigures(Frozen):
     basis: Basis
     shape_basis: Basis
     shape_source: str
+
+    @property
+    def all_requests_per_day(self) -> float | None:
+        """The daily volume with the requests that cannot move, as `demand.requests_per_day` counts it."""
+        return self.requests_per_day and self.requests_per_day / (1 - self.unmirrorable_share or 1)
 
 
 class StayingRequests(Frozen):

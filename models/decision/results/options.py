@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from models.decision.results.steps import Step, StepCommand
+from models.decision.results.steps import NextStep, StepCommand
 from models.economics.bill import Line
 from models.frozen import Frozen
 from models.interval import Interval
@@ -33,11 +33,11 @@ class Reason(Frozen):
     """About how many more independent samples would settle it, where they would."""
 
     @property
-    def step(self) -> Step:
-        return Step(self.next_step or "", self.command)
+    def step(self) -> NextStep:
+        return NextStep(self.next_step or "", self.command)
 
 
-def open_reason(topic: Topic, text: str, step: Step, more_clusters: int | None = None) -> Reason:
+def open_reason(topic: Topic, text: str, step: NextStep, more_clusters: int | None = None) -> Reason:
     """Make the reason for a condition that is not proven, with the step that would settle it."""
     return Reason(
         topic=topic,
@@ -49,7 +49,7 @@ def open_reason(topic: Topic, text: str, step: Step, more_clusters: int | None =
     )
 
 
-def failed_reason(topic: Topic, text: str, step: Step) -> Reason:
+def failed_reason(topic: Topic, text: str, step: NextStep) -> Reason:
     return Reason(topic=topic, status="fail", text=text, next_step=step.text, command=step.command)
 
 
@@ -91,6 +91,7 @@ class Option(Frozen):
     basis: Basis
     """How its capacity or metered cost is known. Hardware prices are always assumed."""
     cost_per_accepted_usd: Interval | None = None
+    """For the requests that would move, also in the API's row."""
     ratio: Interval | None = None
     """Its cost per accepted output over the API's."""
     monthly_usd: float | None = None

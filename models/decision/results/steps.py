@@ -22,19 +22,19 @@ class StepCommand(Frozen):
     """The volume to try."""
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     text: str
     command: StepCommand | None = None
 
-    def after(self, words: str) -> "Step":
+    def after(self, words: str) -> "NextStep":
         """Put words before the step, and keep its command."""
         return self._replace(text=f"{words} {self.text}")
 
-    def about(self, experiment: str | None) -> "Step":
+    def about(self, experiment: str | None) -> "NextStep":
         """Point the command at an experiment, for a step that is shown outside that experiment's verdict."""
         command = self.command and self.command.model_copy(update={"experiment": experiment})
         return self._replace(command=command)
 
 
-def running(errand: Errand, text: str, subject: str | None = None) -> Step:
-    return Step(text, StepCommand(run=errand, subject=subject))
+def running(errand: Errand, text: str, subject: str | None = None) -> NextStep:
+    return NextStep(text, StepCommand(run=errand, subject=subject))

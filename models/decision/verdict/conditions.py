@@ -6,7 +6,8 @@ from dataclasses import replace
 from models.decision.options.costed import Corner, CostedOption
 from models.decision.options.workload import Workload
 from models.decision.results.options import Reason, Topic, failed_reason, open_reason
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
+from models.decision.verdict.bills import leaves_requests_behind
 from models.decision.verdict.more_pairs import missing_grades_step, more_pairs
 from models.statistics.intervals import (
     MIN_CLUSTERS,
@@ -27,13 +28,13 @@ WORTH_WAITING = 5
 """If missing grades make the sample that is needed this many times larger, the step is to get them."""
 
 
-def sweep_step(costed: CostedOption) -> Step:
+def sweep_step(costed: CostedOption) -> NextStep:
     """Say how to measure the capacity of the option's deployment."""
     capacity, endpoints = costed.capacity, costed.workload.scenario.endpoints
     assert capacity is not None
     endpoint = next((name for name, each in endpoints.items() if each.deployment == capacity.name), None)
     if endpoint is None:
-        return Step(
+        return NextStep(
             f"Before committing, run {capacity.name} on a rented trial node, give it an endpoint with "
             f'`deployment = "{capacity.name}"`, and load-test that with `breakeven sweep`.'
         )
@@ -50,12 +51,12 @@ def sweep_step(costed: CostedOption) -> Step:
     return running("sweep", text, endpoint)
 
 
-def unsteady_step(workload: Workload) -> Step | None:
+def unsteady_step(workload: Workload) -> NextStep | None:
     """Say how to narrow a range of volume that the traffic's own swings have made wide."""
     low, _, high = workload.load.volumes
     if workload.load.spread_basis != "measured" or high / low < UNSTEADY_VOLUME:
         return None
-    return Step(
+    return NextStep(
         f"Wait for more traffic: it is unsteady, and may settle at {low:.0%} to {high:.0%} of its mean. "
         "If it has changed for good, run `breakeven report --since DAY` with the day of the change."
     )
@@ -124,6 +125,7 @@ def cost(costed: CostedOption) -> Reason | None:
         return _no_ratio(costed)
     limit = 1 - workload.scenario.rules.required_saving
     found = f"cost per accepted output is {times(ratio)}"
+    found += " on the requests that would move" if leaves_requests_behind(costed) else ""
     found += f", against a required {limit:g}" if limit < 1 else ""
     if ratio.high < limit:
         return Reason(topic="cost", status="pass", text=f"It is cheaper: {found}.")
@@ -168,7 +170,7 @@ def _no_ratio(costed: CostedOption) -> Reason:
     baseline = workload.scenario.baseline
     if not costed.api_priced:
         text = f"The cost of {baseline} is unknown."
-        step = Step(
+        step = NextStep(
             f"Give `endpoints.{baseline}` a `price` or a `provider`, and check that it reports usage."
         )
     elif costed.case is None:
@@ -179,12 +181,12 @@ def _no_ratio(costed: CostedOption) -> Reason:
     elif not sums.baseline_in_time:
         in_time = " in time" if sums.baseline_accepted else ""
         text = f"No answer of {baseline} was accepted{in_time}, so it has no unit cost."
-        step = Step(CHECKS_STEP)
+        step = NextStep(CHECKS_STEP)
     else:
         text = (
             "The API costs nothing." if not sums.baseline_usd else "None of its answers was accepted in time."
         )
-        return failed_reason("cost", text, Step("Stay on the API."))
+        return failed_reason("cost", text, NextStep("Stay on the API."))
     return open_reason("cost", text, step)
 
 
@@ -209,7 +211,7 @@ def _cost_in_doubt(costed: CostedOption, text: str, limit: float) -> Reason:
         elif by_demand >= by_capacity and (unsteady := unsteady_step(costed.workload)):
             step = unsteady
         else:
-            step = Step(
+            step = NextStep(
                 "Ask a vendor for a better price: at this one, it is too close to break-even to call."
             )
         return open_reason("cost", text, step)
@@ -247,10 +249,10 @@ def _sampled_slo(costed: CostedOption, attainment: float) -> Reason | None:
         return open_reason("slo", text, running("serve", "Collect more samples, or loosen the SLO."))
     if (api := api_in_time(costed)) <= in_time.high:
         # It is no later than what is put up with today, so the SLO cannot be a reason to refuse it.
-        step = Step("Loosen the SLO to what you accept from the API today.")
+        step = NextStep("Loosen the SLO to what you accept from the API today.")
         return open_reason("slo", f"{text} The API misses it too, at {api:.1%}.", step)
     remedy = "Have the model reason less" if costed.capacity else "Try another host"
-    return failed_reason("slo", text, Step(f"{remedy}, or loosen the SLO."))
+    return failed_reason("slo", text, NextStep(f"{remedy}, or loosen the SLO."))
 
 
 def _rate_limited(costed: CostedOption) -> Reason | None:

@@ -6,7 +6,7 @@ from models.decision.options.bill_doubts import BillDoubt
 from models.decision.options.capacities import DeploymentCapacity
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
-from models.decision.results.steps import Errand, Step, running
+from models.decision.results.steps import Errand, NextStep, running
 from models.decision.verdict.conditions import DEMAND_STEP, sweep_step
 from models.decision.verdict.falling_prices import falling_price_gap
 from models.decision.verdict.gap import Gap
@@ -25,9 +25,9 @@ def cost_gaps(costed: CostedOption) -> Iterator[Gap]:
     yield from filter(None, [falling_price_gap(costed)])
 
 
-def doubt_step(doubt: BillDoubt) -> Step:
+def doubt_step(doubt: BillDoubt) -> NextStep:
     errand = _SETTLED_BY.get(doubt.code)
-    return running(errand, doubt.next_step) if errand else Step(doubt.next_step)
+    return running(errand, doubt.next_step) if errand else NextStep(doubt.next_step)
 
 
 def history_is_short(workload: Workload) -> bool:
@@ -40,7 +40,7 @@ def _capacity_gaps(costed: CostedOption) -> Iterator[Gap]:
         return
     if capacity.fault:
         step = "Have the vendor fix it, and test it again before signing."
-        yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, step=Step(step))
+        yield Gap(topic="fault", holds_up="commitment", text=capacity.fault, step=NextStep(step))
     if capacity.basis != "measured":
         text = _why_not_measured(capacity)
         yield Gap(topic="capacity", holds_up="commitment", text=text, step=sweep_step(costed))
@@ -68,7 +68,9 @@ def _demand_gaps(workload: Workload) -> Iterator[Gap]:
         yield Gap(topic="demand", holds_up="commitment", text=text, step=DEMAND_STEP)
     if clash := workload.api_bill.clash:
         step = "Leave the declared figure out, or look again once the traffic bears it out."
-        yield Gap(topic="demand", holds_up="commitment", text=clash, step=Step(step), code="declared_volume")
+        yield Gap(
+            topic="demand", holds_up="commitment", text=clash, step=NextStep(step), code="declared_volume"
+        )
 
 
 def _doubt_gaps(costed: CostedOption) -> Iterator[Gap]:

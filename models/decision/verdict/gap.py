@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from models.decision.results.options import Kind, Reason, Topic, open_reason
-from models.decision.results.steps import Step
+from models.decision.results.steps import NextStep
 
 COMMITMENTS: tuple[Kind, ...] = ("owned", "reserved")
 
@@ -18,7 +18,7 @@ class Gap:
     holds_up: Literal["all", "commitment", "none"]
     """The options that it holds up. A commitment is a purchase or a reservation."""
     text: str
-    step: Step
+    step: NextStep
     """What closes the gap."""
     code: str | None = None
     """The code of its warning, if it also gives one."""

@@ -3,17 +3,18 @@
 import datetime
 from typing import NamedTuple
 
+from models.catalogue.hardware import node_noun
 from models.decision.options.workload import Workload
 from models.decision.results.money import BreakEven
 from models.decision.results.options import Leaning, Reason, TagVerdict, Verdict, failed_reason
-from models.decision.results.steps import Step, StepCommand, running
+from models.decision.results.steps import NextStep, StepCommand, running
 from models.decision.verdict.conditions import STRONGER_STEP
 from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.ordering import wait_until
-from models.decision.verdict.sentences import figures, headline_sentence, next_step
+from models.decision.verdict.sentences import headline_sentence, next_step, whole_bills
 from models.economics.quotes import QuoteRow
-from models.wording import clause, counted, listed
+from models.wording import clause, counted, dollars, listed
 
 
 class Headline(NamedTuple):
@@ -45,17 +46,26 @@ def owning_answer(
         step = running(
             "read_rejected", f"Move only the requests tagged {listed(movable)}, whose quality holds."
         )
-        sentence += f" Requests tagged {listed(movable)} could move by themselves."
+        sentence += f" Requests tagged {listed(movable)} could move by themselves{_saving_of(tags)}."
     elif row := _worth_resizing(option_verdict, best, quotes):
-        step = Step(f"Ask {row.quote} to quote for {counted(row.better_nodes or 0, 'node')}, and look again.")
-        sentence += f" At the same price, {counted(row.better_nodes or 0, 'node')} could pay."
+        nodes = counted(row.better_nodes or 0, node_noun(row.gpus // row.nodes))
+        step = NextStep(f"Ask {row.quote} to quote for {nodes}, and look again.")
+        sentence += f" At the same price, {nodes} could pay."
     elif best and best.costed.kind != "owned" and option_verdict.status("cost") == "fail":
-        step = Step(f"Do not buy yet: look at the option to {best.costed.label}.")
+        step = NextStep(f"Do not buy yet: look at the option to {best.costed.label}.")
     if (leaning := leaning_of(option_verdict)) == "almost_surely_no":
         step = step.after("Plan not to buy.")
     verdict = option_verdict.verdict
     wait = wait_until(option_verdict.costed) if verdict == "justified" else None
     return Headline(verdict, sentence, step.text, option_verdict.reasons, step.command, leaning, wait)
+
+
+def _saving_of(tags: tuple[TagVerdict, ...]) -> str:
+    """Add up what the tags that move would save, if they move together and so share one fleet."""
+    moving = [each for each in tags if each.action == "move"]
+    usd = sum(each.monthly_saving_usd.value for each in moving if each.monthly_saving_usd)
+    together = len({each.option for each in moving}) == 1
+    return f", and save about {dollars(usd)} a month" if together and usd > 0 else ""
 
 
 def _worth_resizing(
@@ -89,7 +99,7 @@ def nothing_to_own(workload: Workload, best: OptionVerdict | None, *, deployed: 
     else:
         text = "No deployment says what a candidate would run on."
         step = "Add a [deployments.NAME] table whose `quality_from` names the candidate."
-    lead = f"{figures(best.costed)}, but " if best else ""
+    lead = f"{whole_bills(best.costed)}, but " if best else ""
     reasons = (Reason(topic="setup", status="unsure", text=text, next_step=step),)
     return Headline("undecided", f"Undecided, with nothing to lean on: {lead}{clause(text)}.", step, reasons)
 

@@ -4,39 +4,44 @@ from collections.abc import Iterator
 
 from models.decision.options.api_bill import list_cost_usd
 from models.decision.options.costed import CostedOption
-from models.decision.results.steps import Step
+from models.decision.results.steps import NextStep
 from models.decision.verdict.gap import COMMITMENTS, Gap
 from models.economics.prices.price import Price
 from models.economics.prices.price_list import same_weights
 from models.evidence.experiment import PairedSample
 from models.evidence.scenario import Scenario
 from models.statistics.intervals import MIN_CLUSTERS
-from models.wording import counted, dollars
+from models.wording import capitalised, counted, dollars
 
 
 def host_gaps(costed: CostedOption) -> Iterator[Gap]:
     """Name the cheaper hosts that have no sample to be judged on. One that has is a rival instead."""
-    scenario, costing = costed.workload.scenario, costed.costing
-    if costed.kind not in COMMITMENTS or costing is None:
+    if not (cheaper := cheaper_hosts(costed)):
         return
-    own_usd = costing.usd / costing.tasks
-    # Hosts' prices are taken to move as the API's do.
-    drift = costing.api_usd / costing.tasks / (costing.case.workload.api_usd_per_task or 1) or 1
-    hosts = untried_hosts(costed)
-    cheaper = [host for host, usd in hosts.items() if usd * drift < own_usd]
-    if not cheaper:
-        return
-    host, others = cheaper[0], f" So would {counted(len(cheaper) - 1, 'other host')}." if cheaper[1:] else ""
+    (host, less_usd), *rest = cheaper.items()
+    others = f" {capitalised(counted(len(rest), 'other host'))} would be cheaper too." if rest else ""
     text = (
-        f"The host {host} has not been tried, and would be cheaper: {dollars(hosts[host] * 1000)} per 1,000 "
-        f"tasks at its list price, against {dollars(own_usd * 1000)} on this hardware.{others}"
+        f"The host {host} has not been tried, and at its list price would cost about {dollars(less_usd)} a "
+        f"month less than this hardware.{others}"
     )
-    names = ", ".join(f'"{each}"' for each in dict.fromkeys(cheaper))
-    trying = "Send it traffic" if host in scenario.candidates else f"Add {host} as a candidate"
+    names = ", ".join(f'"{each}"' for each in cheaper)
+    trying = (
+        "Send it traffic" if host in costed.workload.scenario.candidates else f"Add {host} as a candidate"
+    )
     step = (
         f"{trying}, or set `ruled_out_hosts = [{names}]` if you would not use {'them' if others else 'it'}."
     )
-    yield Gap(topic="hosted", holds_up="commitment", text=text, step=Step(step))
+    yield Gap(topic="hosted", holds_up="commitment", text=text, step=NextStep(step))
+
+
+def cheaper_hosts(costed: CostedOption) -> dict[str, float]:
+    """Give what each untried host would save a month over a commitment, the largest saving first."""
+    if costed.kind not in COMMITMENTS or (costing := costed.costing) is None:
+        return {}
+    # Hosts' prices are taken to move as the API's do.
+    drift = costing.api_usd / costing.tasks / (costing.case.workload.api_usd_per_task or 1) or 1
+    savings = {host: costing.usd - usd * drift * costing.tasks for host, usd in untried_hosts(costed).items()}
+    return {host: usd for host, usd in savings.items() if usd > 0}
 
 
 def unpriced_host_gaps(costed: CostedOption) -> Iterator[Gap]:
@@ -51,7 +56,7 @@ def unpriced_host_gaps(costed: CostedOption) -> Iterator[Gap]:
                 topic="usage",
                 holds_up="commitment",
                 text=f"The candidate {arm} has no price, so it may be cheaper.",
-                step=Step(
+                step=NextStep(
                     f'Give `endpoints.{arm}` a `price` or a `deployment`, or add "{arm}" to '
                     "`ruled_out_hosts`."
                 ),

@@ -2,7 +2,7 @@
 
 from models.decision.options.costed import CostedOption
 from models.decision.results.options import Reason, Topic, open_reason
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.statistics.intervals import MIN_CLUSTERS
 from models.wording import about, counted, span
 
@@ -13,7 +13,7 @@ UNEVEN_CLUSTERS = 10
 def more_pairs(costed: CostedOption, topic: Topic, text: str, needed: int | None) -> Reason:
     """Say that a topic is open, and how to get the `needed` samples in all that would settle it."""
     if needed is None:
-        step = Step("Decide on other grounds, or change the margin: no likely sample would settle it.")
+        step = NextStep("Decide on other grounds, or change the margin: no likely sample would settle it.")
         return open_reason(topic, text, step)
     sums = costed.pairs.sums
     more = max(1, max(needed, MIN_CLUSTERS) - sums.clusters)
@@ -23,7 +23,7 @@ def more_pairs(costed: CostedOption, topic: Topic, text: str, needed: int | None
     if remedy := _what_stopped_it(costed):
         step = remedy._replace(text=f"{remedy.text} Then collect {amount}.")
     elif (sums.tasks and sums.largest > UNEVEN_CLUSTERS * sums.tasks / sums.clusters) or _few_long(costed):
-        step = Step(
+        step = NextStep(
             "Sample requests one by one, since a few long conversations fill this sample: run the router "
             'with `sample_by = "task"`, or replay rows that each have their own `conversation_id`. Then '
             "list the time of the old pairs under `excluded_periods`."
@@ -38,14 +38,14 @@ def live_pace(costed: CostedOption) -> float:
     return (costed.workload.evidence.paired_clusters_per_hour or 0) * costed.traffic_share
 
 
-def missing_grades_step(costed: CostedOption) -> Step:
+def missing_grades_step(costed: CostedOption) -> NextStep:
     """Say how to get the grades that the sample lacks, by their commonest cause."""
     pairs, baseline = costed.pairs, costed.workload.scenario.baseline
     counts = costed.workload.evidence.arms.get(baseline)
     if counts and counts.errors > max(pairs.ungraded, pairs.shed):
-        return Step(f"List the outages of {baseline} under `excluded_periods`, or give it `retries`.")
+        return NextStep(f"List the outages of {baseline} under `excluded_periods`, or give it `retries`.")
     if pairs.shed > pairs.ungraded:
-        return Step(
+        return NextStep(
             f"List the outage of {costed.arm} under `excluded_periods`, and keep it up or lower `sample`."
         )
     text = "Fix the check that gave no grade (the view `grades` has its reasons), and run `breakeven grade`."
@@ -57,7 +57,7 @@ def _few_long(costed: CostedOption) -> bool:
     return sums.clusters < MIN_CLUSTERS <= sums.largest
 
 
-def _what_stopped_it(costed: CostedOption) -> Step | None:
+def _what_stopped_it(costed: CostedOption) -> NextStep | None:
     evidence, arm, pairs = costed.workload.evidence, costed.arm, costed.pairs
     if (candidate := evidence.candidates.get(arm)) is None:
         return None

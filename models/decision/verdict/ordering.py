@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from models.decision.options.api_bill import DAYS_PER_MONTH
 from models.decision.options.costed import CostedOption
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.economics.costing import Costing, lead_time_months
 from models.wording import clause
+
+FIGURES_ARE_FOR_TODAY = "These figures are for an order placed today."
 
 
 def order_date(
@@ -36,7 +38,7 @@ def wait_until(costed: CostedOption) -> datetime.date | None:
     return day if day > scenario.today else None
 
 
-def signing_step(system: str, vendors: str | None, wait: datetime.date | None) -> Step:
+def signing_step(system: str, vendors: str | None, wait: datetime.date | None) -> NextStep:
     paper = f"Sign the quote from {vendors}" if vendors else "Get a written quote"
     if wait:
         paper = f"Wait until {wait}. Then {clause(paper)}"

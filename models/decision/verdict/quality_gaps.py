@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.decision.verdict.conditions import api_in_time
 from models.decision.verdict.gap import Gap
 from models.decision.verdict.scope_gaps import scope_gaps
@@ -57,7 +57,7 @@ def _damage_gaps(workload: Workload) -> Iterator[Gap]:
         topic="ledger",
         holds_up="all",
         text=f"The ledger's segment {name} is damaged{others}. The lost rows could change the verdict.",
-        step=Step(
+        step=NextStep(
             f"Restore it from a backup, or add {{ start = {day}T00:00:00Z, end = {after}T00:00:00Z }} "
             "to `excluded_periods`."
         ),
@@ -87,7 +87,7 @@ def _model_gaps(costed: CostedOption, graded: Measured[PairedSample]) -> Iterato
         code="borrowed_quality",
         holds_up="none" if at_least_as_exact and wanted.has_weights_of(graded.on) else "all",
         text=f"Quality was graded on {differs}.",
-        step=Step(step),
+        step=NextStep(step),
     )
 
 
@@ -108,7 +108,7 @@ def _fall_gaps(costed: CostedOption) -> Iterator[Gap]:
             holds_up="all",
             text=f"The quality of {costed.arm} has fallen: its acceptance against the API is "
             f"{now * 100:+.1f} points since {day}, and was {before * 100:+.1f} before.",
-            step=Step(
+            step=NextStep(
                 "Find out what changed. If it will last, add "
                 f"{{ start = 1970-01-01T00:00:00Z, end = {day}T00:00:00Z }} to `excluded_periods`. If it is "
                 "over, list only the bad days there."
@@ -165,5 +165,5 @@ def _acceptance_gaps(costed: CostedOption) -> Iterator[Gap]:
             topic="checks",
             holds_up="commitment",
             text=f"It is cheaper only because the SLO counts {1 - in_time:.0%} of the API's answers as late.",
-            step=Step("Loosen `slo` to what you accept from the API today."),
+            step=NextStep("Loosen `slo` to what you accept from the API today."),
         )

@@ -4,7 +4,7 @@ import math
 
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.options import Reason, open_reason
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
 from models.decision.verdict.conditions import api_in_time, sweep_step
 from models.decision.verdict.falling_prices import as_prices_fall, must_survive_a_fall, outlook_gap
 from models.decision.verdict.option_verdict import OptionVerdict
@@ -124,10 +124,10 @@ def _against(option_verdict: OptionVerdict, rivals: list[CostedOption]) -> list[
         ]
     if gap.high < 1:
         cheapest, found = rivals[0].label, times(gaps[0][0], "as much")
-        text = f"It beats the cheapest proven alternative, which is to {cheapest}: owning costs {found}."
+        text = f"Among rentals and proven hosts, the cheapest way is to {cheapest}. Owning costs {found}."
         return [Reason(topic="rival", status="pass", text=text), *_as_prices_fall(option_verdict, rivals)]
     unmeasured = [each for each in (own, rival) if each.capacity and each.capacity.basis != "measured"]
-    step = Step("Get firm quotes for both: at these prices they are too close to call.")
+    step = NextStep("Get firm quotes for both: at these prices they are too close to call.")
     if unmeasured:
         step = sweep_step(unmeasured[0])
     elif own.arm != rival.arm and not 1 / CLOSE_CALL < gap.value < CLOSE_CALL:

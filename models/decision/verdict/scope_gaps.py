@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from models.decision.options.costed import CostedOption
-from models.decision.results.steps import Step, running
+from models.decision.results.steps import NextStep, running
+from models.decision.verdict.bills import WORTH_NAMING, movable_bill_share
 from models.decision.verdict.gap import Gap
 from models.evidence.scope import LeftBehind, Scope
 from models.evidence.tolerances import LENGTH_FACTOR
@@ -14,8 +15,6 @@ CONTENT_STEP = running(
     "grade",
     "Add a check of content (expected answers, a judge or your own program), and run `breakeven grade`.",
 )
-WORTH_NAMING = 0.01
-"""The share of the bill from which a kind of request that stays on the API gets a warning."""
 
 _CODES = {"tag": "tags_left_out", "length": "other_lengths"}
 
@@ -34,7 +33,8 @@ def scope_gaps(costed: CostedOption, scope: Scope, *, labels_prove_it: bool) -> 
     elif left:
         for each in left[:3]:
             if each.usd_share >= WORTH_NAMING:
-                stays = f"They stay on the API, with {percent(each.usd_share)} of the bill."
+                share = each.usd_share * movable_bill_share(workload)
+                stays = f"They stay on the API, with {percent(share)} of the bill."
                 yield _gap(costed, each, f"{capitalised(_why(costed, each))}. {stays}")
         untested = next((each for each in left if each.cause != "worse"), None)
         if is_whole and untested and _pays_only_with_everything(costed):
@@ -62,18 +62,18 @@ def requests_named(left: LeftBehind) -> str:
     return f"requests {left.kind.name}" if left.kind else "requests that no check can grade"
 
 
-def step_to_move(left: LeftBehind, arm: str) -> Step:
+def step_to_move(left: LeftBehind, arm: str) -> NextStep:
     requests = requests_named(left)
     if left.cause == "unsupported":
-        return Step(f"Try a model or a setting of {arm} that takes {requests}.")
+        return NextStep(f"Try a model or a setting of {arm} that takes {requests}.")
     if left.cause == "worse":
-        return Step(f"Try a stronger model or precision for {requests}.")
+        return NextStep(f"Try a stronger model or precision for {requests}.")
     if left.cause == "unchecked":
         checked = requests if left.kind else "every request"
         text = f"Give {checked} a check of content, such as expected answers, and run `breakeven grade`."
         return running("grade", text)
     if left.kind and left.kind.by == "conversation":
-        return Step('Run the router with `sample_by = "task"`, so that these requests are drawn too.')
+        return NextStep('Run the router with `sample_by = "task"`, so that these requests are drawn too.')
     return running("serve", f"Send {arm} {requests}: let the router sample them, or replay some.")
 
 

@@ -5,26 +5,33 @@ import math
 from models.decision.options.costed import CostedOption
 from models.decision.results.money import BreakEven
 from models.decision.results.options import Leaning
-from models.decision.results.steps import Step, StepCommand, running
+from models.decision.results.steps import NextStep, StepCommand, running
+from models.decision.verdict.bills import (
+    leaves_requests_behind,
+    left_on_api_usd,
+    movable_bill_share,
+)
+from models.decision.verdict.host_gaps import cheaper_hosts
 from models.decision.verdict.leaning import FEWEST_CLUSTERS, leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict
-from models.decision.verdict.ordering import signing_step, wait_until
-from models.decision.verdict.scope_gaps import WORTH_NAMING, requests_named
+from models.decision.verdict.ordering import FIGURES_ARE_FOR_TODAY, signing_step, wait_until
+from models.decision.verdict.scope_gaps import requests_named
 from models.economics.cash import cash_committed_usd
 from models.provenance import is_guess, quote_advice
 from models.wording import about, capitalised, clause, counted, dollars, percent, rounded, short_model
 
 DOING = {"owned": "owning", "reserved": "reserving", "on_demand": "renting"}
 _IF_JUDGE = ", if the judge is right"
-_UNDECIDED: dict[Leaning, str] = {
+_TOWARDS_A_HOST = "Undecided, but leaning towards a host"
+UNDECIDED: dict[Leaning, str] = {
     "yes": "Undecided, but leaning yes",
     "no": "Undecided, but leaning no",
     "almost_surely_no": "Undecided, but almost surely no",
 }
 
 
-def figures(costed: CostedOption) -> str:
-    """Say what an option would cost, beside what the same requests cost on the API."""
+def figures(costed: CostedOption, left_usd: float = 0) -> str:
+    """Say what an option would cost beside the API, with `left_usd` that stays there added to both."""
     costing, saving, ratio = costed.costing, costed.saving, costed.ratio
     subject = _subject(costed)
     if costing is None or costed.workload.requests_per_s is None:
@@ -39,12 +46,15 @@ def figures(costed: CostedOption) -> str:
     month = "a month" if steady else f"a month on average over {costing.case.costs.term_years:g} years"
     if saving is None:
         return f"{subject} would cost about {dollars(costing.usd)} {month}"
-    costs, api_model = f"{subject} would cost about {dollars(costing.usd, 3)} {month}", _api_model(costed)
+    costs, api_model = (
+        f"{subject} would cost about {dollars(costing.usd + left_usd, 3)} {month}",
+        _api_model(costed),
+    )
     if costed.workload.scenario.rules.api_excluded:
         amount = dollars(abs(saving.value))
         than = f"a premium of {amount} over" if saving.value < 0 else f"{amount} less than"
         return f"{costs}, {than} the excluded {api_model}"
-    spent = f"the {dollars(costing.api_usd, 3)} " + (
+    spent = f"the {dollars(costing.api_usd + left_usd, 3)} " + (
         f"spent on {api_model}" if steady else f"that {api_model} would cost"
     )
     if saving.value >= 0:
@@ -53,6 +63,11 @@ def figures(costed: CostedOption) -> str:
         return f"{costs} in place of {spent}{but}"
     but = ", but less per accepted output" if ratio and ratio.value < 1 else ""
     return f"{costs}, which is more than {spent}{but}"
+
+
+def whole_bills(costed: CostedOption) -> str:
+    """Give the figures of a headline, which are the whole bills that stand below it."""
+    return figures(costed, left_on_api_usd(costed))
 
 
 def option_sentence(option_verdict: OptionVerdict) -> str:
@@ -67,15 +82,17 @@ def headline_sentence(
 ) -> str:
     costed, caveat = option_verdict.costed, _IF_JUDGE if judged else ""
     if option_verdict.verdict == "justified":
-        return f"Justified{caveat}: {figures(costed)}.{_limits(costed)}"
+        wait = f", but wait until {day} to order" if (day := wait_until(costed)) else ""
+        today = f" {FIGURES_ARE_FOR_TODAY}" if day else ""
+        return f"Justified{caveat}{wait}: {whole_bills(costed)}.{_limits(costed)}{today}"
     if option_verdict.verdict == "not_justified":
         limits = _limits(costed) if option_verdict.reasons[0].topic == "cost" else ""
         return (
             f"Not justified{caveat}: {_refusal(option_verdict)}.{limits} {capitalised(_best(costed, best))}."
         )
-    said, leaning = figures(costed), leaning_of(option_verdict)
+    said, leaning = whole_bills(costed), leaning_of(option_verdict)
     if costed.costing is None and break_even:
-        said = _pays_from(break_even.requests_per_day)
+        said = _pays_from(break_even.of_all_requests.requests_per_day)
     if costed.pairs.scope.is_empty:
         said += " if its quality held"
     leads = best and best.costed is costed
@@ -84,7 +101,10 @@ def headline_sentence(
     worse = costed.pairs.difference(costed.alpha)
     if leaning and worse and worse.value < -costed.workload.scenario.rules.quality_margin:
         said += f", and so far its answers are accepted {-worse.value * 100:.1f} points less often"
-    lead = _UNDECIDED[leaning] if leaning else _without_a_leaning(option_verdict)
+    lead = UNDECIDED[leaning] if leaning else _without_a_leaning(option_verdict)
+    if lead == _TOWARDS_A_HOST and (hosts := cheaper_hosts(costed)):
+        host, less_usd = next(iter(hosts.items()))
+        other = f" The host {host}, which is untried, would cost about {dollars(less_usd)} a month less."
     return f"{lead}: {said}{caveat}.{_limits(costed)}{other}"
 
 
@@ -96,19 +116,21 @@ def _without_a_leaning(option_verdict: OptionVerdict) -> str:
     if option_verdict.costed.pairs.sums.clusters < FEWEST_CLUSTERS:
         return "Undecided, and too early to lean either way"
     if topics & {"hosted", "rival"} and option_verdict.status("cost") == "pass":
-        return f"Undecided, but leaning towards {'a host' if 'hosted' in topics else 'leaving the API'}"
+        return _TOWARDS_A_HOST if "hosted" in topics else "Undecided, but leaning towards leaving the API"
     return "Undecided, and it could go either way"
 
 
 def _limits(costed: CostedOption) -> str:
     """Say what part of the bill the figures cover, and whether they rest on a replay or a guessed price."""
     workload, scope, said = costed.workload, costed.pairs.scope, ""
-    share = workload.mirrorable_bill_share * scope.usd_share
-    if share < 1 - WORTH_NAMING and not scope.is_empty:
-        uncopied = 1 - workload.mirrorable_bill_share
-        costliest = next((each for each in scope.left_behind if each.usd_share > uncopied), None)
+    if leaves_requests_behind(costed):
+        movable = movable_bill_share(workload)
+        costliest = next((each for each in scope.left_behind if each.usd_share > 1 - movable), None)
         rest = requests_named(costliest) if costliest else "requests that only the API can answer"
-        said = f" That covers {percent(share)} of the bill. The rest, mainly {rest}, stays on the API."
+        part = f"{percent(1 - movable * scope.usd_share)} of today's bill"
+        said = f" {capitalised(part)} stays on the API, mainly for {rest}."
+        if left_usd := left_on_api_usd(costed):
+            said = f" Both include {dollars(left_usd, 3)} that stays on the API ({part}), mainly for {rest}."
     if scope.from_sample and workload.evidence.replayed_tasks and costed.saving:
         said += " It assumes that your traffic is like the replayed file."
     if costed.offer and costed.costing and is_guess(costed.offer.source):
@@ -123,7 +145,7 @@ def _pays_from(requests_per_day: float | None) -> str:
     return f"owning would pay from {start}"
 
 
-def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None) -> Step:
+def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None) -> NextStep:
     costed, rules = option_verdict.costed, option_verdict.costed.workload.scenario.rules
     if option_verdict.verdict == "justified":
         if costed.offer and costed.costing and cash_committed_usd(costed.costing):
@@ -132,14 +154,13 @@ def next_step(option_verdict: OptionVerdict, break_even: BreakEven | None = None
         return running("serve", text)
     first = next(reason for reason in option_verdict.reasons if reason.next_step)
     if first.topic == "cost" and first.status == "fail" and break_even and not rules.required_saving:
-        today = break_even.today_requests_per_day or 0
-        ahead = [
-            each for each in break_even.crossings if each.cheaper_above and each.requests_per_day > today
-        ]
+        even = break_even.of_all_requests
+        today = even.today_requests_per_day or 0
+        ahead = [each for each in even.crossings if each.cheaper_above and each.requests_per_day > today]
         if ahead:
             volume = rounded(ahead[0].requests_per_day, 2)
             text = f"Do not buy yet: look again at about {about(volume)} requests a day."
-            return Step(text, StepCommand(run="try_volume", requests_per_day=volume))
+            return NextStep(text, StepCommand(run="try_volume", requests_per_day=volume))
     return first.step
 
 
@@ -178,11 +199,11 @@ def _api_model(costed: CostedOption) -> str:
 def _refusal(option_verdict: OptionVerdict) -> str:
     first, costed = option_verdict.reasons[0], option_verdict.costed
     if first.topic == "cost" and costed.ratio and costed.saving and costed.saving.value < 0:
-        return figures(costed)
+        return whole_bills(costed)
     if first.topic == "cost" and costed.ratio and costed.saving:
         required = costed.workload.scenario.rules.required_saving
         short = f", short of the required {required:.0%}" if costed.ratio.value <= 1 else ""
-        return figures(costed) + short
+        return whole_bills(costed) + short
     if first.topic == "quality" and (difference := costed.pairs.difference(costed.alpha)):
         cheaper = ", although it is cheaper" if option_verdict.status("cost") == "pass" else ""
         worse = f"{-difference.value * 100:.1f} points less often than those of {_api_model(costed)}"

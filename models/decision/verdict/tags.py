@@ -7,11 +7,12 @@ from dataclasses import replace
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
 from models.decision.results.options import Reason, TagVerdict
+from models.decision.verdict.leaning import leaning_of
 from models.decision.verdict.option_verdict import OptionVerdict, rule_on
-from models.decision.verdict.sentences import next_step
+from models.decision.verdict.sentences import UNDECIDED, next_step
 from models.evidence.judge import JudgeAudit
 from models.statistics.intervals import acceptance_difference
-from models.wording import dollars
+from models.wording import clause, dollars
 
 _ACTIONS = {"justified": "move", "not_justified": "keep", "undecided": "undecided"}
 _NEEDS_COMPANY = Reason(
@@ -137,11 +138,12 @@ def _verdict(tag: str, option_verdict: OptionVerdict) -> TagVerdict:
             if view.saving and view.saving.value > 0
             else ""
         )
-        sentence = f"Move requests tagged {tag}, and {view.label}{saves}."
+        sentence = f"Move requests tagged {tag}{saves}. The best option for them is to {view.label}."
     elif option_verdict.verdict == "not_justified":
         sentence = f"Keep requests tagged {tag} on the API. {option_verdict.reasons[0].text}"
     else:
-        sentence = f"Requests tagged {tag} are undecided. {next_step(option_verdict).text}"
+        state = clause(UNDECIDED[leaning]) if (leaning := leaning_of(option_verdict)) else "undecided"
+        sentence = f"Requests tagged {tag} are {state}. {next_step(option_verdict).text}"
     return TagVerdict.model_validate(
         {
             "tag": tag,

@@ -46,7 +46,7 @@ def draw_shape(
     """Draw a system as it is sold. `link` joins the GPUs of a domain, and `network` joins the nodes."""
     numbers = tuple(range(gpus))
     domains = [numbers[first : first + domain_gpus] for first in range(0, gpus, domain_gpus)]
-    how = {"switched": ", through a switch", "mesh": ", a private link per pair", "bridged": ", bridged"}
+    how = {"switched": ", switched", "mesh": ", a private link per pair", "bridged": ", bridged"}
     bars = [_WiringBar(domains, _FAST, link + how[kind])] if kind in how else []
     if kind not in how or len(domains) > 1:
         bars.append(_WiringBar([numbers], _SLOW, "PCIe" if kind in how else link))

@@ -16,6 +16,7 @@ from models.evidence.scenario import EndpointTerms
 from models.evidence.scope import Scope
 from models.serving.slo import Slo
 from models.statistics.sums import PairSums
+from models.wording import dollars
 from tests.support import evidence as build
 from tests.support.evidence import DRILL, LLAMA, NVSWITCH, PCIE, arrivals, evidence, sweep, traffic
 
@@ -174,7 +175,11 @@ def test_a_cheaper_listed_host_must_be_tried_or_ruled_out():
     cheap, dear = Price(input=0.1, output=0.3), Price(input=2, output=2)
     listed = {LLAMA: {"bargain": cheap, "premium": dear}}
     assert held_up_by(decided(listed_hosts=listed)) == ["hosted"]
-    assert "bargain" in decided(listed_hosts=listed).next_step
+    decision = decided(listed_hosts=listed)
+    assert "bargain" in decision.next_step
+    # The host charges $0.000175 for each of 3 million requests a day.
+    less = dollars(decision.headline.monthly_usd - 0.000175 * 3e6 * 365 / 12)
+    assert f"The host bargain, which is untried, would cost about {less} a month less." in decision.sentence
     assert decided(listed_hosts=listed, rules=Rules(ruled_out_hosts=("Bargain",))).verdict == "justified"
 
 

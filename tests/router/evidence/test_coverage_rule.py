@@ -74,7 +74,7 @@ def test_images_that_the_candidate_refuses_stay_on_the_api_and_save_nothing(worl
     assert (decision.verdict, staying(decision)) == ("justified", {named: 0.6})
     bill, own = decision.option("api").monthly_usd, decision.headline
     assert own.monthly_saving_usd.value + own.monthly_usd == pytest.approx(0.4 * bill)
-    assert "covers 40% of the bill" in decision.sentence
+    assert "stays on the API (60% of today's bill)" in decision.sentence
 
 
 @pytest.mark.parametrize(

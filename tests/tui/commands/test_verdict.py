@@ -11,6 +11,7 @@ from rich.console import Console
 
 from models.decision.decide import decide
 from models.decision.results.steps import Errand, StepCommand
+from models.economics.arrivals import Tokens
 from models.economics.costs import Costs
 from models.economics.demand import Demand
 from models.evidence.rules import Rules
@@ -171,17 +172,62 @@ def test_the_figures_on_the_first_screen_reconcile(demand):
 
 
 def test_the_bills_on_the_first_screen_include_what_stays_on_the_api():
-    found = build.evidence()
-    spend = found.spend.model_copy(
-        update={"unmirrorable_tasks": found.spend.tasks // 4, "unmirrorable_usd": found.spend.served_usd / 4}
-    )
-    decision = decide(replace(found, spend=spend), build.scenario(deployments={"nvswitch": build.NVSWITCH}))
+    decision = decide(with_a_quarter_staying(), build.scenario(deployments={"nvswitch": build.NVSWITCH}))
     text, own = flowing(shown(decision)), decision.headline
     today, new = amount(r"API, at \$#", text), amount(r"New bill \$#", text)
     assert today == pytest.approx(decision.option("api").monthly_usd / 0.75, abs=1)
     assert new == pytest.approx(own.monthly_usd + today / 4, abs=1)
     left_usd = today / 4 + own.breakdown_usd.get("overflow", 0)
-    assert amount(r"only it can answer \(25%\), for \$#", text) == pytest.approx(left_usd, abs=1)
+    assert amount(r"only it can answer \(25% of requests\), for \$#", text) == pytest.approx(left_usd, abs=1)
+    headline = [amount(each, decision.sentence) for each in (r"about \$#", r"of the \$#", r"include \$#")]
+    assert headline == pytest.approx([new, today, today / 4], rel=0.005)
+
+
+def with_a_quarter_staying():
+    found = build.evidence()
+    staying = {"unmirrorable_tasks": found.spend.tasks // 4, "unmirrorable_usd": found.spend.served_usd / 4}
+    return replace(found, spend=found.spend.model_copy(update=staying))
+
+
+def test_todays_bill_is_one_figure_where_the_demand_costs_more_than_the_metered_calls():
+    longer = build.traffic(tokens=Tokens(1, 2000, 0, 500))
+    decision = decide(replace(with_a_quarter_staying(), traffic=longer), build.scenario())
+    today_usd = decision.demand.monthly_api_usd
+    assert [each.monthly_api_usd for each in decision.options] == pytest.approx(
+        [today_usd] * len(decision.options)
+    )
+    assert decision.option("api").monthly_usd == pytest.approx(today_usd * decision.coverage.bill_share)
+    assert amount(r"API, at \$#", flowing(shown(decision))) == pytest.approx(today_usd, abs=1)
+
+
+def test_volumes_count_every_request_as_the_config_does():
+    def at(volume):
+        demand = Demand(requests_per_day=volume, peak_to_mean=1.5)
+        plan = build.scenario(deployments={"nvswitch": build.NVSWITCH}, demand=demand)
+        return decide(with_a_quarter_staying(), plan)
+
+    small = at(80_000)
+    text = flowing(shown(small))
+    assert amount("and you have #", text) == amount("volume rises from #", text) == 80_000
+    patterns = ("API from about #", "look again at about #", "requests_per_day=#", "80,000 to #")
+    [volume] = {amount(each, text) for each in patterns}
+    assert at(volume).option(small.headline_option).ratio.value == pytest.approx(1, abs=0.02)
+
+
+def test_a_refused_model_is_not_made_to_look_worth_a_price():
+    costs = Costs(quotes={"acme": {"system": "hgx-h100", "purchase_usd": 200_000}})
+    text = flowing(shown(decide(build.evidence(candidate_accuracy=0.5), build.scenario(costs=costs))))
+    assert "On paper, that is a net saving" in text and "no price would change that" in text
+    assert "move only the tags" not in text
+
+
+def test_a_warning_about_another_deployment_is_known_by_its_data():
+    decision = build.decision("justified")
+    [other] = [each for each in decision.warnings if each.code == "extrapolated"]
+    reworded = other.model_copy(update={"text": "Nothing was measured on this GPU."})
+    for name, weighty in ((other.deployment, False), ("nvswitch", True)):
+        warnings = (reworded.model_copy(update={"deployment": name}),)
+        assert (reworded.text in shown(decision.model_copy(update={"warnings": warnings}))) == weighty
 
 
 def test_a_guessed_price_is_flagged_in_the_headline_until_a_quote_replaces_it():

@@ -412,6 +412,58 @@ def test_one_experiment_waits_for_a_commitment_and_says_what_it_loses_at_first(o
     assert re.search(r"loses \$[\d,]+ a month at first", text) and "commitment that goes unused" in text
 
 
+@pytest.mark.parametrize("names", [("long",), ("b", "long")])
+def test_page_one_says_to_wait_and_that_its_figures_are_for_today(only, names, tmp_path):
+    until = TODAY + datetime.timedelta(days=550)
+    company = only(*names, api_commitments={"api": {"usd_per_month": 314_000, "until": until}})
+    run("report", "--config", company.settings.path, "-o", tmp_path / "page.html")
+    cover = Page((tmp_path / "page.html").read_text().split("<nav")[0]).text
+    day = until - datetime.timedelta(days=61)
+    for words in (
+        "Yes, but not yet",
+        f"but wait until {day} to order",
+        "for an order placed today",
+        "Waiting avoids that",
+    ):
+        assert words in cover
+
+
+def test_a_commitment_does_not_take_away_the_walk_away_price(only):
+    quotes = {
+        "rackco": {"system": "hgx-h100", "purchase_usd": 250_000},
+        "cloudco": {"system": "hgx-h100", "reserved_usd_per_gpu_hour": 2.9},
+    }
+    owed = {"api": {"usd_per_month": 55_000, "until": TODAY + datetime.timedelta(days=300)}}
+    free, bound = (only(*"bcde", quotes=quotes, api_commitments=each) for each in ({}, owed))
+    expected = free.json()["quotes"][0]["walk_away_usd"]
+    assert bound.json()["quotes"][0]["walk_away_usd"] == pytest.approx(expected, rel=0.01)
+    text = " ".join(run("verdict", "--config", bound.settings.path).stdout.split())
+    assert "leave out the API commitment" in text and "$55,000 a month is owed to the API" in text
+
+
+def test_a_refusal_gives_the_bill_and_the_cost_of_the_smallest_fleet(only):
+    decision = only("b", "poor").json()
+    assert "The bill stays at $44,000 a month." in decision["sentence"]
+    assert (
+        "$14,000 a month on the APIs, and the cheapest fleet to own costs $20,300"
+        in decision["reasons"][0]["text"]
+    )
+
+
+async def test_a_narrow_dashboard_cuts_no_figure_and_names_a_mean_bill_as_one(only):
+    company = only("a", "long", invoices={"azure": invoice_of(20_000)})
+    company.document["experiments"]["long"]["demand"]["growth_per_year"] = 0.3
+    decision = company.json()
+    async with dashboard(company.settings.path, size=(80, 40)) as pilot:
+        assert "If unchanged" in await see(pilot, f"${decision['monthly_usd']:,.0f}")
+
+
+def test_the_report_lists_a_shared_input_once(only, tmp_path):
+    run("report", "--config", only("b", "long").settings.path, "-o", tmp_path / "bill.html")
+    names = [row[0] for row in Page((tmp_path / "bill.html").read_text()).rows]
+    assert (names.count("PUE"), names.count("Volume that can move")) == (1, 2)
+
+
 def test_nodes_that_are_owned_are_not_said_to_be_bought(only):
     company = only("b", "long", owned_nodes={"hgx-h100": 1})
     [fleet] = (decision := company.json())["fleets"]

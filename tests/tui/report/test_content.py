@@ -71,7 +71,7 @@ def test_a_saving_below_zero_reads_as_what_it_is(excluded, label):
     assert saving.label == label
     assert saving.figure.value < 0
     assert "-" not in cell_text(saving.figure)
-    assert payback.figure.text == "not in term"
+    assert payback.figure.text == "none"
 
 
 def test_without_a_volume_only_the_break_even_is_given():

@@ -7,9 +7,10 @@ from functools import partial
 from itertools import accumulate
 from typing import get_args
 
+from models.catalogue.hardware import node_noun
 from models.decision.results.decision import Decision
 from models.decision.results.notes import Input
-from models.decision.results.options import Option, Reason
+from models.decision.results.options import Option, Reason, Verdict
 from models.economics.cash import Purchase
 from models.portfolio.results import PortfolioDecision
 from models.provenance import Basis
@@ -19,10 +20,10 @@ from tui.report.content.cover_charts import cover_charts
 from tui.report.document import Cover, Figure, Finding, KeyFigure, Mark, Share, clipped
 from tui.terminal import figures
 from tui.terminal.next_command import next_command
-from tui.terminal.summary import break_even_volume, plan_facts, risks
+from tui.terminal.summary import break_even_volume, plan_facts, risks, saves_evenly
 
 QUESTION = "Should we own GPUs?"
-ANSWERS = {
+_ANSWERS = {
     "justified": Mark("Yes", "good"),
     "not_justified": Mark("No", "bad"),
     "undecided": Mark("Undecided", "open"),
@@ -47,7 +48,9 @@ def cover_of(decision: Decision) -> Cover:
     cover = Cover(
         question=QUESTION,
         verdict=decision.verdict,
-        answer=_LEANINGS[decision.leaning] if decision.leaning else ANSWERS[decision.verdict],
+        answer=_LEANINGS[decision.leaning]
+        if decision.leaning
+        else answer_of(decision.verdict, waits=bool(decision.wait_until)),
         notices=notices,
         figures=tiles,
         exported=exported,
@@ -56,6 +59,10 @@ def cover_of(decision: Decision) -> Cover:
         shares=shares_of(decision.inputs),
     )
     return completed(cover, decision, risks(decision), SPARE_LINES)
+
+
+def answer_of(verdict: Verdict, *, waits: bool) -> Mark:
+    return Mark("Yes, but not yet", "good") if verdict == "justified" and waits else _ANSWERS[verdict]
 
 
 def completed(
@@ -127,17 +134,21 @@ def _key_figures(decision: Decision) -> tuple[tuple[KeyFigure, ...], tuple[KeyFi
         return (saving, cash, back, volume), (payback,)
     if decision.verdict != "justified":
         label = "Cash saved, on paper" if decision.verdict == "not_justified" else "Cash saved, if confirmed"
-        saved = replace(saved, label=label, figure=replace(saved.figure, note=f"a month, {note}"))
+        saved = replace(
+            saved, label=label, figure=replace(saved.figure, note=f"a month, {saved.figure.note}")
+        )
     return (saved, cash, back, volume), (saving, payback)
 
 
 def cash_figures(purchase: Purchase, note: str, basis: Basis) -> tuple[KeyFigure, KeyFigure]:
     """Give the cash saved each month and the payback, which is the cash committed divided by it."""
+    note = note if saves_evenly(purchase) else ", ".join(filter(None, (note, "on average until the payback")))
     saved = replace(cells.saving(purchase.monthly_cash_saving_usd), note=note)
     lead = purchase.lead_time_months
     wait = f"from delivery, which takes {counted(lead, 'month')}" if lead else "from the order"
-    wait = "the cash does not come back" if purchase.payback_months is None else wait
     back = Figure(purchase.payback_months, figures.months(purchase.payback_months), note=wait)
+    if purchase.payback_months is None:
+        back = Figure(None, "none", note="the cash is not back within the term")
     return (
         KeyFigure("Cash saved a month", "Cash saved a month", saved, basis),
         KeyFigure("Payback in months of service", "Payback", back, basis),
@@ -167,7 +178,8 @@ def _cash(decision: Decision) -> KeyFigure:
     own = decision.headline
     note = _why_unknown(decision)
     if own and own.fleet:
-        note = f"for {counted(own.fleet.nodes, 'node')}, {counted(own.fleet.gpus, 'GPU')} in all"
+        unit = node_noun(own.fleet.gpus // own.fleet.nodes)
+        note = f"for {counted(own.fleet.nodes, unit)}, {counted(own.fleet.gpus, 'GPU')} in all"
         note += ", shared with other experiments" if decision.demand.fleet_share < 1 else ""
     shown = replace(cells.usd(own.cash_committed_usd if own else None), note=note)
     return KeyFigure("Cash committed", "Cash up front", shown, cells.projected(decision))
@@ -187,7 +199,7 @@ def payback(option: Option) -> Figure:
 
 
 def _volume(decision: Decision) -> KeyFigure:
-    even = decision.break_even
+    even = decision.shown_break_even
     if even is None:
         shown = Figure(None, figures.UNKNOWN, note=_why_unknown(decision))
     elif (volume := break_even_volume(even)) is None:

@@ -44,7 +44,7 @@ def _row(option: Option) -> ChartRow:
 
 
 def _break_even(decision: Decision, title: str) -> Chart | None:
-    even = decision.break_even
+    even = decision.shown_break_even
     if even is None or len(even.curve) < 2:
         return None
     # Per accepted output, as the break-even is: monthly bills would cross elsewhere when quality differs.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from models.catalogue.hardware import node_noun
 from models.decision.results.decision import Decision
 from models.decision.results.engineering import DeploymentFigures
 from models.decision.results.options import Option
@@ -42,12 +43,13 @@ def _deployments(decision: Decision) -> Iterator[Block]:
 
 def _fleet(own: Option) -> str:
     assert own.fleet
+    unit = node_noun(own.fleet.gpus // own.fleet.nodes)
     spares = f", {own.fleet.spare_nodes} of them spare" if own.fleet.spare_nodes else ""
     share = figures.percent(own.fleet.overflow_share)
     overflow = f" The API serves {share} of tasks in the first year." if own.overflow else ""
     return (
         f"The verdict is about {counted(own.fleet.replicas, 'replica')} of {own.deployment} on "
-        f"{counted(own.fleet.nodes, 'node')}{spares}, at {figures.usd(own.price_usd)} a node.{overflow}"
+        f"{counted(own.fleet.nodes, unit)}{spares}, at {figures.usd(own.price_usd)} a {unit}.{overflow}"
     )
 
 

@@ -8,7 +8,7 @@ from models.decision.results.decision import Decision
 from models.decision.results.money import BreakEven, Finance, Sensitivity
 from models.decision.results.options import Option
 from models.economics.cash import CashFlow
-from models.economics.quotes import QuoteRow
+from models.portfolio.results import PortfolioDecision
 from models.provenance import Basis
 from models.wording import about, capitalised, clause, listed
 from tui.report.charts.curves import Axis, Curve, curves
@@ -21,8 +21,8 @@ from tui.report.document import Block, Cell, Chart, Charts, Figure, Key, Paragra
 from tui.report.palette import ACCENT, PALE_ACCENT
 from tui.terminal import figures
 from tui.terminal.quotes_view import HEADERS as QUOTE_HEADERS
-from tui.terminal.quotes_view import quote_cells, quote_notes
-from tui.terminal.summary import break_even_volume, flip_point, purchase_words
+from tui.terminal.quotes_view import quote_cells, quote_notes, quotes_caveat
+from tui.terminal.summary import break_even_volume, flip_point, purchase_words, staying_usd
 
 LINE_NAMES = {
     "setup": "Set-up",
@@ -38,12 +38,14 @@ _QUOTE_UNITS: tuple[Unit, ...] = ("share", "share", "USD", "USD", "USD")
 def finance_topics(decision: Decision) -> Iterator[Topic]:
     own, basis = decision.headline, cells.projected(decision)
     if own and decision.finance:
-        yield Topic("Cash flows", tuple(_cash_flows(own, decision.finance)), basis)
+        yield Topic(
+            "Cash flows", tuple(_cash_flows(own, decision.finance, staying_usd(decision, own))), basis
+        )
     if own and own.breakdown_usd:
-        yield Topic("Cost breakdown", tuple(_breakdown(own)), basis)
-    yield from quote_topics(decision.quotes, basis)
-    if decision.break_even:
-        yield Topic("Break-even", tuple(_break_even(decision.break_even, own, decision.finance)), basis)
+        yield Topic("Cost breakdown", tuple(_breakdown(own, staying_usd(decision, own))), basis)
+    yield from quote_topics(decision, basis)
+    if even := decision.shown_break_even:
+        yield Topic("Break-even", tuple(_break_even(even, own, decision.finance)), basis)
     if decision.sensitivity and own and own.ratio:
         yield Topic("Sensitivity", tuple(_sensitivity(decision, own.ratio.value)), basis)
     if decision.scenarios:
@@ -55,7 +57,7 @@ def line_name(line: str) -> str:
     return LINE_NAMES.get(line, capitalised(line.replace("_", " ")))
 
 
-def _cash_flows(own: Option, finance: Finance) -> Iterator[Block]:
+def _cash_flows(own: Option, finance: Finance, left_usd: float) -> Iterator[Block]:
     purchase = finance.purchase
     yield Paragraph(purchase_words(purchase))
     points = [(flow.month, flow.cumulative_usd) for flow in finance.cash_flows]
@@ -81,9 +83,14 @@ def _cash_flows(own: Option, finance: Finance) -> Iterator[Block]:
     yield _flows(_turning_points(finance.cash_flows))
     yield Paragraph(
         "Each row is one month: those in which the flows change, and the last. Capital below zero is the "
-        "sale of the servers. The API serves, and is paid, until they are in service.",
+        "sale of the servers. The API serves, and is paid, until they are in service." + _without(left_usd),
         aside=True,
     )
+
+
+def _without(left_usd: float) -> str:
+    left = f" This leaves out the {figures.whole_usd(left_usd)} a month that stays on the API either way."
+    return left if left_usd else ""
 
 
 def _turning_points(flows: Sequence[CashFlow]) -> list[CashFlow]:
@@ -102,7 +109,7 @@ def _flows(flows: Sequence[CashFlow]) -> Table:
     rows: Iterator[tuple[Cell, ...]] = (
         (
             f"Month {flow.month}",
-            f"year {flow.year}" if flow.year else "delivery" if flow.month else "order",
+            f"year {flow.year}" if flow.year else "awaiting delivery" if flow.month else "order",
             *map(cells.usd, (flow.api_only_usd, flow.capital_usd, flow.running_usd)),
             *map(cells.usd, (flow.saving_usd, flow.cumulative_usd)),
         )
@@ -111,10 +118,10 @@ def _flows(flows: Sequence[CashFlow]) -> Table:
     return cells.table(("When", "Stage", "API only", "Capital", "Running", "Cash saved", "Cumulative"), rows)
 
 
-def _breakdown(own: Option) -> Iterator[Block]:
+def _breakdown(own: Option, left_usd: float) -> Iterator[Block]:
     yield Paragraph(
         f"It costs {figures.usd(own.monthly_usd)} a month to {clause(own.label)}. "
-        "Purchases are spread over the term, with interest."
+        "Purchases are spread over the term, with interest." + _without(left_usd)
     )
     yield breakdown_chart(own.breakdown_usd)
 
@@ -126,8 +133,8 @@ def breakdown_chart(breakdown_usd: Mapping[Any, float]) -> Charts:
     return Charts((Chart("Cost a month", bars(rows), data=data),))
 
 
-def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
-    if not quotes:
+def quote_topics(decision: Decision | PortfolioDecision, basis: Basis) -> Iterator[Topic]:
+    if not (quotes := decision.quotes):
         return
     rows: list[tuple[Cell, ...]] = []
     for each in quotes:
@@ -140,7 +147,7 @@ def quote_topics(quotes: Sequence[QuoteRow], basis: Basis) -> Iterator[Topic]:
             each.walk_away_usd,
         )
         rows.append((name, offer, *map(Figure, values, texts, _QUOTE_UNITS)))
-    key, *premiums = quote_notes(quotes)
+    key, *premiums = quote_notes(quotes, quotes_caveat(decision))
     blocks: tuple[Block, ...] = (
         cells.table(QUOTE_HEADERS, rows, names=2),
         Paragraph(key, aside=True),

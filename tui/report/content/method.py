@@ -1,7 +1,7 @@
 """Every input with its source, how the verdict follows from them, and how to get this report again."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
@@ -35,12 +35,15 @@ METHOD = (
 
 def method_topics(decision: Decision) -> Iterator[Topic]:
     if decision.inputs:
-        inputs = sorted(decision.inputs, key=lambda each: get_args(Basis).index(each.basis))
-        table = cells.table(("Input", "Value", "Unit", "Basis", "Source"), map(_input_row, inputs))
-        yield Topic("Inputs", (Paragraph(BASES), table))
+        yield Topic("Inputs", (Paragraph(BASES), input_table(decision.inputs)))
     yield Topic("Method", (Bullets(METHOD),))
     again = "The same ledger and config give the same report, for as long as the date changes no price."
     yield Topic("This report", (_particulars(decision), Paragraph(again, aside=True)))
+
+
+def input_table(inputs: Iterable[Input]) -> Table:
+    ranked = sorted(inputs, key=lambda each: get_args(Basis).index(each.basis))
+    return cells.table(("Input", "Value", "Unit", "Basis", "Source"), map(_input_row, ranked))
 
 
 def period(first: datetime.datetime | None, last: datetime.datetime | None) -> str:
@@ -60,6 +63,7 @@ def _input_row(each: Input) -> tuple[Cell, ...]:
 
 def _particulars(decision: Decision) -> Table:
     rules = decision.rules
+    hosts = "All" if "*" in rules.ruled_out_hosts else ", ".join(rules.ruled_out_hosts)
     rows: list[tuple[str, Cell]] = [
         ("Experiment", f"{decision.experiment}, with the policy {decision.policy}"),
         ("Tasks", period(decision.first_task_at, decision.last_task_at)),
@@ -73,7 +77,7 @@ def _particulars(decision: Decision) -> Table:
         ("Required saving", cells.share(rules.required_saving)),
         ("Confidence of intervals", f"{(1 - rules.alpha) * 100:g}%"),
         *((("APIs", "Excluded by the config"),) if rules.api_excluded else ()),
-        *((("Hosts ruled out", ", ".join(rules.ruled_out_hosts)),) if rules.ruled_out_hosts else ()),
+        *((("Hosts ruled out", hosts),) if rules.ruled_out_hosts else ()),
         ("Prices as of", decision.date.isoformat()),
         ("Ledger hash", decision.ledger_hash),
         ("Config hash", decision.config_hash),

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from models.decision.results.decision import Decision
+from models.decision.results.notes import Input
 from models.portfolio.results import Allocation, PortfolioDecision
-from models.portfolio.sentences import listed
 from models.wording import counted, dollars
 from router.evidence.examples import Example
 from tui.report.charts.curves import Axis, Curve, curves
 from tui.report.charts.spec import FULL_WIDTH
 from tui.report.content import cells
-from tui.report.content.cover import ANSWERS, QUESTION, cash_figures, completed, notices_of, shares_of
+from tui.report.content.cover import QUESTION, answer_of, cash_figures, completed, notices_of, shares_of
 from tui.report.content.engineering import engineering_topics
 from tui.report.content.examples import example_topics
 from tui.report.content.finance import breakdown_chart, quote_topics
-from tui.report.content.method import METHOD, method_topics
+from tui.report.content.method import METHOD, input_table, method_topics
 from tui.report.content.procurement import procurement_topics
 from tui.report.content.quality import quality_topics
 from tui.report.document import (
@@ -37,7 +37,7 @@ from tui.report.document import (
 from tui.report.palette import ACCENT
 from tui.terminal import whole_bill as words
 from tui.terminal.figures import whole_usd
-from tui.terminal.summary import purchase_words, weighty_warnings
+from tui.terminal.summary import purchase_words
 
 MOST_COVER_ROWS = 8
 MOST_FACTS = 7
@@ -55,7 +55,7 @@ def compose_whole_bill(
     decision: PortfolioDecision, experiments: Mapping[str, Decision], examples: Sequence[Example] = ()
 ) -> Report:
     sections = (
-        Section("The whole bill", tuple(_plan_topics(decision, experiments))),
+        Section("The whole bill", tuple(_plan_topics(decision))),
         Section("Finance", tuple(_finance_topics(decision))),
         Section("Evidence by experiment", tuple(_evidence_topics(experiments))),
         Section("Procurement checklist", tuple(_procurement_topics(decision, experiments))),
@@ -80,26 +80,20 @@ def _cover(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> 
     cover = Cover(
         question=QUESTION,
         verdict=decision.verdict,
-        answer=ANSWERS[decision.verdict],
+        answer=answer_of(decision.verdict, waits=decision.timing == "wait"),
         notices=notices,
         figures=tuple(_figures(decision)),
         table=table,
         facts=tuple(each for each in words.plan_notes(decision) if each[0] != "Cash")[:MOST_FACTS],
         charts=(),
-        shares=shares_of([each for one in experiments.values() for each in one.inputs]),
+        shares=shares_of(
+            [
+                *_shared_inputs(experiments),
+                *(each for one in _own_inputs(experiments).values() for each in one.inputs),
+            ]
+        ),
     )
-    return completed(cover, decision, _risks(decision, experiments), _SPARE_LINES - 1.55 * len(table.rows))
-
-
-def _risks(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> tuple[str, ...]:
-    """Add to the plan's risks the warnings of the experiments that move, naming together those that agree."""
-    moving = (each.experiment for _, each in words.by_bill(decision.leading) if each.action != "stay")
-    warned: dict[str, list[str]] = {}
-    for name in dict.fromkeys(each for each in moving if each in experiments and each):
-        for text in weighty_warnings(experiments[name]):
-            warned.setdefault(text, []).append(name)
-    added = (f"{listed(names)}: {text}" for text, names in warned.items())
-    return tuple(dict.fromkeys((*decision.risks, *added)))
+    return completed(cover, decision, decision.risks, _SPARE_LINES - 1.55 * len(table.rows))
 
 
 def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
@@ -126,7 +120,7 @@ def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
     else:
         yield KeyFigure("Saving a month", "Net saving a month", cells.saving(plan.monthly_saving_usd), basis)
         cash = replace(cells.usd(plan.cash_committed_usd), note="nothing is bought")
-        yield KeyFigure("Cash committed", "Cash committed", cash, basis)
+        yield KeyFigure("Cash committed", "Cash up front", cash, basis)
 
 
 def _cover_table(decision: PortfolioDecision, most_rows: int) -> Table:
@@ -162,8 +156,8 @@ def _amounts(*amounts: float | None) -> tuple[Cell, ...]:
     return tuple(cells.figure(each, "USD", whole_usd) for each in amounts)
 
 
-def _plan_topics(decision: PortfolioDecision, experiments: Mapping[str, Decision]) -> Iterator[Topic]:
-    basis, hoped = cells.projected(decision), decision.if_confirmed
+def _plan_topics(decision: PortfolioDecision) -> Iterator[Topic]:
+    basis, hoped, before = cells.projected(decision), decision.if_confirmed, words.before_header(decision)
     rows = [
         (cells.status(each.status), each.text, "" if each.status == "pass" else each.next_step or "")
         for each in decision.reasons
@@ -172,10 +166,10 @@ def _plan_topics(decision: PortfolioDecision, experiments: Mapping[str, Decision
     yield Topic(
         "Conditions", (Paragraph(decision.sentence), conditions, Paragraph(words.timing_words(decision)))
     )
-    yield Topic("What the evidence supports today", tuple(_plan(decision)), basis)
+    yield Topic("What the evidence supports today", tuple(_plan(decision, before)), basis)
     if hoped:
-        yield Topic("If the estimates are confirmed", tuple(_plan(hoped)), basis)
-    if doubts := _risks(decision, experiments):
+        yield Topic("If the estimates are confirmed", tuple(_plan(hoped, before)), basis)
+    if doubts := decision.risks:
         yield Topic("What could make it wrong", (Bullets(doubts),), basis)
     trials = [
         (
@@ -195,7 +189,7 @@ def _plan_topics(decision: PortfolioDecision, experiments: Mapping[str, Decision
         yield Topic("Candidates", (cells.table(headers, trials, names=2), Paragraph(note, aside=True)))
 
 
-def _plan(plan: Allocation) -> Iterator[Block]:
+def _plan(plan: Allocation, before: str) -> Iterator[Block]:
     rows = [
         (
             name,
@@ -211,7 +205,7 @@ def _plan(plan: Allocation) -> Iterator[Block]:
         "Workload",
         "Action",
         "Share of its fleet",
-        "If unchanged",
+        before,
         "After",
         "Still to its API",
         "Finding",
@@ -234,11 +228,27 @@ def _finance_topics(decision: PortfolioDecision) -> Iterator[Topic]:
         yield Topic("Cash flows", (Paragraph(purchase_words(purchase)), Charts((chart,))), basis)
     if plan.fleets:
         yield Topic("The new bill, line by line", (breakdown_chart(plan.breakdown_usd),), basis)
-    yield from quote_topics(decision.quotes, basis)
+    yield from quote_topics(decision, basis)
+
+
+def _shared_inputs(experiments: Mapping[str, Decision]) -> list[Input]:
+    first, *others = (each.inputs for each in experiments.values())
+    return [each for each in first if all(each in other for other in others)]
+
+
+def _own_inputs(experiments: Mapping[str, Decision]) -> dict[str, Decision]:
+    """Take the shared inputs out of each experiment, so that they are listed and counted once."""
+    shared = _shared_inputs(experiments)
+    return {
+        name: one.model_copy(update={"inputs": tuple(each for each in one.inputs if each not in shared)})
+        for name, one in experiments.items()
+    }
 
 
 def _evidence_topics(experiments: Mapping[str, Decision]) -> Iterator[Topic]:
-    for name, decision in experiments.items():
+    if shared := _shared_inputs(experiments):
+        yield Topic("Inputs that every experiment shares", (input_table(shared),))
+    for name, decision in _own_inputs(experiments).items():
         topics = [*quality_topics(decision), *engineering_topics(decision), *method_topics(decision)]
         warnings = tuple(each.text for each in decision.warnings)
         for topic in [Topic("Warnings", (Bullets(warnings),))] * bool(warnings) + [
