@@ -46,7 +46,8 @@ def points(difference: Interval) -> str:
 
 def times(ratio: Interval, what: str = "the API's") -> str:
     """Write a cost ratio and its interval."""
-    return f"{about(ratio.value, 3)} times {what} ({about(ratio.low, 3)} to {about(ratio.high, 3)})"
+    low, high = about(ratio.low, 3), about(ratio.high, 3)
+    return f"{about(ratio.value, 3)} times {what}" + f" ({low} to {high})" * (low != high)
 
 
 def counted(number: int, noun: str) -> str:

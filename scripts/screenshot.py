@@ -13,7 +13,7 @@ import resvg_py
 from tui.dashboard.app import Dashboard
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "dashboard.png"
-SIZE = (156, 50)
+SIZE = (156, 53)
 
 
 async def screenshot(config: Path) -> str:

@@ -182,7 +182,7 @@ def _worth(
         tie_price_share=_tie_price_share(better.costing, plainer.costing),
         clear=plainer.node_rate * fast < better.node_rate * slow or capacity.replica.gpus == 1,
         basis=weakest(capacity.basis, "modelled"),
-        sentence=f"For {capacity.name}, {name} buys nothing: the model fits one GPU.",
+        sentence=f"For the deployment {capacity.name}, {name} buys nothing: the model fits one GPU.",
     )
     if capacity.replica.gpus == 1:
         return worth
@@ -193,13 +193,14 @@ def _sentence(name: str, worth: FabricWorth, layout: str) -> str:
     better, plainer, ratio = worth.better, worth.plainer, worth.capacity_ratio
     if ratio is None:
         missed = f"on {plainer.wiring} the same GPUs miss the SLO at any load"
-        return f"For {worth.deployment}, {name} is needed: {missed}."
+        return f"For the deployment {worth.deployment}, {name} is needed: {missed}."
     layouts = ""
     if not better.layout == plainer.layout == layout:
-        layouts = f", with each at its best layout ({better.layout} and {plainer.layout})"
+        layouts = f", with each at its best layout ({better.layout} against {plainer.layout})"
     gain = "buys nothing over" if ratio < NO_GAIN else f"serves {about(ratio)} times as much as"
     doubt = "" if worth.clear or ratio < NO_GAIN else ", which is within the model's error"
-    text = f"For {worth.deployment}, {name} {gain} the same GPUs on {plainer.wiring}{layouts}{doubt}."
+    found = f"{name} {gain} the same GPUs on {plainer.wiring}{layouts}{doubt}"
+    text = f"For the deployment {worth.deployment}, {found}."
     if ratio < NO_GAIN or better.monthly_usd is None or plainer.monthly_usd is None:
         return text
     if plainer.monthly_usd <= better.monthly_usd:

@@ -4,6 +4,7 @@ import math
 
 from models.decision.options.costed import CostedOption, growing_case
 from models.decision.results.money import BreakEven, Finance, OwnershipInputs, ServiceYear
+from models.decision.verdict.bills import moving_share
 from models.economics.arrivals import DAY_S
 from models.economics.break_even import Crossing, CurvePoint, gpu_hour_prices_usd, utilisations, volume_curve
 from models.economics.case import FleetCase
@@ -36,7 +37,7 @@ def break_even_of(costed: CostedOption) -> BreakEven | None:
         paid_gpu_hour_usd=prices[0] if prices else None,
         gpu_hour_usd=prices[1] if prices else None,
         utilisation=used[1] if used else None,
-        moving_share=(1 - costed.workload.unmirrorable_share) * costed.pairs.scope.task_share or 1,
+        moving_share=moving_share(costed),
     )
 
 

@@ -69,7 +69,7 @@ class CostedOption:
             return f"use the host {self.arm}"
         system, deployments = self.offer.system, self.workload.scenario.deployments.values()
         alike = sum(each.system.lower() == system.lower() for each in deployments)
-        which = f" ({self.capacity.name})" if alike > 1 else ""
+        which = f" ({self.capacity.name})" if alike > 1 and self.capacity.name != system else ""
         quote = f" from {self.offer.quote}" if self.offer.quote else ""
         return f"{TENURE_VERBS[self.kind]} {system}{which}{quote}{' + overflow' if self.overflow else ''}"
 

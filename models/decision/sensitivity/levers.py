@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from models.decision.options.costed import CostedOption
+from models.decision.verdict.bills import moving_share
 from models.economics.arrivals import DAY_S
 from models.economics.case import Case, FleetCase, HostedCase
 from models.economics.load import MOST_SCALE
@@ -43,8 +44,8 @@ _OWNERS_ONLY = ("usd_per_kwh", "space_usd_per_kw_month", "maintenance_share")
 
 def levers(own: CostedOption, case: FleetCase) -> Iterator[Lever]:
     workload, offer = own.workload, case.offer
-    experiment, movable = f"experiments.{workload.scenario.experiment}", 1 - workload.unmirrorable_share
-    volume = case.workload.requests_per_s * DAY_S / movable
+    experiment = f"experiments.{workload.scenario.experiment}"
+    volume = case.workload.requests_per_s * DAY_S / moving_share(own)
     key = f"{experiment}.demand.requests_per_day"
     set_volume = _volume(volume, workload.load.grown_shape)
     yield _around("Volume", key, "requests a day", volume, (0.5, 2), set_volume, 1000)

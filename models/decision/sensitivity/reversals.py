@@ -9,6 +9,7 @@ from models.statistics.intervals import acceptance_difference
 from models.wording import about, brief, clause, dollars, percent
 
 MOST_FLIPS = 4
+_SUBJECTS = {name: f"cost of {name.lower()}" for name in ("People", "Electricity", "Space", "Maintenance")}
 
 
 def reversals_of(
@@ -51,12 +52,12 @@ def reversals_of(
 
 def _flip(value: float, row: Sensitivity, rivals: list[CostedOption], required_saving: float) -> str:
     rival = next((each for each in rivals if each.id == row.flips_with), None)
-    tie = f"it costs the same to {rival.label if rival else 'stay on the API'}"
+    tie = f"it is as cheap to {rival.label} as to own" if rival else "owning costs the same as the API"
     if required_saving and not rival:
         tie = f"owning saves just the {percent(required_saving)} that you require"
     moving = "rises" if value > row.value else "falls"
     now, then = (_amount(each, row.unit) for each in (row.value, value))
-    name = row.name if row.name[1].isupper() else clause(row.name)
+    name = _SUBJECTS.get(row.name, row.name if row.name[1].isupper() else clause(row.name))
     unit = row.unit.removeprefix("USD ")
     return f"If the {name} {moving} from {now} to {then} {unit}, {tie}."
 

@@ -25,6 +25,11 @@ def movable_bill_share(workload: Workload) -> float:
     return workload.mirrorable_bill_share
 
 
+def moving_share(costed: CostedOption) -> float:
+    """Give the share of all requests that an option is costed for."""
+    return (1 - costed.workload.unmirrorable_share) * costed.pairs.scope.task_share or 1
+
+
 def leaves_requests_behind(costed: CostedOption) -> bool:
     scope = costed.pairs.scope
     return not scope.is_empty and movable_bill_share(costed.workload) * scope.usd_share < 1 - WORTH_NAMING

@@ -26,6 +26,10 @@ def test_the_volume_shown_is_all_the_traffic(decision):
     assert decision.break_even.moving_share == pytest.approx(1200 / 2100)
     shown = decision.shown_break_even
     assert shown.today_requests_per_day == pytest.approx(decision.demand.all_requests_per_day)
+    volume = next(each for each in decision.sensitivity if each.name == "Volume")
+    assert (volume.value, volume.flips_at) == pytest.approx(
+        (shown.today_requests_per_day, shown.requests_per_day), rel=0.01
+    )
     assert decision.command.requests_per_day == pytest.approx(shown.requests_per_day, rel=0.03)
 
 
