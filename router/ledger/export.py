@@ -12,7 +12,7 @@ from router.files.disk import is_held, locked, sync
 from router.ledger.reader import Ledger
 from router.ledger.schema.columns import literal
 from router.ledger.schema.views import VIEWS
-from router.ledger.storage.segments import PARQUET_OPTIONS
+from router.ledger.storage.segments import parquet_options
 from router.ledger.storage.views_file import STORAGE_VERSION
 
 FORMATS = ("duckdb", "parquet", "csv")
@@ -110,7 +110,7 @@ def _write_database(ledger: Ledger, path: Path, views: Sequence[str]) -> dict[st
 
 def _write_file(ledger: Ledger, path: Path, file_format: str, view: str) -> int:
     connection = ledger.connection
-    values, options = "*", PARQUET_OPTIONS
+    values, options = "*", parquet_options(view)
     if file_format == "csv":
         columns = connection.execute(
             f"SELECT column_name, column_type FROM (DESCRIBE shown.{view})"

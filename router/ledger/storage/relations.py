@@ -50,6 +50,11 @@ def relation(table: str, files: Iterable[LedgerFile]) -> str:
     return "(" + " UNION ALL ".join(selects or [_empty_select(table)]) + ")"
 
 
+def strict_relation(journal: LedgerFile) -> str:
+    """Like `relation`, for a journal that nobody has checked. Reading it fails at a line that is not JSON."""
+    return f"({_journals_select(journal.table, [journal], ignore_errors=False)})"
+
+
 def _default(column: Column) -> str:
     return f"{column.default_sql}::{column.sql_type}"
 
@@ -70,13 +75,13 @@ def _segments_select(table: str, files: list[LedgerFile]) -> str:
     return f"SELECT {values}, batch FROM {source}{condition}"
 
 
-def _journals_select(table: str, files: list[LedgerFile]) -> str:
+def _journals_select(table: str, files: list[LedgerFile], *, ignore_errors: bool = True) -> str:
     columns = columns_of(table)
     types = ", ".join(f"{literal(column.name)}: {literal(column.journal_type)}" for column in columns)
     values = ", ".join(f'{_from_json(column, "line")} AS "{column.name}"' for column in columns)
     source = (
         f"read_json({path_list(file.path for file in files)}, columns = {{{types}}}, filename = true, "
-        "format = 'newline_delimited', ignore_errors = true, hive_partitioning = false, "
+        f"format = 'newline_delimited', ignore_errors = {ignore_errors}, hive_partitioning = false, "
         f"maximum_object_size = {max(file.size_bytes for file in files) + 1024})"
     )
     batch = "parse_filename(filename, true)::BIGINT AS batch"

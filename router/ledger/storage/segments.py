@@ -22,7 +22,6 @@ from router.ledger.storage.workspace import path_list
 PLACEHOLDER = "date=1970-01-01/empty.parquet"
 """Each table has this empty segment, so that a glob over its files always finds the columns."""
 SEGMENT_NAME = re.compile(rf"({'|'.join(TABLES)})/date=\d{{4}}-\d\d-\d\d/[^/.][^/]*\.parquet")
-PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MB'"
 _FOOTER_KEY = "breakeven"
 
 
@@ -30,6 +29,11 @@ class Footer(msgspec.Struct, frozen=True):
     batches: Batches
     columns: str
     torn_lines: int = 0
+
+
+def parquet_options(table: str) -> str:
+    """Texts get small row groups, which reuse their buffers and compress nearly as well."""
+    return f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '{8 if table == 'texts' else 32}MB'"
 
 
 def table_and_day(name: str) -> tuple[str, str]:
@@ -78,7 +82,7 @@ def write_segment(
     entries = ", ".join(f"{key}: {literal(value)}" for key, value in metadata.items())
     root = make_private_folder(location.outbox if location.url else location.segments)
     with draft_beside(location.folder / "segment") as draft:
-        options = f"{PARQUET_OPTIONS}, USE_TMP_FILE false, KV_METADATA {{{entries}}}"
+        options = f"{parquet_options(table)}, USE_TMP_FILE false, KV_METADATA {{{entries}}}"
         connection.execute(
             f"SET preserve_insertion_order = false; COPY ({select}) TO {literal(draft)} ({options})"
         )

@@ -1,6 +1,7 @@
-"""Start and watch the upkeep child. It runs only while there is work, so that DuckDB's memory is freed."""
+"""Start and watch the upkeep child. It ends when work stops coming, so that DuckDB's memory is freed."""
 
 import logging
+import selectors
 import subprocess
 import time
 from contextlib import suppress
@@ -18,8 +19,11 @@ if TYPE_CHECKING:
 
 RETRY_AFTER_S = 10.0
 LAST_RUN_LIMIT_S = 60.0
+EXIT_LIMIT_S = 2.0
 IDLE_EVERY_S = 3600.0
 """Upkeep also runs this often without traffic, so that the retention period still applies."""
+LINGER_S = 60.0
+"""The child waits this long after an order for the next, since starting it costs more than most sealing."""
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,7 @@ class UpkeepProcess:
     def __init__(self, location: Location) -> None:
         self._location = location
         self._child: subprocess.Popen[bytes] | None = None
+        self._working = False
         # An earlier writer may have left journals to seal or segments to upload.
         leftovers = any(visible_names(each) for each in location.journals.glob("*/"))
         self._due_at = time.monotonic() if leftovers or location.url else None
@@ -56,17 +61,21 @@ class UpkeepProcess:
             self._due_at = time.monotonic()
 
     def poll(self, storage: "Storage") -> None:
-        """Collect a child that has ended, and start one if upkeep is due."""
-        if self._child and self._child.poll() is not None:
+        """Collect the outcome of an order that has ended, and give the next if upkeep is due."""
+        if self._working and self._has_answered(0):
             previous = self.error
             self._collect(0)
             self._report(previous)
         if time.monotonic() - self._started_at > IDLE_EVERY_S:
             self.request()
-        if not self._child and self._due_at is not None and time.monotonic() >= self._due_at:
+        if self._working:
+            return
+        if self._due_at is not None and time.monotonic() >= self._due_at:
             self._due_at = None
             self._start(self._order(storage))
-        if self.error and not self._child and self._due_at is None:
+        elif time.monotonic() - self._started_at > LINGER_S:
+            self._end_child()
+        if self.error and not self._working and self._due_at is None:
             self._due_at = time.monotonic() + min(RETRY_AFTER_S, storage.seal_after_s)
 
     def run_last(self, storage: "Storage") -> None:
@@ -76,7 +85,7 @@ class UpkeepProcess:
         try:
             self._collect(LAST_RUN_LIMIT_S)
         finally:
-            self._collect(0)
+            self._end_child()
         self._report(None)
 
     def _order(self, storage: "Storage") -> UpkeepOrder:
@@ -85,25 +94,45 @@ class UpkeepProcess:
     def _start(self, order: UpkeepOrder) -> None:
         self._started_at = time.monotonic()
         try:
-            self._child = start_child("router.ledger.upkeep.child", bufsize=0, stderr=subprocess.DEVNULL)
-            if self._child.stdin:
-                self._child.stdin.write(msgspec.json.encode(order) + b"\n")
+            if self._child is None or self._child.poll() is not None:
+                self._end_child()
+                self._child = start_child("router.ledger.upkeep.child", bufsize=0, stderr=subprocess.DEVNULL)
+            assert self._child.stdin
+            self._child.stdin.write(msgspec.json.encode(order) + b"\n")
+            self._working = True
         except OSError as error:
             self.error = f"The process that seals journals cannot start: {error.strerror}."
 
+    def _has_answered(self, limit_s: float) -> bool:
+        """Wait until the child has printed something or ended."""
+        assert self._child and self._child.stdout
+        with selectors.PollSelector() as selector:
+            selector.register(self._child.stdout, selectors.EVENT_READ)
+            return bool(selector.select(limit_s))
+
     def _collect(self, limit_s: float) -> int | None:
-        """Wait for the child, end it if it takes longer, and note how it went."""
-        if not (child := self._child):
+        """Wait for the order, end the child if it takes longer, and note how it went."""
+        if not (self._working and (child := self._child) and child.stdout):
             return None
+        self._working = False
+        first = child.stdout.read(1) if self._has_answered(limit_s) else b""
+        if first == b"\n":
+            self.error = None
+            return 0
         with suppress(subprocess.TimeoutExpired):
-            child.wait(limit_s)
+            child.wait(EXIT_LIMIT_S if first else 0)
         child.kill()
-        child.wait()
-        with child:
-            message = child.stdout.read().decode(errors="replace").strip() if child.stdout else ""
-        self._child = None
-        self.error = (message or "Sealing was cut short.") if child.returncode else None
+        self.error = (first + child.stdout.read()).decode(
+            errors="replace"
+        ).strip() or "Sealing was cut short."
+        self._end_child()
         return child.returncode
+
+    def _end_child(self) -> None:
+        if self._child:
+            with self._child as child:
+                child.kill()
+        self._child, self._working = None, False
 
     def _report(self, previous: str | None) -> None:
         if self.error and not previous:
