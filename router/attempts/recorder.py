@@ -65,7 +65,7 @@ class Recorder:
                 TextRow(
                     task_id=task.task_id,
                     written_at=task.started_at,
-                    request_json=write_json(task.request.body),
+                    request_json=task.request.encoded.decode(),
                     expected_json=None if task.expected is None else write_json(task.expected),
                 )
             )

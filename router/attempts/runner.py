@@ -20,12 +20,16 @@ from router.checks.grader import Grader
 from router.ledger.journal import Journal
 from router.ledger.schema.rows import Excuse, Role
 from router.ledger.storage.budget import Budget, BudgetError
-from router.privacy.background import scrub_in_background
+from router.privacy.background import scrub_in_child
 from router.processes.resident import ChildError
+from router.protocols.documents import holds_more_values_than
 from router.protocols.request import Request
 from router.protocols.translation import copy_for, copy_protocol
 from router.settings.endpoint import Endpoint
 from router.settings.settings import Settings
+
+TRANSLATED_IN_THREAD_VALUES = 5_000
+"""A request with fewer takes a few milliseconds at most, and a thread would keep the GIL for that long."""
 
 
 class Runner:
@@ -239,10 +243,10 @@ class Runner:
         Raises ChildError if scrubbing fails, and TimeoutError if it outlasts a client's patience.
         """
         request, baseline = task.request, self._is_baseline(task, endpoint)
-        if not baseline:
+        if not baseline and self.scrubber.could_change(encoded := request.encoded):
             async with asyncio.timeout(delivery.patience_s if delivery else None):
-                body = await scrub_in_background(self.scrubber, request.body, urgent=delivery is not None)
-            request = request if body is request.body else request.with_body(body)
+                body = await scrub_in_child(self.scrubber, request.body, len(encoded), urgent=bool(delivery))
+            request = request.with_body(body)
         # A baseline takes its live clients' protocol, whatever its config says.
         if delivery is None and not (baseline and task.origin == "live"):
             request = await _copy_for(request, self.settings.endpoints[endpoint], baseline=baseline)
@@ -254,7 +258,8 @@ def _why_cancelled(delivery: Delivery | None) -> Excuse:
 
 
 async def _copy_for(request: Request, endpoint: Endpoint, *, baseline: bool) -> Request:
-    """Translate in a thread, since a long conversation would hold up the clients on the event loop."""
-    if copy_protocol(request, endpoint, baseline=baseline) == request.api:
-        return copy_for(request, endpoint, baseline=baseline)
-    return await asyncio.to_thread(copy_for, request, endpoint, baseline=baseline)
+    """Translate a long conversation in a thread, since it would hold up the clients on the event loop."""
+    translates = copy_protocol(request, endpoint, baseline=baseline) != request.api
+    if translates and holds_more_values_than(request.body, TRANSLATED_IN_THREAD_VALUES):
+        return await asyncio.to_thread(copy_for, request, endpoint, baseline=baseline)
+    return copy_for(request, endpoint, baseline=baseline)

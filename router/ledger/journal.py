@@ -24,7 +24,7 @@ from router.settings.settings import Settings
 MAX_QUEUED_ROWS = 50_000
 MAX_QUEUED_CHARACTERS = 32 * 2**20
 SEAL_AT_BYTES = 32 * 2**20
-"""Each sealing starts a process, and each reader copies what has not been sealed."""
+"""Each sealing has a fixed cost, and each reader copies what has not been sealed."""
 WRITE_EVERY_S = 0.1
 SYNC_EVERY_S = 0.5
 ROWS_PER_WRITE = 1_000
@@ -64,7 +64,7 @@ class Journal:
         self._upkeep.check_store()
         self._queue: deque[Row] = deque()
         self._texts = TextWriter(
-            lambda line: self._write("texts", [line]), lambda cause: self._drop(1, cause)
+            lambda lines: self._write("texts", lines), lambda cause: self._drop(1, cause)
         )
         self._rows_taken = self._rows_handled = self._rows_dropped = 0
         self._run_is_stored = False

@@ -86,6 +86,5 @@ def scrubbed_text_line(row: TextRow, scrubber: Scrubber) -> bytes:
 
 
 def _scrubbed_json(text: str, scrubber: Scrubber) -> str:
-    document = json.loads(text)
-    scrubbed = scrubber.document(document)
-    return text if scrubbed == document else json.dumps(scrubbed, ensure_ascii=False)
+    """Encode it again even if nothing matched, since decoding skips the first of two keys with one name."""
+    return json.dumps(scrubber.document(json.loads(text)), ensure_ascii=False, separators=(",", ":"))

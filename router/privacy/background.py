@@ -26,16 +26,18 @@ def cpu_limit_s(size_bytes: int) -> float:
     return 10 + 10 * size_bytes / 2**20
 
 
-async def scrub_in_background(scrubber: Scrubber, document: Any, *, urgent: bool = False) -> Any:
-    """Return the scrubbed JSON value, or the same object if nothing needs scrubbing.
+async def scrub_in_background(scrubber: Scrubber, document: Any) -> Any:
+    """Return the scrubbed JSON value, or the same object if nothing needs scrubbing."""
+    encoded = encode(document)
+    return (
+        await scrub_in_child(scrubber, document, len(encoded)) if scrubber.could_change(encoded) else document
+    )
 
-    `urgent` means that a client is waiting. Raises ChildError if the patterns take too long.
-    """
-    encoded = encode(document).decode()
-    if not scrubber.could_change(encoded):
-        return document
-    queue = _QUEUES[urgent, len(encoded) > LONG_BYTES]
-    return await asyncio.wrap_future(queue.submit(_scrub, scrubber, document, len(encoded)))
+
+async def scrub_in_child(scrubber: Scrubber, document: Any, size_bytes: int, *, urgent: bool = False) -> Any:
+    """`urgent` means that a client is waiting. Raises ChildError if the patterns take too long."""
+    queue = _QUEUES[urgent, size_bytes > LONG_BYTES]
+    return await asyncio.wrap_future(queue.submit(_scrub, scrubber, document, size_bytes))
 
 
 def _scrub(scrubber: Scrubber, document: Any, size_bytes: int) -> Any:

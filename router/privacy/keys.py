@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from router.privacy.quick_search import surely_lacks
+
 HIDDEN = "<hidden>"
 SHORTEST_SECRET = 6
 _RECOGNISABLE_START = 20
+_SHORT_CHARACTERS = 2**13
+_MOST_KEYS_AT_ONCE = 256
+"""With thousands of words in one pattern, the quick search becomes a very slow one."""
 
 CREDENTIAL_NAME = re.compile(r"key|token|secret|auth|passw|credential|cookie|^sig", re.IGNORECASE)
 
@@ -15,6 +20,10 @@ CREDENTIAL_NAME = re.compile(r"key|token|secret|auth|passw|credential|cookie|^si
 _SK = r"sk-(?:(?<!\wsk-)|(?<=\\[nrt]sk-))"
 KEY_IN_TEXT = re.compile(_SK + r"(?=[\w-]{0,64}\d)[\w-]{32,}")
 """The shape of an OpenAI or Anthropic key, strict enough to leave the ordinary words of a prompt alone."""
+
+# This matches wherever KEY_IN_TEXT does. The two engines disagree on which letters beyond ASCII make words,
+# so it takes them all. A longer run would make the search slow on a text that is full of near misses.
+_LIKE_KEY_IN_TEXT = r"sk-[A-Za-z0-9_\x{80}-\x{10FFFF}-]{12}"
 
 KEY_IN_MESSAGE = re.compile(
     _SK + r"[\w*.-]{6,}"
@@ -28,6 +37,19 @@ def looks_like_key(word: str) -> bool:
     """Tell a generated key from a placeholder or a setting, such as `EMPTY` or `2026-01-01`."""
     has_letter, has_digit = re.search("[A-Za-z]", word), re.search(r"\d", word)
     return "://" not in word and (len(word) >= 16 or bool(len(word) >= 8 and has_letter and has_digit))
+
+
+def may_hold_key(text: str | bytes, keys: tuple[str, ...]) -> bool:
+    """Tell whether the text has a part of one of these keys, or the shape of anybody's."""
+    parts = [longest_plain_part(key) for key in keys]
+    if (
+        len(text) > _SHORT_CHARACTERS
+        and len(parts) <= _MOST_KEYS_AT_ONCE
+        and surely_lacks(text, "|".join([_LIKE_KEY_IN_TEXT, *parts]))
+    ):
+        return False
+    text = text if isinstance(text, str) else text.decode()
+    return any(part in text for part in parts) or bool(KEY_IN_TEXT.search(text))
 
 
 def hide_keys(text: str, keys: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any
 
 from router.privacy.encoded_text import scrub_encoded
-from router.privacy.keys import HIDDEN, KEY_IN_MESSAGE, KEY_IN_TEXT, hide_keys, longest_plain_part
+from router.privacy.keys import HIDDEN, KEY_IN_MESSAGE, KEY_IN_TEXT, hide_keys, may_hold_key
 from router.privacy.matches import find_matches, replace_spans
 from router.privacy.vocabulary import ENCODED_FIELDS, IDENTIFIERS, NUMERIC_SETTINGS, WORDS
 
@@ -44,13 +44,9 @@ class Scrubber:
     model_names: frozenset[str] = frozenset()
     """The models that the config names. They are spared like the protocol's own words."""
 
-    def could_change(self, encoded: str) -> bool:
+    def could_change(self, encoded: str | bytes) -> bool:
         """Tell quickly whether the value with this JSON encoding needs scrubbing at all."""
-        return bool(
-            self.patterns
-            or any(longest_plain_part(key) in encoded for key in self.keys)
-            or ("sk-" in encoded and KEY_IN_TEXT.search(encoded))
-        )
+        return bool(self.patterns) or may_hold_key(encoded, self.keys)
 
     def text(self, text: str) -> str:
         """Scrub a text. If it is JSON it stays valid JSON."""

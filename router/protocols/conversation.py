@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from router.protocols.documents import Document, write_json
 from router.protocols.reply import ToolCall
 from router.protocols.usage import TOKENS_PER_ATTACHMENT, TOKENS_PER_MESSAGE, estimate_tokens
@@ -36,7 +38,7 @@ class Attachment(NamedTuple):
     """The resolution at which an image is read, which decides its tokens."""
 
 
-class PastCall(NamedTuple):
+class PastCall(Struct, frozen=True, gc=False):
     """A tool call that the assistant made earlier in the conversation."""
 
     call_id: str
@@ -71,19 +73,24 @@ class Tool(NamedTuple):
 Part = str | Attachment
 
 
-@dataclass(slots=True)
-class ConversationTurn:
+class ConversationTurn(Struct, gc=False):
+    """One turn. It is a Struct because those are quick to make, and an agent's request has hundreds."""
+
     role: str
     """Usually system, developer, user, assistant or tool."""
     parts: list[Part]
-    calls: list[PastCall] = field(default_factory=list)
+    calls: list[PastCall] = []
     answers_call: str = ""
     """In a tool's turn, the id of the call that it answers."""
     reasoning: str = ""
 
     @property
     def text(self) -> str:
-        return "\n".join(part for part in self.parts if part and isinstance(part, str))
+        if not self.parts:
+            return ""
+        if len(self.parts) == 1 and isinstance(only := self.parts[0], str):
+            return only
+        return "\n".join([part for part in self.parts if part and isinstance(part, str)])
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -91,6 +98,8 @@ class ConversationTurn:
 
     def as_message(self) -> Message:
         """Spell out the turn's tool calls, and leave out its attachments and reasoning."""
+        if not self.calls:
+            return Message(self.role, self.text)
         calls = (f"{each.call.name}({each.call.arguments})" for each in self.calls)
         return Message(self.role, "\n".join(filter(None, (self.text, *calls))))
 

@@ -1,5 +1,6 @@
 """JSON from clients and servers, in which any field may be missing or have the wrong type."""
 
+from gc import get_referents
 from typing import Any
 
 import msgspec
@@ -48,6 +49,15 @@ def _decode_leniently(raw: bytes) -> Any:
 
 def _too_deep() -> MalformedError:
     return MalformedError(f"The body nests deeper than the limit of {MAX_NESTING} levels.")
+
+
+def holds_more_values_than(document: Document, limit: int) -> bool:
+    """Count the values at every depth, which says how long a walk through them would take."""
+    level: list[Any] = [document]
+    while level and limit >= 0:
+        level = get_referents(*level)
+        limit -= len(level)
+    return limit < 0
 
 
 def write_json(value: object) -> str:

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 import msgspec
 
+from router.privacy.quick_search import surely_lacks
 from router.protocols.conversation import Conversation, Message, Tool
 from router.protocols.dialects import DIALECTS, MESSAGES, dialect_of_reply
 from router.protocols.dialects.dialect import Dialect
@@ -22,9 +23,13 @@ from router.settings.endpoint import Api, Capability
 
 # Claude Code sends the first of these headers, and Codex one of the others.
 _SESSION_HEADERS = (b"x-claude-code-session-id", b"session-id", b"session_id")
+_ENCODED_AGAIN_BYTES = 2**14
+"""A body up to this size is encoded as quickly as it is searched."""
+# Only the control characters that have no letter of their own need \u.
+_NEEDLESS_ESCAPE = r"\\u(?:[^0]|0[^0]|00[^01]|000[^0-7bef]|001[^0-9a-f])"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     api: Api
     body: Document
@@ -112,6 +117,14 @@ class Request:
         if prompt and all(isinstance(token, int) for token in prompt):
             return len(prompt)
         return self.conversation.estimate_tokens()
+
+    @cached_property
+    def encoded(self) -> bytes:
+        """The body as JSON with no needless escapes, so that a search of it finds what its strings hold."""
+        raw = self.raw or b""
+        if len(raw) > _ENCODED_AGAIN_BYTES and raw.startswith(b"{") and surely_lacks(raw, _NEEDLESS_ESCAPE):
+            return raw
+        return msgspec.json.encode(self.body)
 
     def with_body(self, body: Document) -> "Request":
         return replace(self, body=body, raw=None)

@@ -37,7 +37,9 @@ def copy_for(request: Request, endpoint: Endpoint, *, baseline: bool) -> Request
 def translated(request: Request, api: Api, provider: str | None = None) -> Request:
     """Write the request in another protocol, or raise UntranslatableError."""
     free_text = tuple(tool.name for tool in request.tools if tool.free_text)
-    return Request(api, DIALECTS[api].write(request.conversation, provider), free_text_tools=free_text)
+    copy = Request(api, DIALECTS[api].write(request.conversation, provider), free_text_tools=free_text)
+    copy.unmirrorable = None  # A Conversation has no place for hosted tools or a provider's state.
+    return copy
 
 
 def in_clients_terms(reply: Reply, sent: Request) -> Reply:

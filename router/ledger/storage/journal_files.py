@@ -30,17 +30,17 @@ class _JournalLine(msgspec.Struct, gc=False):
     table: str
 
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _decoder = msgspec.json.Decoder(_JournalLine)
 
 
 def encode_line(row: Row) -> bytes:
     try:
-        return _encode(row) + b"\n"
+        return _encode_lines([row])
     except UnicodeEncodeError:
         # Half a surrogate pair is valid in a request's JSON, but not in UTF-8.
         mended = mend_half_characters(json.dumps(msgspec.to_builtins(row)))
-        return _encode(json.loads(mended)) + b"\n"
+        return _encode_lines([json.loads(mended)])
 
 
 def intact_lines(content: bytes) -> tuple[bytes, int]:

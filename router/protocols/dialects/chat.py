@@ -1,6 +1,6 @@
 """Requests to OpenAI's chat completions, which nearly every engine and provider speaks."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from router.protocols.conversation import (
     Attachment,
@@ -44,7 +44,9 @@ class ChatDialect(Dialect):
 
     def write(self, conversation: Conversation, provider: str | None = None) -> Document:
         # Engines take earlier reasoning back, but providers may refuse a field that OpenAI does not have.
-        turns = [replace(turn, reasoning="") if provider else turn for turn in conversation.turns]
+        turns = (
+            [replace(turn, reasoning="") for turn in conversation.turns] if provider else conversation.turns
+        )
         # OpenAI's reasoning models refuse the older name, which is the one that every other server knows.
         limit_field = "max_completion_tokens" if provider in ("openai", "azure") else "max_tokens"
         fields = {
@@ -135,7 +137,8 @@ def _write_turns(turns: list[ConversationTurn]) -> list[Document]:
     for turn in turns[leading:]:
         if turn.role == "tool":
             messages.append({"role": "tool", "tool_call_id": turn.answers_call, "content": turn.text})
-            from_tools += turn.attachments
+            if Attachment in map(type, turn.parts):
+                from_tools += turn.attachments
             continue
         if turn.role == "user":
             turn = ConversationTurn("user", from_tools + turn.parts)
@@ -148,7 +151,7 @@ def _write_turns(turns: list[ConversationTurn]) -> list[Document]:
 
 def _write_turn(turn: ConversationTurn) -> Document:
     message: Document = {"role": "system" if turn.role in _SYSTEM_ROLES else turn.role, "content": turn.text}
-    if turn.attachments:
+    if Attachment in map(type, turn.parts):
         message["content"] = [_write_part(part) for part in turn.parts if part]
     if turn.reasoning:
         message["reasoning"] = turn.reasoning

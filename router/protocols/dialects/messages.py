@@ -80,7 +80,7 @@ class MessagesDialect(Dialect):
     def read(self, body: Document) -> Conversation:
         turns = [ConversationTurn("system", _read_parts(system))] if (system := _system(body)) else []
         for message in objects_in(body.get("messages")):
-            turns += _read_turns(message)
+            _add_turns(message, turns)
         choice = as_dict(body.get("tool_choice"))
         form = _json_format(body)
         return Conversation(
@@ -257,53 +257,52 @@ def _read_tool(tool: Document) -> Tool:
     return Tool(as_text(tool["name"]), schema, description, strict=tool.get("strict") is True)
 
 
-def _read_turns(message: Document) -> Iterator[ConversationTurn]:
+def _add_turns(message: Document, turns: list[ConversationTurn]) -> None:
     """Read one message. Each tool result in it is a turn of its own, ahead of the user's text."""
-    turn = ConversationTurn(as_text(message.get("role")) or "user", _read_parts(message.get("content")))
-    has_results = False
-    for block in objects_in(message.get("content")):
-        match block.get("type"):
+    role, content = as_text(message.get("role")) or "user", message.get("content")
+    if not isinstance(content, list):
+        turns.append(ConversationTurn(role, _read_parts(content)))
+        return
+    turn, has_results = ConversationTurn(role, []), False
+    for block in content:
+        match block.get("type") if isinstance(block, dict) else None:
             case "tool_use":
                 turn.calls.append(PastCall(as_text(block.get("id")), read_tool_call(block)))
+            case "tool_result":
+                has_results, parts = True, _read_parts(block.get("content"))
+                if block.get("is_error"):
+                    parts.insert(0, "Error:")
+                turns.append(ConversationTurn("tool", parts, answers_call=as_text(block.get("tool_use_id"))))
             case "thinking":
                 turn.reasoning += as_text(block.get("thinking"))
-            case "tool_result":
-                has_results = True
-                parts = ["Error:"] if block.get("is_error") else []
-                yield ConversationTurn(
-                    "tool",
-                    [*parts, *_read_parts(block.get("content"))],
-                    answers_call=as_text(block.get("tool_use_id")),
-                )
+            case str():
+                turn.parts += _read_block(block)
     if turn.parts or not has_results:
-        yield turn
+        turns.append(turn)
 
 
 def _read_parts(content: object) -> list[Part]:
     if isinstance(content, str):
         return [content]
-    parts: list[Part] = []
-    for block in objects_in(content):
-        source = as_dict(block.get("source"))
-        match block.get("type"):
-            case "text":
-                parts.append(as_text(block.get("text")))
-            case "image":
-                parts.append(Attachment("images", _url(source)))
-            case "document" if source.get("type") == "text":
-                parts += [
-                    as_text(block.get("title")),
-                    as_text(block.get("context")),
-                    as_text(source.get("data")),
-                ]
-            case "document":
-                parts.append(Attachment("files"))
-            case "search_result":
-                parts += [as_text(block.get("title")), as_text(block.get("source"))]
-                parts += _read_parts(block.get("content"))
-            case "tool_reference":
-                parts.append(as_text(block.get("tool_name")))
-    return parts
+    return [part for block in objects_in(content) for part in _read_block(block)]
+
+
+def _read_block(block: Document) -> list[Part]:
+    match block.get("type"):
+        case "text":
+            return [as_text(block.get("text"))]
+        case "image":
+            return [Attachment("images", _url(as_dict(block.get("source"))))]
+        case "document" if (source := as_dict(block.get("source"))).get("type") == "text":
+            return [as_text(block.get("title")), as_text(block.get("context")), as_text(source.get("data"))]
+        case "document":
+            return [Attachment("files")]
+        case "search_result":
+            heading = as_text(block.get("title")), as_text(block.get("source"))
+            return [*heading, *_read_parts(block.get("content"))]
+        case "tool_reference":
+            return [as_text(block.get("tool_name"))]
+    return []
 
 
 def _url(source: Document) -> str:

@@ -124,7 +124,7 @@ def _runs_in_container(tool: Document) -> bool:
 
 def _state_in(item: Document) -> str | None:
     kind, content = item.get("type"), item.get("content") or item.get("output")
-    if kind not in _PORTABLE_ITEMS or item.keys() == {"id"}:
+    if kind not in _PORTABLE_ITEMS or (len(item) == 1 and "id" in item):
         return "encrypted_reasoning" if item.get("encrypted_content") else "item_reference"
     if not isinstance(content, list):
         return None
