@@ -1,8 +1,8 @@
 """Grade an answer by an experiment's checks, without blocking the event loop or raising for a bad answer."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import msgspec
@@ -13,20 +13,20 @@ from router.checks.check_input import CheckFinding, CheckInput
 from router.checks.judge import JudgeCall, JudgeCheck, judge_budget_of
 from router.checks.plan import check_hash, checks_hash, named_checks
 from router.checks.program import ProgramCheck
+from router.checks.selection import Selection
 from router.checks.text import finished
 from router.ledger.schema.rows import CheckResult, GradingRow
 from router.ledger.storage.budget import Budget
 from router.processes.pipe import PipeError
 from router.protocols.reply import Reply
 from router.protocols.request import Request
-from router.settings.checks import AnyCheck, Finished, Judge, Program, Rule, SameAnswer, SameToolCall
+from router.settings.checks import Judge, Program, Rule
 from router.settings.settings import Settings
 
 _PASSED = {"passed": True, "rejected": False}
 
 
-@dataclass(frozen=True)
-class Grade:
+class Grade(msgspec.Struct, frozen=True):
     """The outcome of all checks on one answer."""
 
     accepted: bool | None
@@ -74,14 +74,13 @@ class Grader:
         self._rules = {
             name: check.model_dump_json() for name, check in self._checks.items() if isinstance(check, Rule)
         }
+        self._select = lru_cache(256)(partial(Selection, self._checks))
         self._worker = SharedWorker()
 
     def needs_reference(self, request: Request, tags: Sequence[str] = ()) -> bool:
         """Tell whether the baseline must answer this task a second time, for an agreement check."""
-        return any(
-            isinstance(check, SameAnswer) or (isinstance(check, SameToolCall) and bool(request.tools))
-            for check in self._covering(tags).values()
-        )
+        selection = self._select(tuple(tags))
+        return selection.compares_answers or (selection.compares_calls and bool(request.tools))
 
     async def grade(
         self,
@@ -102,41 +101,33 @@ class Grader:
         A check with a result in `earlier`, by its hash, is not run again. The built-in checks may wait
         `gather_s`, so as to run with those of other answers.
         """
-        checks = self._covering(tags)
-        allow_length = any(isinstance(check, Finished) and check.allow_length for check in checks.values())
-        ending = finished(reply, allow_length=allow_length)
-        results = [self._result(request, "finished", "finished", ending)]
+        selection = self._select(tuple(tags))
+        ending = finished(reply, allow_length=selection.allows_length)
+        results, hashes = [self._result(request, "finished", "finished", ending)], [""]
         if reply.error:
             return Grade(False, results, self.checks_hash)
         case = CheckInput(
             request=request, reply=reply, expected=expected, tags=tuple(tags), reference=reference
         )
-        findings = {
-            name: CheckFinding("passed" if result.passed else "rejected", result.reason, result.content)
-            for name in checks
-            if earlier and (result := earlier.get(self._hashes[name]))
-        }
-        due = checks.keys() - findings.keys()
-        findings |= await self._run_rules([name for name in self._rules if name in due], case, gather_s)
-        for name in self._programs:
-            if name in due:
+        findings = self._found_earlier(selection, earlier) if earlier else {}
+        if due := [name for name in selection.rules if name not in findings]:
+            findings |= await self._run_rules(due, selection.for_rules(case), gather_s)
+        for name in selection.programs:
+            if name not in findings:
                 findings[name] = await self._programs[name].run(case)
-        calls = []
-        for name in self._judges:
-            if name in due:
+        calls, spared = [], False
+        for name in selection.judges:
+            if name not in findings:
                 rejected = any(each.status == "rejected" for each in (ending, *findings.values()))
                 findings[name], call = await self._judges[name].run(case, budget, already_rejected=rejected)
                 calls += [call] if call else []
-        results += [
-            self._result(request, name, check.kind, findings[name])
-            for name, check in checks.items()
-            if name in findings
-        ]
-        spared = any(findings[name].status == "irrelevant" for name in self._judges if name in checks)
-        hashes = ("", *(self._hashes[name] for name in checks if name in findings))
-        return Grade(
-            _accepted([ending, *findings.values()], spared), results, self.checks_hash, tuple(calls), hashes
-        )
+                spared |= findings[name].status == "irrelevant"
+        for name, check in selection.checks.items():
+            if name in findings:
+                results.append(self._result(request, name, check.kind, findings[name]))
+                hashes.append(self._hashes[name])
+        accepted = _accepted([ending, *findings.values()], spared)
+        return Grade(accepted, results, self.checks_hash, tuple(calls), tuple(hashes))
 
     async def aclose(self) -> None:
         await self._worker.aclose()
@@ -151,14 +142,20 @@ class Grader:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    def _covering(self, tags: Iterable[str]) -> dict[str, AnyCheck]:
-        return {name: check for name, check in self._checks.items() if check.covers(tags)}
+    def _found_earlier(
+        self, selection: Selection, earlier: Mapping[str, CheckResult]
+    ) -> dict[str, CheckFinding]:
+        return {
+            name: CheckFinding("passed" if result.passed else "rejected", result.reason, result.content)
+            for name in selection.checks
+            if (result := earlier.get(self._hashes[name]))
+        }
 
     def _result(self, request: Request, name: str, kind: str, finding: CheckFinding) -> CheckResult:
-        storage = self._storage
+        storage, reason = self._storage, finding.reason
         # A truncated quotation may escape a pattern, so only the judge, which saw redacted text, may quote.
-        quotes = storage.keeps_text_of(request.body) and (not storage.redact or kind == "judge")
-        reason = finding.reason if quotes else finding.reason.partition(": ")[0]
+        if reason and not (storage.keeps_text_of(request.body) and (not storage.redact or kind == "judge")):
+            reason = reason.partition(": ")[0]
         return CheckResult(
             check=name,
             kind=kind,
@@ -170,33 +167,12 @@ class Grader:
     async def _run_rules(
         self, names: list[str], case: CheckInput, gather_s: float
     ) -> dict[str, CheckFinding]:
-        if not names:
-            return {}
-        if any(_reads_question(self._checks[name]) for name in names):
-            case = msgspec.structs.replace(case, question=case.request.last_user_text)
-        question = ([self._rules[name] for name in names], _without_prompt(case))
+        question = ([self._rules[name] for name in names], case)
         try:
             findings = await self._worker.ask(question, gather_s)
         except PipeError as error:
             findings = [CheckFinding("unavailable", f"the checking process {error}")] * len(names)
         return dict(zip(names, findings, strict=True))
-
-
-def _reads_question(check: AnyCheck) -> bool:
-    """The question lists the choices, and may say that a number is wanted in millions."""
-    if check.kind == "final_number":
-        return True
-    return (check.compare if isinstance(check, SameAnswer) else check.kind) == "multiple_choice"
-
-
-def _without_prompt(case: CheckInput) -> CheckInput:
-    """Drop the conversation, which can be megabytes."""
-    return msgspec.structs.replace(
-        case,
-        request=case.request.without_prompt(),
-        reply=replace(case.reply, usage=None),
-        reference=case.reference and replace(case.reference, usage=None),
-    )
 
 
 def _accepted(findings: list[CheckFinding], judge_spared: bool) -> bool | None:
