@@ -94,6 +94,8 @@ class Connection:
             method, url, headers=headers, stream=httpx.ByteStream(body), extensions=self._timeouts
         )
         request.read()
+        if b"".join([*headers, *headers.values()]).isascii():
+            request.headers.encoding = "ascii"  # httpx would find this out by decoding each header again.
         return await self._transport.send(request, repeatable=repeatable)
 
     def _headers_for(self, caller: ClientContext | None) -> dict[bytes, bytes]:

@@ -40,9 +40,11 @@ class Pair:
 
     async def complete(self, answer: Answerer, only: Sequence[str] | None = None) -> None:
         """Get an answer from each arm that has none in `arms` yet, and grade each as it comes."""
+        *others, last = only or self._experiment.arms
         async with asyncio.TaskGroup() as group:
-            for name in only or self._experiment.arms:
+            for name in others:
                 group.create_task(self._complete_arm(name, answer))
+            await self._complete_arm(last, answer)
 
     async def _complete_arm(self, name: str, answer: Answerer) -> None:
         if name not in self.arms:

@@ -58,10 +58,12 @@ class _Connector(aiohttp.TCPConnector):
         _connecting.set(True)
         connection = await super().connect(*arguments, **options)
         _connecting.set(False)
-        _reused.set(connection.protocol in self._known)
-        self._known.add(connection.protocol)
-        if isinstance(connection.protocol, Handler):
-            connection.protocol.head_so_far = b""
+        handler = connection.protocol
+        _reused.set(reused := handler in self._known)
+        if not reused:
+            self._known.add(handler)
+        if isinstance(handler, Handler):
+            handler.head_so_far = b""
         return connection
 
 

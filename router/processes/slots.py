@@ -19,7 +19,11 @@ class Slots:
 
     async def acquire(self, limit: int) -> None:
         """Wait for a slot. The latest caller's limit applies to all."""
-        self._limit, turn = limit, asyncio.get_running_loop().create_future()
+        self._limit = limit
+        if self._taken < limit and not self._waiting:
+            self._taken += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._hand_out()
         try:

@@ -62,13 +62,15 @@ class Client:
 
     async def body_within(self, max_mib: float) -> bytes | None:
         """Read the whole body, or return None if it is too large. `stream_body` then gives all of it."""
-        max_bytes, body = max_mib * 2**20, bytearray()
+        max_bytes, size_bytes = max_mib * 2**20, 0
+        pieces: list[bytes] = []
         if int(self.headers.get(b"content-length", 0)) <= max_bytes:
-            while self._more_body and len(body) <= max_bytes:
-                body += await self._next_piece()
-            if len(body) <= max_bytes:
-                return bytes(body)
-        self._read_ahead = bytes(body)
+            while self._more_body and size_bytes <= max_bytes:
+                pieces.append(await self._next_piece())
+                size_bytes += len(pieces[-1])
+            if size_bytes <= max_bytes:
+                return b"".join(pieces)
+        self._read_ahead = b"".join(pieces)
         return None
 
     async def stream_body(self) -> AsyncIterator[bytes]:
@@ -86,6 +88,7 @@ class Client:
     def stop_watching(self) -> None:
         if self._watcher is not None:
             self._watcher.cancel()
+            self._watcher = None  # Its traceback refers back to this, which would leave a cycle to collect.
 
     async def begin(self, status: int, headers: Headers) -> None:
         """Begin the response. What HTTP forbids is corrected, or uvicorn would close the connection."""

@@ -3,8 +3,8 @@ the backlog are shed."""
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from router.attempts.attempt import Attempt
 from router.attempts.runner import Runner
@@ -13,6 +13,8 @@ from router.ledger.schema.rows import Role
 from router.policies.breaker import Breaker
 from router.policies.candidate import Candidate
 from router.processes.slots import shared_slots
+
+T = TypeVar("T")
 
 
 class ShadowQueue:
@@ -30,19 +32,17 @@ class ShadowQueue:
     async def answer(self, task: Task, role: Role = "shadow") -> Attempt:
         if len(self._slots) >= self._max_unfinished:
             return self._runner.shed(task, self._endpoint, "backlog", role)
-        with self._shed_if_stopped(task, role):
-            await self._slots.acquire(self._concurrency)
+        await self._queued(self._slots.acquire(self._concurrency), task, role)
         try:
             return await self._call(task, role)
         finally:
             self._slots.release()
 
-    @contextmanager
-    def _shed_if_stopped(self, task: Task, role: Role) -> Iterator[None]:
+    async def _queued(self, waiting: Awaitable[T], task: Task, role: Role) -> T:
         """Record the task as shed if it is cancelled while queued. A running call records its own
         cancellation."""
         try:
-            yield
+            return await waiting
         except asyncio.CancelledError:
             self._runner.shed(task, self._endpoint, "shutdown", role)
             raise
@@ -50,8 +50,8 @@ class ShadowQueue:
     async def _call(self, task: Task, role: Role) -> Attempt:
         if not self.breaker.admits(time.monotonic()):
             return self._runner.shed(task, self._endpoint, "breaker", role)
-        with self._shed_if_stopped(task, role):
-            admission = await self._serving.admit_shadow(task.request) if self._serving else None
+        serving = self._serving
+        admission = await self._queued(serving.admit_shadow(task.request), task, role) if serving else None
         attempt = None
         try:
             attempt = await self._runner.attempt(task, self._endpoint, role)

@@ -1,7 +1,9 @@
 """The shortcut to the client, on uvicorn's own connection."""
 
 import asyncio
+import gc
 import socket
+import weakref
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -30,3 +32,20 @@ async def test_the_shortcut_stops_for_a_client_that_does_not_read():
         assert 0 < await pieces_taken < 5000
         transport.abort()
         await asyncio.gather(*state.tasks)
+
+
+async def test_a_client_that_was_watched_is_freed_without_the_garbage_collector():
+    client = Client(
+        {"method": "POST", "path": "/", "headers": [], "query_string": b""}, asyncio.Event().wait, None
+    )
+    client.watch()
+    await asyncio.sleep(0)
+    gc.disable()
+    try:
+        client.stop_watching()
+        freed, client = weakref.ref(client), None
+        for _ in range(3):
+            await asyncio.sleep(0)
+        assert freed() is None
+    finally:
+        gc.enable()
