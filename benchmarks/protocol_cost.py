@@ -1,6 +1,6 @@
 """The router's CPU time for a request in each protocol, beside a bare relay's and an earlier release's.
 
-Run: python -m benchmarks.protocol_cost [--release PATH] [CASE ...]    (about a minute for each case)
+Run: python -m benchmarks.protocol_cost [--release PATH] [CASE ...]    (100 seconds for each case)
 Exits 1 if a target is missed.
 """
 
@@ -20,6 +20,8 @@ from benchmarks.relay.bodies import AGENT_BYTES, ROUTES, SHORT_BYTES
 from benchmarks.relay.load import closed_loop
 
 CLIENTS = 16
+WARM_UP_S = 33
+"""This takes in the first sealing, so that every child that stays has started before the count begins."""
 BARE, RELEASE = "bare relay", "chat at the release"
 
 
@@ -30,6 +32,7 @@ class Case(NamedTuple):
     """The clients are paced, so that every router spreads its periodic work over as many requests."""
     most_over_bare: float | None = None
     chunks: int = 0
+    real_text: bool = False
 
 
 class Cpu(NamedTuple):
@@ -43,6 +46,7 @@ CASES = {
     "short-sampled": Case(SHORT_BYTES, 1, 100, 2),
     "agent-unsampled": Case(AGENT_BYTES, 0, 20),
     "agent-sampled": Case(AGENT_BYTES, 1, 20, 3),
+    "agent-real-text": Case(AGENT_BYTES, 1, 20, real_text=True),
     "short-tenth": Case(SHORT_BYTES, 0.1, 100),
     "stream-tenth": Case(SHORT_BYTES, 0.1, 10, chunks=200),
 }
@@ -53,12 +57,12 @@ async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, durat
     async def load(seconds: float) -> int:
         every_s = CLIENTS / case.requests_per_s
         sent = await closed_loop(
-            router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes
+            router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes, case.real_text
         )
         await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
         return len(sent)
 
-    await load(5)
+    await load(WARM_UP_S)
     before_s, own_before_s = router.cpu_s(), router.own_cpu_s()
     share = 1000 / await load(duration_s)
     return Cpu(share * (router.cpu_s() - before_s), share * (router.own_cpu_s() - own_before_s))
@@ -97,7 +101,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
     parser.add_argument("--release", type=Path, help="a checkout of the release to compare with")
-    parser.add_argument("--seconds", type=float, default=60, help="of load; the ledger is sealed every 30")
+    parser.add_argument(
+        "--seconds", type=float, default=60, help="of load; give a multiple of the 30 between sealings"
+    )
     options, all_met = parser.parse_args(), True
     if options.release and not (options.release / "router").is_dir():
         parser.error(f"{options.release} is no checkout. Make one with `git worktree add PATH 39eafc7`.")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 Document = dict[str, object]
 
@@ -19,15 +20,35 @@ _ARGUMENTS = {"path": "src/billing/totals.py"}
 
 
 @cache
-def body(api: str, size_bytes: int) -> bytes:
-    """Return a request of about this size. A long one has 20 tools, and reads a file in each step."""
+def body(api: str, size_bytes: int, conversation: int | None = None) -> bytes:
+    """Return a request of about this size. A long one has 20 tools, and reads a file in each step.
+
+    A numbered conversation reads real files, which take longer to encode and compress than one that repeats.
+    """
     asked = {"role": "user", "content": f"{MARK.decode()} {_SENTENCE * 24}"}
     turns, document = [asked], {"model": "big"}
     if size_bytes > SHORT_BYTES:
         document["tools"] = [_tool(api, f"tool_{number}") for number in range(20)]
-        steps = (size_bytes - len(json.dumps(document))) // len(json.dumps(list(_step(api, "call_100"))))
-        turns += [turn for number in range(steps) for turn in _step(api, f"call_{number}")]
-    return json.dumps(document | {"input" if api == "responses" else "messages": turns}).encode()
+        steps = (size_bytes - len(json.dumps(document))) // len(
+            json.dumps(list(_step(api, "call_100", _FILE)))
+        )
+        for number in range(steps):
+            file = _FILE if conversation is None else _real_file(conversation * steps + number)
+            turns += _step(api, f"call_{number}", file)
+    document["input" if api == "responses" else "messages"] = turns
+    return json.dumps(document, ensure_ascii=False).encode()
+
+
+def _real_file(number: int) -> str:
+    """Return a piece of Python's own library, with an arrow before it as Claude Code writes one."""
+    start = number * len(_FILE) % (len(_library()) - len(_FILE))
+    return f"1\u2192{_library()[start : start + len(_FILE)]}"
+
+
+@cache
+def _library() -> str:
+    paths = sorted(Path(json.__file__).parents[1].glob("*.py"))
+    return "".join(path.read_text("utf-8") for path in paths)
 
 
 def _tool(api: str, name: str) -> Document:
@@ -38,15 +59,15 @@ def _tool(api: str, name: str) -> Document:
     return {"type": "function"} | (function if api == "responses" else {"function": function})
 
 
-def _step(api: str, call_id: str) -> Iterator[Document]:
+def _step(api: str, call_id: str, file: str) -> Iterator[Document]:
     call = {"name": "tool_0", "arguments": json.dumps(_ARGUMENTS)}
     if api == "chat":
         yield {"role": "assistant", "tool_calls": [{"id": call_id, "type": "function", "function": call}]}
-        yield {"role": "tool", "tool_call_id": call_id, "content": _FILE}
+        yield {"role": "tool", "tool_call_id": call_id, "content": file}
     elif api == "messages":
         used = {"type": "tool_use", "id": call_id, "name": "tool_0", "input": _ARGUMENTS}
         yield {"role": "assistant", "content": [used]}
-        yield {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": _FILE}]}
+        yield {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": file}]}
     else:
         yield {"type": "function_call", "call_id": call_id, **call}
-        yield {"type": "function_call_output", "call_id": call_id, "output": _FILE}
+        yield {"type": "function_call_output", "call_id": call_id, "output": file}

@@ -22,10 +22,18 @@ def new_session() -> aiohttp.ClientSession:
     )
 
 
-def chat_body(script: str = "", chunks: int = 0, api: str = "chat", size_bytes: int = SHORT_BYTES) -> bytes:
+def chat_body(
+    script: str = "",
+    chunks: int = 0,
+    api: str = "chat",
+    size_bytes: int = SHORT_BYTES,
+    conversation: int | None = None,
+) -> bytes:
     """A request that has not been sent before. With `chunks`, a stream."""
     opening = b'{"stream": true, "max_tokens": %d, ' % chunks if chunks else b"{"
-    return opening + body(api, size_bytes)[1:].replace(MARK, f"{next(_numbers)} {script}".encode(), 1)
+    return opening + body(api, size_bytes, conversation)[1:].replace(
+        MARK, f"{next(_numbers)} {script}".encode(), 1
+    )
 
 
 async def closed_loop(
@@ -36,16 +44,17 @@ async def closed_loop(
     api: str = "chat",
     every_s: float = 0,
     size_bytes: int = SHORT_BYTES,
+    real_text: bool = False,
 ) -> list[float]:
     """Each client sends its next request when the last has ended, and at most once in `every_s`.
 
-    Returns their latencies in seconds.
+    With `real_text`, each client has a conversation of its own. Returns their latencies in seconds.
     """
     latencies_s, ends_at = [], time.monotonic() + duration_s
 
-    async def client(session: aiohttp.ClientSession) -> None:
+    async def client(session: aiohttp.ClientSession, number: int) -> None:
         while (began := time.monotonic()) < ends_at:
-            request = chat_body("gap_ms=5", chunks, api, size_bytes)
+            request = chat_body("gap_ms=5", chunks, api, size_bytes, number if real_text else None)
             async with session.post(base_url + ROUTES[api], data=request) as reply:
                 answer = await reply.read()
             latencies_s.append(time.monotonic() - began)
@@ -55,7 +64,7 @@ async def closed_loop(
                 await asyncio.sleep(pause_s)
 
     async with new_session() as session:
-        await asyncio.gather(*(client(session) for _ in range(clients)))
+        await asyncio.gather(*(client(session, number) for number in range(clients)))
     return latencies_s
 
 
