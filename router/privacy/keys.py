@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from html.entities import html5
 
 from router.privacy.quick_search import surely_lacks
 
@@ -53,7 +54,7 @@ def may_hold_key(text: str | bytes, keys: tuple[str, ...]) -> bool:
 
 
 def hide_keys(text: str, keys: Iterable[str]) -> str:
-    """Hide each key, also where it is escaped for JSON or a URL, or cut short."""
+    """Hide each key, also where it is escaped for JSON, a URL or HTML, or cut short."""
     for key in keys:
         if longest_plain_part(key) in text:
             text = _spellings(key).sub(HIDDEN, text)
@@ -68,13 +69,16 @@ def longest_plain_part(key: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _spellings(key: str) -> re.Pattern[str]:
-    parts = [
-        each
-        if re.fullmatch("[A-Za-z0-9_]", each)
-        else re.escape(each)
-        if each == "-"
-        else rf"(?:\\{{0,8}}{re.escape(each)}|(?i:%{ord(each):02x}|\\{{1,8}}u{ord(each):04x}))"
-        for each in key
-    ]
+    parts = list(map(_spellings_of_character, key))
     start, rest = parts[:_RECOGNISABLE_START], parts[_RECOGNISABLE_START:]
     return re.compile("".join(start) + (rf"(?:{''.join(rest)}|[\w-]*)" if rest else ""))
+
+
+@lru_cache(maxsize=128)
+def _spellings_of_character(character: str) -> str:
+    if re.fullmatch("[A-Za-z0-9_-]", character):
+        return re.escape(character)
+    code = ord(character)
+    names = "".join(f"|{name}" for name, text in html5.items() if text == character and name.endswith(";"))
+    entity = rf"&(?:amp;){{0,8}}(?:#0{{0,8}}{code};|(?i:#x0{{0,8}}{code:x});{names})"
+    return rf"(?:{entity}|\\{{0,8}}{re.escape(character)}|(?i:%{code:02x}|\\{{1,8}}u{code:04x}))"

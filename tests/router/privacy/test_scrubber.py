@@ -142,7 +142,25 @@ def test_call_ids_that_match_still_pair_up_and_settings_stay_numbers():
     assert re.fullmatch(r"redacted_\w+", first)
 
 
-@pytest.mark.parametrize("spelling", [KEY, quote(KEY, safe=""), KEY.replace("/", r"\/"), KEY[:24]])
+@pytest.mark.parametrize(
+    "at", ["&#64;", "&#064", "&#X40;", "&commat;", "&amp;#64;", r"\u0026#64;", "%26%2364;"]
+)
+def test_an_html_entity_hides_nothing_and_the_others_stay(at):
+    text = f"&lt;b&gt; &nosuch; &#0;&#1; zo&euml;{at}ex&#97;mple.com&nbsp;&amp; more"
+    assert SCRUBBER.text(text) == "&lt;b&gt; &nosuch; &#0;&#1; [redacted]&nbsp;&amp; more"
+
+
+def test_a_pattern_that_names_an_entity_still_matches_behind_other_escapes():
+    assert Scrubber((r"a@b&amp;c",)).text("see a%40b&amp;c") == "see [redacted]"
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *(KEY, quote(KEY, safe=""), KEY.replace("/", r"\/"), KEY[:24]),
+        KEY.replace("/", "&#x2F;").replace("+", "&#43;").replace("=", "&equals;"),
+    ],
+)
 def test_a_key_is_hidden_in_any_spelling(spelling):
     assert SCRUBBER.text(f"use {spelling} here") == "use <hidden> here"
     assert SCRUBBER.for_client(b"\xff " + spelling.encode()) == b"\xff <hidden>"
