@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from router.checks.check_input import NO_EXPECTED, CheckFinding, CheckInput, expected_texts, found, quoted
 from router.checks.choice_labels import listed_options
+from router.checks.hedges import PERHAPS
 from router.checks.text import bare, without_thinking
 from router.settings.checks import MultipleChoice
 
@@ -26,10 +27,7 @@ _IS = (
     r"|la|correcte|correcta|correta|corretta|to|adalah|là|это|应该|是|为|為|选|选项|は|은|는"
 )
 _OR = r"or|and|oder|und|ou|et|o|u|y|e|of|или|и|或者?|和|还是|または|か|と|또는|[,;/&+|、]"
-_PERHAPS = (
-    r"maybe|perhaps|possibly|alternatively|vielleicht|peut-être"
-    r"|(?:could|might|may|can) (?:also |well )?be"
-)
+_PERHAPS = rf"{PERHAPS}|(?:could|might|may|can) (?:also |well )?be"
 _EXPLANATION = re.compile(
     r"(?i)\b(?:because|since|as|while|whereas|weil|parce|porque|perché)\b|因为"
     rf"|\n[^\S\n]*+\n(?!\s*+(?:or|{_PERHAPS})\b)"

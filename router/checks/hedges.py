@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+PERHAPS = r"maybe|perhaps|possibly|alternatively|vielleicht|peut-être|quizás?|talvez"
+"""The words that bring in a second answer of any kind."""
 NEARBY_CHARS = 60
 # Two numbers in different units that are closer than this are two guesses, and not one amount converted.
 _LEAST_CONVERSION = Fraction(3, 2)
@@ -15,7 +17,8 @@ _LEAST_CONVERSION = Fraction(3, 2)
 _MARKUP = re.compile(r"""\\(?:text|textbf|mathrm|boxed)\b|\\[ ,;!]|[*_`"'“”«»「」\\{}()\[\]]""")
 _CURRENCY = r"[$€£¥₹]"
 _OR = r"\b(?:or|oder|ou|oppure|или|lub|albo|veya|eller|atau|hoặc|या|أو)(?!\w)|或者?|还是|または|또는|혹은"
-_PERHAPS = r"(?:maybe|perhaps|possibly|probably|even|vielleicht|peut-être|quizás?|talvez)"
+# These two stand before a second number, as in "or even 80", but also before a choice that is the only one.
+_PERHAPS = rf"(?:{PERHAPS}|probably|even)"
 _DENIED = re.compile(
     r"(?:\b(?:not|cannot|never|(?:is|are|was|were|ca|wo|does|could|would)n\u2019?t"
     r"|nicht|pas|no es|não é|non è|не)(?: be| equal to| equal| an?)? |不是 ?)"

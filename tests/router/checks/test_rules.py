@@ -445,3 +445,9 @@ def test_a_long_answer_is_checked_in_linear_time(piece):
 )
 def test_an_expected_word_may_be_inflected(answer, expected, status):
     assert find({"kind": "contains"}, answer, expected).status == status
+
+
+@pytest.mark.parametrize("word", ["maybe", "alternatively", "quizás", "talvez"])
+def test_choices_and_numbers_are_hedged_by_the_same_words(word):
+    assert find({"kind": "multiple_choice"}, f"The answer is B, {word} C.", "B").status == "rejected"
+    assert find({"kind": "final_number"}, f"It is 70, {word} 72.", "72").status == "rejected"
