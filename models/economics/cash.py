@@ -34,6 +34,9 @@ class Purchase(Frozen):
     """The cash return on the hardware that is bought, for the whole fleet even if it is shared."""
 
     cash_usd: float
+    """What is paid up front."""
+    installation_usd: float
+    """The part of `cash_usd` that pays for set-up, network and storage, and not for the nodes."""
     later_cash_usd: float
     """What is paid for more nodes later in the term, as the traffic grows."""
     monthly_cash_saving_usd: float
@@ -98,6 +101,7 @@ def purchase_of(fleets: Sequence[Costing], other_savings_usd: ArrayLike = 0) -> 
         monthly_usd = cash_usd / months
     return Purchase(
         cash_usd=cash_usd,
+        installation_usd=sum(map(_installation_usd, fleets)),
         later_cash_usd=sum(max(0, flow.capital_usd) for each in flows for flow in each[1:]),
         monthly_cash_saving_usd=monthly_usd,
         payback_months=months,
@@ -121,6 +125,13 @@ def cash_committed_usd(costing: Costing) -> float:
         return rent_usd(fleet.nodes, case.offer.gpus_per_node, hours, case.offer.price_usd)
     bought = max(0, fleet.nodes - case.offer.sunk_nodes)
     return bought * node_outlay_usd(case.offer) + (case.costs.setup_usd if bought else 0)
+
+
+def _installation_usd(costing: Costing) -> float:
+    case, fleet = costing.case, costing.fleet
+    if not isinstance(case, FleetCase) or fleet is None or case.offer.tenure != "owned":
+        return 0
+    return cash_committed_usd(costing) - max(0, fleet.nodes - case.offer.sunk_nodes) * case.offer.price_usd
 
 
 def _capital_by_month(costing: Costing, lead: int) -> dict[int, float]:

@@ -133,7 +133,7 @@ class PortfolioDecision(Allocation):
     if_confirmed: Allocation | None
     """A better plan that the estimates point to, but that the evidence does not support yet."""
     risks: tuple[str, ...]
-    """What could make the figures of `leading` wrong."""
+    """What could make the figures wrong: this plan's if it is justified, or else those of `if_confirmed`."""
     quotes: tuple[QuoteRow, ...]
     """Each quote, costed for the workloads that could run on it."""
     today_api_usd: float | None

@@ -15,6 +15,7 @@ _KEYS = {
     "0": "With several experiments, go to the decision for the whole bill.",
     "/": "Filter the tab's tables. Esc clears the filter.",
     "s": "Sort a table by its next column. Clicking a heading does the same.",
+    "w": "On the Traffic tab, change the time span.",
     "x": "Switch to the next experiment.",
     "p, r": "Pause or resume the updates; read everything again now.",
     "e": "Export what is shown as an HTML report.",

@@ -83,9 +83,15 @@ def saves_evenly(purchase: Purchase) -> bool:
     return not purchase.payback_months or abs(after - before - monthly_usd) <= _WORTH_SAYING * monthly_usd
 
 
+def _up_front(purchase: Purchase) -> str:
+    """Name what the cash holds besides the nodes, so that it adds up with their price."""
+    installed = f", with {whole_usd(purchase.installation_usd)} for installation"
+    return f"{whole_usd(purchase.cash_usd)} up front{installed * (purchase.installation_usd >= 1)}."
+
+
 def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     """Give the cash, the cash saved and the payback, which is the first divided by the second."""
-    cash, monthly_usd = whole_usd(purchase.cash_usd), purchase.monthly_cash_saving_usd
+    monthly_usd = purchase.monthly_cash_saving_usd
     saves = f"{'saves' if monthly_usd >= 0 else 'loses'} {dollars(abs(monthly_usd), 3)} a month in cash"
     later = f" Growth needs {whole_usd(purchase.later_cash_usd)} for more nodes later in the term."
     later *= bool(purchase.later_cash_usd)
@@ -103,7 +109,7 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
     back = f"so it pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
         back = f"{'but' if monthly_usd > 0 else 'so'} it does not pay back within the term"
-    return f"{cash} up front. {'On paper, the' if on_paper else 'The'} hardware {saves}, {back}.{later}"
+    return f"{_up_front(purchase)} {'On paper, the' if on_paper else 'The'} hardware {saves}, {back}.{later}"
 
 
 def risks(decision: Decision, *, everything: bool = True) -> list[str]:
@@ -156,7 +162,7 @@ def _new_bill(decision: Decision, own: Option) -> str:
     purchase_usd = sum(own.breakdown_usd.get(line, 0) for line in CAPITAL_LINES)
     if purchase_usd and decision.finance:
         years = decision.finance.inputs.term_years
-        text += f", of which {whole_usd(purchase_usd)} is the purchase spread over {years:g} years"
+        text += f", of which {whole_usd(purchase_usd)} finances the purchase over {years:g} years"
     if (saving := own.monthly_saving_usd) is None:
         return f"{text}."
     value, low, high = (dollars(abs(each), 3) for each in (saving.value, saving.low, saving.high))
@@ -171,7 +177,7 @@ def _new_bill(decision: Decision, own: Option) -> str:
 
 def _cash(decision: Decision, own: Option, purchase: Purchase) -> str:
     if decision.rules.api_excluded:
-        return f"{whole_usd(purchase.cash_usd)} up front."
+        return _up_front(purchase)
     refused = decision.verdict == "not_justified" and purchase.monthly_cash_saving_usd > 0
     shared = " These are the whole fleet's figures." * (decision.demand.fleet_share < 1)
     return purchase_words(purchase, on_paper=refused) + shared

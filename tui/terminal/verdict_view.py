@@ -12,7 +12,6 @@ from models.portfolio.results import PortfolioDecision
 from tui.terminal.commands_view import pasteable
 from tui.terminal.console import console, plain
 from tui.terminal.figures import STATUS_WORDS, usd
-from tui.terminal.frontier_view import render_frontiers
 from tui.terminal.next_command import DEFAULT_CONFIG, next_command
 from tui.terminal.quotes_view import quotes_caveat, render_quotes
 from tui.terminal.summary import Note, plan_facts, risks
@@ -56,7 +55,7 @@ def render_verdict(
         render_quotes(decision.quotes, quotes_caveat(decision)) if decision.quotes else None,
         endpoints_table(decision) if everything or len(decision.arms) > 2 else None,
         sensitivity_table(decision) if everything and decision.sensitivity else None,
-        render_frontiers(decision.frontiers) if everything and decision.frontiers else None,
+        _frontiers(decision) if everything else None,
         inputs_table(decision) if everything else None,
         labelled_lines(notes) if notes else None,
     ):
@@ -101,3 +100,10 @@ def _title(decision: Decision) -> str:
     counts = ", ".join(f"{number} {basis}" for basis, number in sorted(decision.provenance.items()))
     what_if = f"\nWhat if {', '.join(decision.overrides)}." if decision.overrides else ""
     return f"Experiment {decision.experiment}, {decision.date}. Inputs: {counts or 'none yet'}.{what_if}"
+
+
+def _frontiers(decision: Decision) -> RenderableType | None:
+    # The chart library is slow to import, and only the full view draws a chart.
+    from tui.terminal.frontier_view import render_frontiers
+
+    return render_frontiers(decision.frontiers) if decision.frontiers else None

@@ -142,7 +142,7 @@ def saving_words(plan: Allocation, *, steady: bool) -> str:
     )
     return (
         f"{text}: {whole_usd(hardware_usd + purchase_usd)} of cash saved by the hardware, less "
-        f"{whole_usd(purchase_usd)} for its purchase spread over the term{others}."
+        f"{whole_usd(purchase_usd)} for its purchase and interest over the term{others}."
     )
 
 

@@ -65,7 +65,7 @@ def count_bill(evidence: Evidence, scenario: Scenario, pairs: PairedSample, toke
     if usd and price and tokens:
         doubts = tuple(price_doubts(evidence, scenario.baseline, price, tokens, pairs, source))
     if usd and seen and source == "meter" and not seen.has_a_week:
-        doubts += tuple(short_meter_doubt(seen))
+        doubts += tuple(short_meter_doubt(seen, traffic, price))
     bill = ApiBill(usd, source, scenario.demand or Demand(), doubts)
     bill = _scaled_to_invoice(bill, evidence, scenario.costs.invoice)
     bill = _with_peak(_with_volume(bill, evidence, scenario, seen), scenario, seen)

@@ -99,11 +99,16 @@ def _uncounted_cache_doubt(
         )
 
 
-def short_meter_doubt(seen: SteadyTraffic) -> Iterator[BillDoubt]:
+def short_meter_doubt(seen: SteadyTraffic, traffic: Traffic, price: Price | None) -> Iterator[BillDoubt]:
     """Under a week of calls is only a sample of their cost, and a few costly ones can carry its mean."""
     usd, requests = seen.arrivals.usd, seen.arrivals.requests
     assert usd is not None
-    error = 3 * float(np.linalg.norm(usd / usd.sum() - requests / requests.sum()))
+    spread = float(np.linalg.norm(usd / usd.sum() - requests / requests.sum()))
+    # A burst fills too few bins of time to show its spread, so that of the requests' own costs counts too.
+    each_usd = np.array([price.cost_usd(*length) for length in traffic.lengths] if price else [])
+    if each_usd.any():
+        spread = max(spread, float(each_usd.std() / each_usd.mean() / np.sqrt(requests.sum())))
+    error = 3 * spread
     if error > 0.01:
         yield BillDoubt(
             "short_meter",

@@ -10,15 +10,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.decision.decide import decide
+from models.decision.options.bill_doubts import short_meter_doubt
 from models.decision.results.decision import Decision
 from models.economics.costs import Costs
 from models.economics.demand import Demand
+from models.economics.steady import steady_traffic
 from models.evidence.experiment import CandidateEvidence, PairedSample, Spend
 from models.evidence.rules import Rules
 from models.interval import Interval
 from models.statistics.sums import PairSums
 from models.wording import dollars, points
-from tests.support.evidence import NVSWITCH, TODAY, decision, evidence, justified, scenario
+from tests.support.evidence import (
+    API_PRICE,
+    LENGTHS,
+    NVSWITCH,
+    TODAY,
+    arrivals,
+    decision,
+    evidence,
+    justified,
+    scenario,
+    traffic,
+)
 
 ALONE = {"deployments": {"nvswitch": NVSWITCH}}
 
@@ -216,3 +229,10 @@ def test_a_reservation_that_outlasts_the_term_is_pointed_out():
 def test_cents_have_two_digits_and_zero_has_no_sign():
     assert [dollars(each) for each in (3.3, -0.5, 33, 0.033)] == ["$3.30", "-$0.50", "$33", "$0.033"]
     assert points(Interval(value=-1e-5, low=-0.005, high=0.004)) == "+0.0 points (-0.5 to +0.4)"
+
+
+def test_a_burst_of_metered_calls_leaves_as_much_doubt_about_their_mean_cost_as_a_trickle():
+    burst = replace(arrivals([250]), usd=np.array([0.625]))
+    doubts = list(short_meter_doubt(steady_traffic(burst), traffic(burst), API_PRICE))
+    costs = np.array([API_PRICE.cost_usd(*length) for length in LENGTHS])
+    assert [each.high for each in doubts] == pytest.approx([1 + 3 * costs.std() / costs.mean() / 250**0.5])

@@ -167,6 +167,8 @@ def test_the_figures_on_the_first_screen_reconcile(demand):
     text = flowing(shown(decide(build.evidence(), plan)))
     cash, saved = amount(r"\$# up front", text), amount(r"saves \$# a month in cash", text)
     assert cash / saved == pytest.approx(amount("pays back # months", text), rel=0.005, abs=0.06)
+    nodes_usd = amount(r"# hgx-h100 nodes? \(\d+ GPUs", text) * amount(r"\$# a node", text)
+    assert nodes_usd + amount(r"\$# for installation", text) == pytest.approx(cash, abs=3)
     before = amount(r"becomes \$#" if "growth_per_year" in demand else r"API, at \$#", text)
     assert before - amount(r"New bill \$#", text) == pytest.approx(amount(r"saving of \$#", text), rel=0.005)
 
