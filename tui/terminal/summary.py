@@ -106,10 +106,10 @@ def purchase_words(purchase: Purchase, *, on_paper: bool = False) -> str:
         )
     elif not saves_evenly(purchase):
         saves += " on average until it is paid for"
-    back = f"so it pays back {months(purchase.payback_months)} after delivery"
+    back = f"{'and' if on_paper else 'so it'} pays back {months(purchase.payback_months)} after delivery"
     if purchase.payback_months is None:
         back = f"{'but' if monthly_usd > 0 else 'so'} it does not pay back within the term"
-    return f"{_up_front(purchase)} {'On paper, the' if on_paper else 'The'} hardware {saves}, {back}.{later}"
+    return f"{_up_front(purchase)} {'On paper it' if on_paper else 'The hardware'} {saves}, {back}.{later}"
 
 
 def risks(decision: Decision, *, everything: bool = True) -> list[str]:

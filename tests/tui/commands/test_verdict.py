@@ -309,7 +309,7 @@ SMALL = Demand(requests_per_day=1000)
 @pytest.mark.parametrize(
     ("pairing", "changes", "said", "unsaid"),
     [
-        ({"candidate_accuracy": 0.5}, {}, "On paper, the hardware saves", "net loss"),
+        ({"candidate_accuracy": 0.5}, {}, "On paper it saves", "net loss"),
         ({}, {"rules": Rules(api_excluded=True), "demand": SMALL}, "a net premium of", "pays back"),
         ({"api_late": 1}, {}, "outside the SLO: api 90", "Break-even"),
         ({}, {"demand": SMALL}, "a net loss of", "hardware saves"),
