@@ -40,4 +40,7 @@ def body_for(request: Request, endpoint: Endpoint, *, copy: bool, keep_model: bo
         body["stream_options"] = {**as_dict(body.get("stream_options")), "include_usage": True}
     if copy and body.get("store"):
         body["store"] = False
-    return request.raw if request.raw is not None and body == request.body else msgspec.json.encode(body)
+    if request.raw is not None and body == request.body:
+        return request.raw
+    # Only a copy's bytes have been searched already. In some scripts that takes longer than encoding them.
+    return request.encode_variant(body) if copy else msgspec.json.encode(body)

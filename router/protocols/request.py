@@ -25,8 +25,12 @@ from router.settings.endpoint import Api, Capability
 _SESSION_HEADERS = (b"x-claude-code-session-id", b"session-id", b"session_id")
 _ENCODED_AGAIN_BYTES = 2**14
 """A body up to this size is encoded as quickly as it is searched."""
-# Only the control characters that have no letter of their own need \u.
-_NEEDLESS_ESCAPE = r"\\u(?:[^0]|0[^0]|00[^01]|000[^0-7bef]|001[^0-9a-f])"
+# Only the control characters that have no letter of their own need \u. After just two backslashes, a u is
+# text. The two patterns are ten times faster apart than as one.
+_NEEDLESS_ESCAPES = [
+    before + r"\\u(?:[^0]|0[^0]|00[^01]|000[^0-7bef]|001[^0-9a-f])" for before in (r"[^\\]", r"\\\\")
+]
+_split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass
@@ -121,10 +125,24 @@ class Request:
     @cached_property
     def encoded(self) -> bytes:
         """The body as JSON with no needless escapes, so that a search of it finds what its strings hold."""
+        return self._plain_raw or msgspec.json.encode(self.body)
+
+    def encode_variant(self, body: Document) -> bytes:
+        """Encode a body that differs in its settings. The conversation keeps the client's bytes if it can."""
+        if self._plain_raw:
+            fields = _split_fields(self._plain_raw)
+            shared = [
+                name for name in (*self.dialect.prompt_fields, "tools") if name in fields and name in body
+            ]
+            body = body | {name: fields[name] for name in shared if body[name] is self.body[name]}
+        return msgspec.json.encode(body)
+
+    @cached_property
+    def _plain_raw(self) -> bytes | None:
+        """The client's bytes, if they are long and spell their strings as the encoder would."""
         raw = self.raw or b""
-        if len(raw) > _ENCODED_AGAIN_BYTES and raw.startswith(b"{") and surely_lacks(raw, _NEEDLESS_ESCAPE):
-            return raw
-        return msgspec.json.encode(self.body)
+        usable = len(raw) > _ENCODED_AGAIN_BYTES and raw.startswith(b"{")
+        return raw if usable and all(surely_lacks(raw, each) for each in _NEEDLESS_ESCAPES) else None
 
     def with_body(self, body: Document) -> "Request":
         return replace(self, body=body, raw=None)

@@ -31,7 +31,18 @@ def test_a_long_text_holds_a_key_just_if_a_plain_search_finds_one(text):
 
 @given(
     texts(
-        "sk-", r"\u0073k-", r"sk\u002D", TAIL, r"\u000a", r"\n", r"\u001b", r"\u001B", r"\u00e9", r"\/", r"\\"
+        "sk-",
+        r"\u0073k-",
+        r"sk\u002D",
+        TAIL,
+        r"\u000a",
+        r"\n",
+        r"\u001b",
+        r"\u001B",
+        r"\u00e9",
+        "u0073k-",
+        r"\/",
+        r"\\",
     )
 )
 @example(rf"\u000ask-{TAIL}")
@@ -47,7 +58,9 @@ def test_the_clients_own_bytes_hide_no_key_that_encoding_them_again_would_show(t
     ("start", "text", "as_sent"),
     [
         (b"", "é\\n\\u001b".encode(), True),
-        (b"", b"\\u00e9", False),
+        (b"", rb"\\u00e9", True),
+        (b"", rb"\u00e9", False),
+        (b"", rb"\\\u00e9", False),
         (b"", b"\xff", False),
         (b"\xef\xbb\xbf", b"", False),
     ],

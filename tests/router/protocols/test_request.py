@@ -161,3 +161,19 @@ def test_an_endpoint_that_drops_stream_options_is_not_asked_for_usage():
     request = request_from({"messages": [USER], "stream": True})
     assert b"stream_options" in body_for(request, endpoint(), copy=False)
     assert b"stream_options" not in body_for(request, endpoint(drop=["stream_options"]), copy=False)
+
+
+@pytest.mark.parametrize("api", DIALECTS)
+@pytest.mark.parametrize("keys", [{}, {"drop": ["tools"]}, {"body": {"tools": [1]}}])
+@pytest.mark.parametrize(
+    "ending", ["", ', "messages": null', ', "tools": [{"a": 1, "a": 2.50}]', r', "n": "\ud83d"']
+)
+def test_a_long_body_that_keeps_the_clients_bytes_equals_one_encoded_anew(api, keys, ending):
+    turns = [{"role": "user", "content": 'é\n\x1b"messages": \\u00e9 ' * 2000, "user": "inner"}]
+    body = dict.fromkeys(("messages", "input", "prompt"), turns) | {"stream": True, "user": "me", "tools": []}
+    body["system"] = "x-anthropic-billing-header: 1\nBe brief."
+    request = parse_request(api, f"{json.dumps(body, ensure_ascii=False, indent=1)[:-1]}{ending}}}".encode())
+    quick, plain = (
+        body_for(each, endpoint(**keys), copy=True) for each in (request, Request(api, request.body))
+    )
+    assert list(json.loads(quick).items()) == list(json.loads(plain).items())
