@@ -179,7 +179,8 @@ def _cash(decision: Decision) -> KeyFigure:
     note = _why_unknown(decision)
     if own and own.fleet:
         unit = node_noun(own.fleet.gpus // own.fleet.nodes)
-        note = f"for {counted(own.fleet.nodes, unit)}, {counted(own.fleet.gpus, 'GPU')} in all"
+        note = f"for {counted(own.fleet.nodes, unit)} ({counted(own.fleet.gpus, 'GPU')})"
+        note += ", installed" if own.kind == "owned" else ""
         note += ", shared with other experiments" if decision.demand.fleet_share < 1 else ""
     shown = replace(cells.usd(own.cash_committed_usd if own else None), note=note)
     return KeyFigure("Cash committed", "Cash up front", shown, cells.projected(decision))

@@ -106,7 +106,7 @@ def _figures(decision: PortfolioDecision) -> Iterator[KeyFigure]:
     if plan.purchase and plan.purchase.cash_usd:
         gpus = sum(each.gpus for each in plan.fleets if each.tenure == "owned")
         reserved_usd = plan.cash_committed_usd - plan.purchase.cash_usd
-        note = f"to buy {gpus:,} GPUs" + (
+        note = f"for {gpus:,} GPUs, installed" + (
             f"; {dollars(reserved_usd, 3)} more is reserved" if reserved_usd >= 1 else ""
         )
         yield KeyFigure(
