@@ -191,7 +191,7 @@ def _payback(decision: Decision) -> KeyFigure:
     shown = Figure(None, figures.UNKNOWN, note=_why_unknown(decision))
     if own and own.npv_usd is not None:
         shown = replace(payback(own), note=f"net present value {dollars(own.npv_usd)}")
-    return KeyFigure("Payback in months", "Payback", shown, cells.projected(decision))
+    return KeyFigure("Payback in months", "Payback from the order", shown, cells.projected(decision))
 
 
 def payback(option: Option) -> Figure:

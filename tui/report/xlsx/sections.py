@@ -25,7 +25,7 @@ def write_summary(book: Workbook, report: Report, *, has_model: bool) -> None:
     if cover.table:
         _table(sheet, cover.table, narrow=True)
     sheet.headers(
-        ("Figure", "Value", *_RANGE_ENDS, "Basis", "On page one"), (False, True, True, True, False, False)
+        ("Figure", "Value", *_RANGE_ENDS, "Basis", "In words"), (False, True, True, True, False, False)
     )
     for each in (*cover.figures, *cover.exported):
         sheet.text(0, each.name)
