@@ -53,11 +53,21 @@ CASES = {
 MOST_OVER_RELEASE, MOST_OVER_CHAT = 1.1, 1.2
 
 
-async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, duration_s: float) -> Cpu:
+async def cpu_ms_per_request(
+    router: targets.Target, api: str, case: Case, duration_s: float, phase: float
+) -> Cpu:
     async def load(seconds: float) -> int:
         every_s = CLIENTS / case.requests_per_s
         sent = await closed_loop(
-            router.base_url, CLIENTS, seconds, case.chunks, api, every_s, case.size_bytes, case.real_text
+            router.base_url,
+            CLIENTS,
+            seconds,
+            case.chunks,
+            api,
+            every_s,
+            case.size_bytes,
+            case.real_text,
+            phase,
         )
         await asyncio.sleep(1.5)  # Shadow calls and logging outlast the last reply.
         return len(sent)
@@ -69,7 +79,10 @@ async def cpu_ms_per_request(router: targets.Target, api: str, case: Case, durat
 
 
 async def measure(case: Case, release: Path | None, duration_s: float) -> dict[str, Cpu]:
-    """Load new routers at the same time, so that a slow spell of the machine falls on them all."""
+    """Load new routers at the same time, so that a slow spell of the machine falls on them all.
+
+    Their bursts take turns. If they coincided, the same routers would lose the cores and caches each time.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         mock = stack.enter_context(targets.mock_endpoint(folder))
@@ -82,8 +95,10 @@ async def measure(case: Case, release: Path | None, duration_s: float) -> dict[s
                 targets.breakeven(own, mock.base_url, case.sample, checkout=checkout)
             )
         loads = (
-            cpu_ms_per_request(router, name if name in ROUTES else "chat", case, duration_s)
-            for name, router in routers.items()
+            cpu_ms_per_request(
+                router, name if name in ROUTES else "chat", case, duration_s, at / len(routers)
+            )
+            for at, (name, router) in enumerate(routers.items())
         )
         return dict(zip(routers, await asyncio.gather(*loads), strict=True))
 

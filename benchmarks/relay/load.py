@@ -1,6 +1,7 @@
 """Clients for the router's benchmarks. Every reply is checked."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -45,9 +46,11 @@ async def closed_loop(
     every_s: float = 0,
     size_bytes: int = SHORT_BYTES,
     real_text: bool = False,
+    phase: float = 0,
 ) -> list[float]:
-    """Each client sends its next request when the last has ended, and at most once in `every_s`.
+    """Each client sends its next request when the last has ended or, with `every_s`, at the next such beat.
 
+    `phase` delays the beats by this share of their interval.
     With `real_text`, each client has a conversation of its own. Returns their latencies in seconds.
     """
     latencies_s, ends_at = [], time.monotonic() + duration_s
@@ -60,8 +63,10 @@ async def closed_loop(
             latencies_s.append(time.monotonic() - began)
             if reply.status != 200 or answer.count(b"word") != (chunks or 150):
                 raise RuntimeError(f"{base_url} gave a wrong reply: {reply.status} {answer[-300:]!r}")
-            if (pause_s := began + every_s - time.monotonic()) > 0:
-                await asyncio.sleep(pause_s)
+            if every_s:
+                # A timer may fire a little early, so the beat is counted from half a beat after the last.
+                beat = math.ceil(began / every_s - phase + 0.5)
+                await asyncio.sleep((beat + phase) * every_s - time.monotonic())
 
     async with new_session() as session:
         await asyncio.gather(*(client(session, number) for number in range(clients)))
