@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Batch:
+class _TextBatch:
     """Rows that one turn of a thread writes, each with the scrubber that was in force."""
 
     rows: list[tuple[TextRow, Scrubber]] = field(default_factory=list)
@@ -39,7 +39,7 @@ class TextWriter:
         self._threads = {long: ThreadPoolExecutor(1, "journal-text") for long in (False, True)}
         self._children = {long: ResidentChild() for long in (False, True)}
         self._last: dict[bool, Future[None]] = {}
-        self._gathering: _Batch | None = None
+        self._gathering: _TextBatch | None = None
         self._lock = threading.Lock()
         self._closed = False
         self.queued_rows = self.queued_characters = 0
@@ -53,7 +53,7 @@ class TextWriter:
         long = characters > LONG_BYTES
         with self._lock:
             if long or (batch := self._gathering) is None or batch.characters > MAX_BATCH_CHARACTERS:
-                batch, idle = _Batch(), long not in self._last or self._last[long].done()
+                batch, idle = _TextBatch(), long not in self._last or self._last[long].done()
                 wait_s = gather_s if idle and not long else 0
                 self._last[long] = self._threads[long].submit(self._handle, batch, long, wait_s)
                 self._gathering = self._gathering if long else batch
@@ -74,7 +74,7 @@ class TextWriter:
             thread.shutdown(wait=False, cancel_futures=True)
             self._children[long].close()
 
-    def _handle(self, batch: _Batch, long: bool, wait_s: float) -> None:
+    def _handle(self, batch: _TextBatch, long: bool, wait_s: float) -> None:
         if wait_s:
             time.sleep(wait_s)
         with self._lock:

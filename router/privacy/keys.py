@@ -16,9 +16,9 @@ _MOST_KEYS_AT_ONCE = 256
 
 CREDENTIAL_NAME = re.compile(r"key|token|secret|auth|passw|credential|cookie|^sig", re.IGNORECASE)
 
-# The literal comes first, since that makes the search several times faster. An escaped line break
-# ends a word.
-_SK = r"sk-(?:(?<!\wsk-)|(?<=\\[nrt]sk-))"
+# The literal comes first, since that makes the search several times faster. An escaped control
+# character, such as a line break, ends a word.
+_SK = r"sk-(?:(?<!\wsk-)|(?<=\\[nrtbf]sk-)|(?<=\\u00[01][0-9a-fA-F]sk-))"
 KEY_IN_TEXT = re.compile(_SK + r"(?=[\w-]{0,64}\d)[\w-]{32,}")
 """The shape of an OpenAI or Anthropic key, strict enough to leave the ordinary words of a prompt alone."""
 

@@ -54,7 +54,8 @@ def read_row_groups(ledger: Ledger, table: str) -> list[RowGroup]:
 
 
 def uniform_across(groups: Sequence[RowGroup]) -> Uniform:
-    each_group = [set(group.uniform.items()) for group in groups]
+    """Return what the groups have in common. `task_id` is left out, since it tells them from the others."""
+    each_group = [{each for each in group.uniform.items() if each[0] != "task_id"} for group in groups]
     return dict(sorted(set.intersection(*each_group))) if groups else {}
 
 

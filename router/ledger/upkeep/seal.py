@@ -46,7 +46,8 @@ def _seal_in_one_pass(location: Location, workspace: Workspace, path: Path) -> b
     select = f"FROM {strict_relation(journal)} WHERE {of_that_day}"
     try:
         write_segment(workspace.connection, location, (table, day), select, journal.batches, torn_lines=0)
-    except (duckdb.InvalidInputException, duckdb.ConversionException):
+    # DuckDB can cut the value that its error quotes in the middle of a character.
+    except (duckdb.InvalidInputException, duckdb.ConversionException, UnicodeDecodeError):
         return False
     return True
 

@@ -32,6 +32,12 @@ ENDINGS = {
     "another day": encode_line(task("b", started_at=NOON)),
     "no time": encode_line(task("b", started_at=-1)),
     "a number too large": encode_line(task("b", started_at=NOW, http_status=2**70)),
+    **{
+        f"long text for a number, cut at {shift}": encode_line(
+            task("b", started_at=NOW, http_status="a" * shift + "é" * 200)
+        )
+        for shift in (0, 1)
+    },
 }
 
 

@@ -69,3 +69,13 @@ def test_a_long_body_is_encoded_again_only_if_it_is_oddly_spelt(start, text, as_
     request = parse_request("chat", b'%b{"prompt": "%b%b"}' % (start, PADDING.encode(), text))
     assert (request.encoded is request.raw) == as_sent
     assert msgspec.json.decode(request.encoded) == request.body
+
+
+@pytest.mark.parametrize("padding", ["", PADDING])
+def test_a_key_after_any_control_character_is_found_in_the_encoded_text(padding):
+    missed = [
+        code
+        for code in range(32)
+        if not may_hold_key(msgspec.json.encode(f"{padding}{chr(code)}sk-{TAIL}"), ())
+    ]
+    assert missed == []

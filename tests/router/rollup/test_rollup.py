@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from router.ledger.schema.rows import AttemptRow, FeedbackRow
+from router.ledger.storage import segments
 from router.rollup import parts as rollup
 from router.rollup.calls import open_calls
 from router.rollup.fold import FOLDED_TABLES, fold_sql
@@ -161,3 +162,11 @@ def test_a_few_sealed_rows_are_folded_once_nothing_is_being_written(settings, mo
     write_rows(settings, tasks(range(6, 9)))
     assert checked_calls(settings) == 18
     assert parts(settings) == folded
+
+
+def test_a_row_group_of_one_task_does_not_lend_its_id_to_the_rest_of_its_file(settings, monkeypatch):
+    monkeypatch.setattr(segments, "parquet_options", lambda _: "FORMAT parquet, ROW_GROUP_SIZE 2048")
+    early = [FeedbackRow(task_id=f"{n % 90:05}", written_at=NOON + 1, accepted=True) for n in range(2048)]
+    late = [FeedbackRow(task_id="00150", written_at=NOON - n, accepted=n > 0) for n in range(2)]
+    write_rows(settings, tasks(range(220)) + early + late, sealed=True)
+    assert checked_calls(settings) == 440
