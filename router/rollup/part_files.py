@@ -16,7 +16,8 @@ from router.rollup.manifest import Part
 from router.rollup.pricing import COUNTS_IN_USE_SQL
 from router.rollup.uniform_columns import Uniform, constant_sql, read_row_groups, uniform_across
 
-_PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 61440"
+_PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
+"""A column has either a few values or nearly all distinct ones, so a large dictionary is wasted work."""
 _CONTENTS = f"SELECT min(first_day)::VARCHAR, max(last_day)::VARCHAR, {COUNTS_IN_USE_SQL}"
 
 

@@ -22,12 +22,12 @@ from router.rollup.manifest import Manifest, sealed_partitions, write_manifest
 from router.rollup.part_files import PartFile, PartWriter, calls_sql, within_sql
 from router.rollup.pricing import COUNTS_IN_USE_SQL
 
-TASKS_PER_PART = 200_000
+TASKS_PER_PART = 400_000
 """The size of a part, which bounds the memory of a fold and the work that one late row causes."""
 MOST_UNFOLDED_BYTES = 2**20
 """Below this size, sealed rows are cheaper to read with the journals than to fold into a part."""
 _SAMPLED_IDS_PER_PART = 100
-_LAST_PART_SAMPLED_IDS = (5, 20)
+_LAST_PART_SAMPLED_IDS = (3, 10)
 """The last part's size when it is begun and when it is closed. It is small because the tail nearly always
 touches it."""
 

@@ -16,10 +16,12 @@ COUNTS_IN_USE_SQL = f"list_distinct([{', '.join(_IF_USED)}])"
 """An aggregate of folded calls: the names of the counts that any of them has."""
 
 _ANY_OTHER_TIER = "(other)"
+_IN_HOURS = "floor(started_s)::BIGINT % 86400 >= from_s AND floor(started_s)::BIGINT % 86400 < until_s"
+_IN_BAND = "input_tokens > above_tokens AND input_tokens <= up_to_tokens"
 _FIGURES = {"low": "cost_low_usd", "nominal": "cost_usd", "high": "cost_high_usd"}
 _HAS_OTHER_MODEL = f"(other_model IS NOT NULL OR billing_tier = '{MIXED}')"
 _STORED_STANDS = f"""(
-    rate_endpoint IS NULL OR output_tokens IS NULL OR experiment IS NULL
+    rate_endpoint IS NULL OR input_tokens IS NULL OR output_tokens IS NULL OR experiment IS NULL
     OR ({_HAS_OTHER_MODEL} AND coalesce(stored_usd, stored_high_usd) IS NOT NULL)
 )"""
 
@@ -33,11 +35,21 @@ class Pricing:
         self._counts_in_use = counts_in_use
         named = {variant.service_tier for price in prices.values() for variant in price.variants}
         self._tiers = sorted({STANDARD, *MISSING_TIERS, *named})
-        rows = ", ".join(
-            f"({literal(endpoint)}, {literal(tier)}, {', '.join(f'{value:.17e}' for value in figures)})"
+        rates = [
+            (endpoint, tier, figures)
             for endpoint, price in prices.items()
             for tier in (*self._tiers, _ANY_OTHER_TIER)
             for figures in self._unit_prices(price, tier, today)
+        ]
+        # Most prices are the same at every hour and length, and each condition slows every call's join.
+        self._conditions = "".join(
+            f" AND {condition}"
+            for bounds, condition in ((slice(0, 2), _IN_HOURS), (slice(2, 4), _IN_BAND))
+            if len({figures[bounds] for _, _, figures in rates}) > 1
+        )
+        rows = ", ".join(
+            f"({literal(endpoint)}, {literal(tier)}, {', '.join(f'{value:.17e}' for value in figures)})"
+            for endpoint, tier, figures in rates
         )
         # The table is named after its content, because cached summaries are keyed by the text of their query.
         self._table = f"rates_{hashlib.sha256(rows.encode()).hexdigest()[:16]}"
@@ -61,9 +73,7 @@ class Pricing:
         )
         return f"""(
             SELECT call.*, {costs}, {self._missing_rate()} AS missing_rate FROM ({source}) AS call
-            LEFT JOIN {self._table} ON endpoint = rate_endpoint AND {tier} = rate_tier
-                AND input_tokens > above_tokens AND input_tokens <= up_to_tokens
-                AND floor(started_s)::BIGINT % 86400 >= from_s AND floor(started_s)::BIGINT % 86400 < until_s
+            LEFT JOIN {self._table} ON endpoint = rate_endpoint AND {tier} = rate_tier{self._conditions}
         )"""
 
     def _unit_prices(self, price: Price, tier: str, today: datetime.date) -> Iterator[tuple[float, ...]]:

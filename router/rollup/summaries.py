@@ -19,8 +19,8 @@ MOST_BYTES_PER_PART = 16 * 2**20
 first."""
 _LEAST_BYTES = 2**14
 """A smaller summary counts as this size, which also bounds how many are kept."""
-PARTS_PER_BATCH = 6
-"""Planning a query takes about as long as running it on one part, so a backlog is summarised in batches."""
+PARTS_PER_BATCH = 4
+"""Planning a query is a large share of running it on one part, so a backlog is summarised in batches."""
 _CHANGING_PARTS = 2
 """New rows keep replacing this many parts at the end, and would undo any batch that held one."""
 

@@ -52,11 +52,11 @@ def test_a_late_fact_redoes_only_its_own_part(settings):
 
 def test_the_last_part_stays_small_and_hands_its_tasks_to_the_one_before(settings):
     starts = []
-    for numbers in (range(50), range(50, 60), range(60, 80)):
+    for numbers in (range(50), range(50, 55), range(55, 80)):
         write_rows(settings, tasks(numbers), sealed=True)
         assert checked_calls(settings) == 2 * numbers.stop
         starts.append([part.first_id for part in read_manifest(settings.ledger / "cache" / "rollup").parts])
-    assert starts == [["", "00045"], ["", "00045"], ["", "00075"]]
+    assert starts == [["", "00047"], ["", "00047"], ["", "00077"]]
 
 
 def test_rows_may_arrive_in_any_order_sealed_or_not(settings):

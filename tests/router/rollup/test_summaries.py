@@ -107,8 +107,8 @@ def test_a_backlog_is_summarised_in_batches_that_a_late_row_takes_apart(settings
             )
         return sorted(len(stems_in(path.name)) for path in kept(settings))
 
-    assert batch_sizes() == [1, 1, 1, 1, 3]
+    assert batch_sizes() == [1, 1, 3, 3]
     write_rows(settings, [grading("00001", "trial", False, graded_at=NOON + 99)])
-    assert batch_sizes() == [1] * 6 + [3]
+    assert batch_sizes() == [1, 1, 1, 1, 3, 3]
     write_rows(settings, [grading("00002", "trial", False, graded_at=NOON + 99)], sealed=True)
-    assert batch_sizes() == [1] * 7
+    assert batch_sizes() == [1, 1, 1, 1, 1, 3]
