@@ -29,8 +29,9 @@ _SPARE_LENGTHS = 100
 
 _SERVED = "role = 'served' AND origin IN ('live', 'observed') AND mirrorable AND api != 'other'"
 _ANSWERED = "replied AND outcome = 'ok'"
+_BIN_START = f"floor(started_s / {BIN_S})::BIGINT * {BIN_S}"
 _BINS = f"""
-SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS started_s,
+SELECT experiment, endpoint, {_BIN_START} AS started_s,
     count(*) FILTER (replied) AS requests, count(*) FILTER ({_ANSWERED}) AS answered,
     count(input_tokens + output_tokens) FILTER ({_ANSWERED}) AS counted,
     count(input_tokens + output_tokens) FILTER ({_ANSWERED} AND estimated) AS estimated,
@@ -41,7 +42,7 @@ SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS sta
 FROM calls WHERE {_SERVED} GROUP BY ALL
 """
 _SERVED_USD = f"""
-SELECT experiment, endpoint, floor(started_s / {BIN_S})::BIGINT * {BIN_S} AS started_s, fsum(cost_usd) AS usd
+SELECT experiment, endpoint, {_BIN_START} AS started_s, fsum(cost_usd) AS usd
 FROM calls WHERE role = 'served' AND origin IN ('live', 'observed') GROUP BY ALL
 """
 _LOWEST_KEYS = f"""

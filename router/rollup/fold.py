@@ -6,6 +6,7 @@ A call holds tokens and timings rather than dollars and lateness, so no change o
 import re
 from collections.abc import Collection, Mapping
 
+from router.ledger.schema.columns import named_sql
 from router.ledger.schema.throttling import throttled_sql
 from router.ledger.schema.views import accepted_sql, last_tries_sql
 from router.rollup.client_retries import retried_sql
@@ -118,7 +119,7 @@ def fold_sql(relations: Mapping[str, str], which_tasks: str, without: Collection
     """Return SQL for the calls of the tasks that meet a condition on `task_id`, `without` some columns."""
     chosen = {table: f"(SELECT * FROM {relations[table]} WHERE {which_tasks})" for table in FOLDED_TABLES}
     return _FOLD.format(
-        columns=", ".join(f"{sql} AS {name}" for name, sql in CALL_COLUMNS.items() if name not in without),
+        columns=named_sql({name: sql for name, sql in CALL_COLUMNS.items() if name not in without}),
         retried=retried_sql(chosen["tasks"], chosen["attempts"]),
         no_grade_cause=_NO_GRADE_CAUSE,
         reread=reread_sql(chosen["attempts"]),

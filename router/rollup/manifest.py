@@ -49,10 +49,11 @@ class Manifest(msgspec.Struct, frozen=True):
     parts: tuple[Part, ...] = ()
     folded: Partitions = {}
 
-    def unfolded(self, ledger: Ledger, table: str) -> list[LedgerFile]:
-        """The table's sealed rows that are in no part yet."""
+    def unfolded(self, ledger: Ledger) -> list[LedgerFile]:
+        """The sealed rows that are in no part yet."""
         return [
             replace(file, batches=new, overlapped=file.overlapped or new != file.batches)
+            for table in FOLDED_TABLES
             for file in ledger.segments[table]
             if (new := without(file.batches, self.folded.get(f"{table}/{file.day}", ())))
         ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from router.files.disk import publish
 from router.ledger.reader import Ledger
-from router.ledger.schema.columns import literal
+from router.ledger.schema.columns import literal, named_sql
 from router.ledger.storage.workspace import path_list
 from router.rollup.earlier_usage import USAGE_TYPE, reread_sql
 from router.rollup.fold import CALL_COLUMNS, FOLDED_TABLES, fold_sql, inputs_of
@@ -28,7 +28,7 @@ class PartFile(NamedTuple):
 
 def calls_sql(parts: Sequence[PartFile]) -> str:
     """Return a query of the parts' calls, with the columns that their files leave out put back."""
-    columns = _named({name: _restored_sql(name, parts) for name in CALL_COLUMNS})
+    columns = named_sql({name: _restored_sql(name, parts) for name in CALL_COLUMNS})
     alike = all(part.uniform.keys() == parts[0].uniform.keys() for part in parts)
     options = f"hive_partitioning = false, union_by_name = {not alike}"
     return f"FROM (SELECT {columns} FROM read_parquet({path_list(part.path for part in parts)}, {options}))"
@@ -67,7 +67,7 @@ class PartWriter:
             inputs[table] = uniform_across(groups)
             rows = self._ledger.relation(table, dict.fromkeys(group.file for group in groups))
             # Constants are not scanned, and they let DuckDB drop the joins that can find nothing.
-            replaced = f" REPLACE ({_named(inputs[table])})" if inputs[table] else ""
+            replaced = f" REPLACE ({named_sql(inputs[table])})" if inputs[table] else ""
             relations[table] = f"(SELECT *{replaced} FROM {rows})"
         reread = reread_sql(f"(FROM {relations['attempts']} WHERE {which})")
         rereads = connection.execute(f"SELECT attempt_id FROM ({reread}) LIMIT 1").fetchall()
@@ -94,13 +94,11 @@ class PartWriter:
         names = [name for name in CALL_COLUMNS if inputs_of(name) <= known]
         if not names:
             return {}
-        values = _named({name: CALL_COLUMNS[name] for name in names})
-        sources = ", ".join(f"(SELECT {_named(each)}) AS {alias}" for alias, each in inputs.items() if each)
+        values = named_sql({name: CALL_COLUMNS[name] for name in names})
+        sources = ", ".join(
+            f"(SELECT {named_sql(each)}) AS {alias}" for alias, each in inputs.items() if each
+        )
         [row] = self._ledger.connection.execute(
             f"SELECT [COLUMNS(*)::VARCHAR, typeof(COLUMNS(*))] FROM (SELECT {values} FROM {sources})"
         ).fetchall()
         return {name: constant_sql(*value) for name, value in zip(names, row, strict=True)}
-
-
-def _named(columns: Mapping[str, str]) -> str:
-    return ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())

@@ -52,19 +52,20 @@ class Rollup:
 
 def catch_up(ledger: Ledger, folder: Path, manifest: Manifest) -> Manifest:
     """Fold newly sealed rows into parts, if there are enough of them. The caller holds the folder's lock."""
-    unfolded = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)]
-    if manifest.lost_days(ledger) or sum(file.size_bytes for file in unfolded) >= MOST_UNFOLDED_BYTES:
-        return _folded(ledger, folder, manifest, unfolded)
+    unfolded, lost_days = manifest.unfolded(ledger), manifest.lost_days(ledger)
+    if lost_days or sum(file.size_bytes for file in unfolded) >= MOST_UNFOLDED_BYTES:
+        return _folded(ledger, folder, manifest, unfolded, lost_days)
     # If nothing is being written, a fold leaves no tail, and later reads need only the kept summaries.
     if unfolded and not _journals(ledger):
         with suppress(OSError, duckdb.IOException):  # The rows can still be read as tail from a full disk.
-            return _folded(ledger, folder, manifest, unfolded)
+            return _folded(ledger, folder, manifest, unfolded, lost_days)
     return manifest
 
 
-def _folded(ledger: Ledger, folder: Path, manifest: Manifest, unfolded: list[LedgerFile]) -> Manifest:
+def _folded(
+    ledger: Ledger, folder: Path, manifest: Manifest, unfolded: list[LedgerFile], lost_days: set[str]
+) -> Manifest:
     """Rewrite the parts that new or lost rows touch, and return the new manifest."""
-    lost_days = manifest.lost_days(ledger)
     writer = PartWriter(ledger, folder)
     sample_of = cache(partial(_sample, ledger, ledger.relation("tasks", ledger.segments["tasks"])))
     starts = [part.first_id for part in manifest.parts] or [""]
@@ -98,7 +99,7 @@ def open_rollup(ledger: Ledger, folder: Path, manifest: Manifest) -> Rollup:
         for part in manifest.parts
     }
     in_use = frozenset(count for part in manifest.parts for count in part.counts_in_use)
-    fresh = [file for table in FOLDED_TABLES for file in manifest.unfolded(ledger, table)] + _journals(ledger)
+    fresh = manifest.unfolded(ledger) + _journals(ledger)
     if pinned and not fresh:
         return Rollup(folder, list(pinned.values()), None, in_use)
     ledger.connection.execute(

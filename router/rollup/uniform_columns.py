@@ -67,7 +67,7 @@ def _typed(file: LedgerFile, values: Mapping[str, str | None]) -> Uniform:
     stored, uniform = file.columns.split(","), {}
     for column in columns_of(file.table):
         if column.name not in stored:
-            uniform[column.name] = f"{column.default_sql}::{column.sql_type}"
+            uniform[column.name] = column.typed_default_sql
         # A query cannot hold every character that a client can send.
         elif column.name in values and (values[column.name] or "").isprintable():
             uniform[column.name] = constant_sql(values[column.name], column.sql_type)

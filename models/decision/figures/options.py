@@ -8,9 +8,7 @@ import numpy as np
 from models.decision.options.costed import CostedOption
 from models.decision.options.workload import Workload
 from models.decision.results.options import FleetSize, Option
-from models.decision.verdict.bills import (
-    bill_if_unchanged_usd,
-)
+from models.decision.verdict.bills import bill_if_unchanged_usd
 from models.decision.verdict.option_verdict import OptionVerdict
 from models.decision.verdict.sentences import next_step, option_sentence
 from models.economics.break_even import utilisations

@@ -1,5 +1,6 @@
 """The tables and their SQL columns, derived from the row types."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import get_args
@@ -39,6 +40,10 @@ class Column:
     def sql_type(self) -> str:
         return "TIMESTAMP" if self.is_time else self.journal_type
 
+    @property
+    def typed_default_sql(self) -> str:
+        return f"{self.default_sql}::{self.sql_type}"
+
 
 @cache
 def columns_of(table: str) -> tuple[Column, ...]:
@@ -53,6 +58,11 @@ def time_column(table: str) -> str:
 def literal(text: object) -> str:
     """Quote a value as a SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def named_sql(columns: Mapping[str, str]) -> str:
+    """Write a select list from each column's name and SQL."""
+    return ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
 
 
 def _columns(struct: inspect.Type) -> tuple[Column, ...]:

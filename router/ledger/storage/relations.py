@@ -55,19 +55,15 @@ def strict_relation(journal: LedgerFile) -> str:
     return f"({_journals_select(journal.table, [journal], ignore_errors=False)})"
 
 
-def _default(column: Column) -> str:
-    return f"{column.default_sql}::{column.sql_type}"
-
-
 def _empty_select(table: str) -> str:
-    values = ", ".join(f'{_default(column)} AS "{column.name}"' for column in columns_of(table))
+    values = ", ".join(f'{column.typed_default_sql} AS "{column.name}"' for column in columns_of(table))
     return f"SELECT {values}, NULL::BIGINT AS batch WHERE false"
 
 
 def _segments_select(table: str, files: list[LedgerFile]) -> str:
     stored = files[0].columns.split(",")
     values = ", ".join(
-        f'"{column.name}"' if column.name in stored else f'{_default(column)} AS "{column.name}"'
+        f'"{column.name}"' if column.name in stored else f'{column.typed_default_sql} AS "{column.name}"'
         for column in columns_of(table)
     )
     source = f"read_parquet({path_list(file.path for file in files)}, hive_partitioning = false)"
@@ -98,4 +94,4 @@ def _from_json(column: Column, owner: str) -> str:
     if column.members:
         members = ", ".join(f"{literal(each.name)}: {_from_json(each, 'item')}" for each in column.members)
         value = f"list_transform({value}, lambda item: {{{members}}})"
-    return value if column.default_sql == "NULL" else f"coalesce({value}, {_default(column)})"
+    return value if column.default_sql == "NULL" else f"coalesce({value}, {column.typed_default_sql})"
